@@ -21,7 +21,7 @@ func findGateway(flags settings, certificates *cert.Manager) (endpoint gatewaycl
 	}
 	endpoint = gatewayclient.Endpoint{
 		Address:  address,
-		CABundle: certificates.GatewayAuthority,
+		CABundle: certificates.GatewayCABundle,
 		Token:    gatewayclient.TokenFromFile(flags.gatewayTokenFile),
 	}
 	return endpoint, parsed.Hostname(), nil

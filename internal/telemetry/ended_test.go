@@ -31,7 +31,7 @@ func TestWhichAttemptsHaveEnded(t *testing.T) {
 	} {
 		stage := literal.Decode[v1alpha1.Stage](t, "{spec: {"+c.spec+"}, status: {"+c.after+"}}")
 		var got []string
-		for _, attempt := range attempts(stage, stage, literal.Decode[v1alpha1.StageStatus](t, "{"+c.before+"}"), time.Now()) {
+		for _, attempt := range findEndedAttempts(stage, stage, literal.Decode[v1alpha1.StageStatus](t, "{"+c.before+"}"), time.Now()) {
 			got = append(got, fmt.Sprint(attempt.attempt, " ", attempt.Phase))
 		}
 		if strings.Join(got, ", ") != c.want {

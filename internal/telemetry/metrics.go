@@ -8,62 +8,97 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/spec/kinds/kind"
 )
 
-// No label takes its value from a user: not a namespace, a name, nor a reason, which a plugin may choose.
+var (
+	// longBuckets go from a tenth of a second to a day and a half.
+	longBuckets = prometheus.ExponentialBuckets(0.1, 2.75, 15)
+	// shortBuckets go from a millisecond to a minute.
+	shortBuckets = prometheus.ExponentialBuckets(0.001, 2, 17)
+)
+
+// No label takes its value from a user, so the number of series is fixed. That rules out namespaces and names, and also
+// the reasons of outcomes, which a plugin may choose.
 var (
 	factory = promauto.With(metrics.Registry)
-	// long goes from a tenth of a second to a day and a half, and short from a millisecond to a minute.
-	long, short = prometheus.ExponentialBuckets(0.1, 2.75, 15), prometheus.ExponentialBuckets(0.001, 2, 17)
 
-	runs = factory.NewCounterVec(prometheus.CounterOpts{
-		Name: "windlass_runs_total", Help: "Outermost runs that have ended. Each rerun counts again."}, []string{"phase"})
-	stages = factory.NewCounterVec(prometheus.CounterOpts{
-		Name: "windlass_stages_total", Help: "Stages that have ended. A loop counts once."}, []string{"workload", "phase"})
-	tries = factory.NewCounterVec(prometheus.CounterOpts{
-		Name: "windlass_attempts_total", Help: "Attempts that have ended, those of loops' items too."}, []string{"workload", "phase"})
+	runsTotal = factory.NewCounterVec(prometheus.CounterOpts{
+		Name: "windlass_runs_total",
+		Help: "Outermost runs that have ended. Each rerun counts again.",
+	}, []string{"phase"})
+	stagesTotal = factory.NewCounterVec(prometheus.CounterOpts{
+		Name: "windlass_stages_total",
+		Help: "Stages that have ended. A loop counts once.",
+	}, []string{"workload", "phase"})
+	attemptsTotal = factory.NewCounterVec(prometheus.CounterOpts{
+		Name: "windlass_attempts_total",
+		Help: "Attempts that have ended, those of loops' items too.",
+	}, []string{"workload", "phase"})
 
-	runDuration = factory.NewHistogram(prometheus.HistogramOpts{
-		Name: "windlass_run_duration_seconds", Help: "From an outermost run's start to its end.", Buckets: long})
-	stageDuration = factory.NewHistogramVec(prometheus.HistogramOpts{
-		Name: "windlass_stage_duration_seconds", Help: "From a Stage's start to its end.", Buckets: long}, []string{"workload"})
-	runQueue = factory.NewHistogram(prometheus.HistogramOpts{
-		Name: "windlass_run_queue_seconds", Help: "From the second of an outermost run's creation to its start.", Buckets: long})
-	ledgerWait = factory.NewHistogramVec(prometheus.HistogramOpts{
-		Name: "windlass_lock_wait_seconds", Help: "Waits for a lock or a slot that ended in a grant.", Buckets: long}, []string{"reason"})
-	stepDelay = factory.NewHistogram(prometheus.HistogramOpts{
-		Name: "windlass_step_delay_seconds", Help: "From seeing the end of a stage's last need to having made its Stage.", Buckets: short})
+	runDurationSeconds = factory.NewHistogram(prometheus.HistogramOpts{
+		Name:    "windlass_run_duration_seconds",
+		Help:    "From an outermost run's start to its end.",
+		Buckets: longBuckets,
+	})
+	stageDurationSeconds = factory.NewHistogramVec(prometheus.HistogramOpts{
+		Name:    "windlass_stage_duration_seconds",
+		Help:    "From a Stage's start to its end.",
+		Buckets: longBuckets,
+	}, []string{"workload"})
+	runQueueSeconds = factory.NewHistogram(prometheus.HistogramOpts{
+		Name:    "windlass_run_queue_seconds",
+		Help:    "From the second of an outermost run's creation to its start.",
+		Buckets: longBuckets,
+	})
+	lockWaitSeconds = factory.NewHistogramVec(prometheus.HistogramOpts{
+		Name:    "windlass_lock_wait_seconds",
+		Help:    "Waits for a lock or a slot that ended in a grant.",
+		Buckets: longBuckets,
+	}, []string{"reason"})
+	stepDelaySeconds = factory.NewHistogram(prometheus.HistogramOpts{
+		Name:    "windlass_step_delay_seconds",
+		Help:    "From seeing the end of a stage's last need to having made its Stage.",
+		Buckets: shortBuckets,
+	})
 )
 
-// A series that begins at 1 shows no increase, so the first failure would raise no alert.
+// init creates the counters' series with the value 0. A series that first appears with the value 1 shows no increase,
+// so the first failure would raise no alert.
 func init() {
-	for _, phase := range []v1alpha1.Phase{v1alpha1.PhaseSucceeded, v1alpha1.PhaseFailed, v1alpha1.PhaseError, v1alpha1.PhaseCancelled} {
-		runs.WithLabelValues(string(phase))
-		for _, workload := range []string{"pod", "call", "nested", "wait"} {
-			stages.WithLabelValues(workload, string(phase))
-			tries.WithLabelValues(workload, string(phase))
+	phases := []v1alpha1.Phase{
+		v1alpha1.PhaseSucceeded, v1alpha1.PhaseFailed, v1alpha1.PhaseError, v1alpha1.PhaseCancelled,
+	}
+	executors := []kind.Executor{kind.ExecutorPod, kind.ExecutorCall, kind.ExecutorNested, kind.ExecutorInProcess}
+	for _, phase := range phases {
+		runsTotal.WithLabelValues(string(phase))
+		for _, executor := range executors {
+			stagesTotal.WithLabelValues(string(executor), string(phase))
+			attemptsTotal.WithLabelValues(string(executor), string(phase))
 		}
 	}
 }
 
-func count(work ended) {
-	phase, took := string(work.Phase), work.end.Sub(work.start).Seconds()
-	switch {
-	case work.level == levelAttempt:
-		tries.WithLabelValues(work.workload, phase).Inc()
-	case work.level == levelStage:
-		stages.WithLabelValues(work.workload, phase).Inc()
-		stageDuration.WithLabelValues(work.workload).Observe(took)
-	case work.parent == "":
-		runs.WithLabelValues(phase).Inc()
-		runDuration.Observe(took)
+func updateMetrics(work endedWork) {
+	phase, seconds := string(work.Phase), work.end.Sub(work.start).Seconds()
+	switch work.level {
+	case levelAttempt:
+		attemptsTotal.WithLabelValues(work.workload, phase).Inc()
+	case levelStage:
+		stagesTotal.WithLabelValues(work.workload, phase).Inc()
+		stageDurationSeconds.WithLabelValues(work.workload).Observe(seconds)
+	case levelRun:
+		if isOutermost := work.parentID == ""; isOutermost {
+			runsTotal.WithLabelValues(phase).Inc()
+			runDurationSeconds.Observe(seconds)
+		}
 	}
 }
 
-// ObserveLockWait reports the end of a wait in the ledger, by the reason that its status gave.
+// ObserveLockWait records how long work waited for its permits. The reason is the one that its status showed.
 func ObserveLockWait(reason string, waited time.Duration) {
-	ledgerWait.WithLabelValues(reason).Observe(waited.Seconds())
+	lockWaitSeconds.WithLabelValues(reason).Observe(waited.Seconds())
 }
 
-// ObserveStepDelay reports how long after its last need's end a Stage was made.
-func ObserveStepDelay(delay time.Duration) { stepDelay.Observe(delay.Seconds()) }
+// ObserveStepDelay records how long it took to create a Stage, from when the last stage that it needs was seen to end.
+func ObserveStepDelay(delay time.Duration) { stepDelaySeconds.Observe(delay.Seconds()) }

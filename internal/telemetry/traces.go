@@ -16,66 +16,82 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// provider is nil while nothing is traced. Like the registry of metrics, it is the process's.
+// provider is nil while tracing is off. Like the registry of metrics, there is one for the whole process.
 var provider atomic.Pointer[sdk.TracerProvider]
 
-func tracing() bool { return provider.Load() != nil }
+func isTracing() bool { return provider.Load() != nil }
 
-// StartTracing passes spans to an exporter. Calling stop exports the remaining spans and ends the tracing.
+// StartTracing passes spans to an exporter. The returned function exports the remaining spans, and stops the tracing.
 func StartTracing(ctx context.Context, exporter sdk.SpanExporter) (stop func(context.Context) error, err error) {
-	service, err := resource.New(ctx, resource.WithAttributes(attribute.String("service.name", "windlass")), resource.WithFromEnv())
+	serviceName := attribute.String("service.name", "windlass")
+	service, err := resource.New(ctx, resource.WithAttributes(serviceName), resource.WithFromEnv())
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("describing the service for traces: %w", err)
 	}
-	// A step is told that it is sampled long before its span is made, so every span is.
-	started := sdk.NewTracerProvider(sdk.WithBatcher(exporter), sdk.WithResource(service), sdk.WithIDGenerator(givenIDs{}), sdk.WithSampler(sdk.AlwaysSample()))
-	provider.Store(started)
+	newProvider := sdk.NewTracerProvider(
+		sdk.WithBatcher(exporter),
+		sdk.WithResource(service),
+		sdk.WithIDGenerator(contextIDGenerator{}),
+		// A step is told that its span is sampled long before that span is created, so every span must be.
+		sdk.WithSampler(sdk.AlwaysSample()))
+	provider.Store(newProvider)
 	return func(ctx context.Context) error {
 		provider.Store(nil)
-		return started.Shutdown(ctx)
+		return newProvider.Shutdown(ctx)
 	}, nil
 }
 
-// TraceParent returns the W3C trace context of the attempt that makes a launch, or "" while nothing is traced.
-func TraceParent(definer *v1alpha1.Stage, launch func() string) string {
-	if !tracing() {
+// TraceParent returns the W3C trace context that an attempt passes to its step, or "" while tracing is off.
+// The specOwner is the Stage, or for a shard, its loop. launchName is called only while tracing is on.
+func TraceParent(specOwner *v1alpha1.Stage, launchName func() string) string {
+	if !isTracing() {
 		return ""
 	}
-	span := spanOf(rootOf(definer), launch())
+	span := spanContextOf(rootUIDOf(specOwner), launchName())
 	return fmt.Sprintf("00-%s-%s-%s", span.TraceID(), span.SpanID(), span.TraceFlags())
 }
 
-// spanOf derives a span's IDs from its work's, so that every leader comes to the same ones.
-func spanOf(root types.UID, id string) trace.SpanContext {
-	whole, part := sha256.Sum256([]byte(root)), sha256.Sum256([]byte(id))
-	return trace.NewSpanContext(trace.SpanContextConfig{TraceID: trace.TraceID(whole[:]), SpanID: trace.SpanID(part[:]), TraceFlags: trace.FlagsSampled})
+// spanContextOf derives the IDs of a trace and a span from those of the work, so that every leader gets the same ones.
+func spanContextOf(rootUID types.UID, id string) trace.SpanContext {
+	traceHash, spanHash := sha256.Sum256([]byte(rootUID)), sha256.Sum256([]byte(id))
+	return trace.NewSpanContext(trace.SpanContextConfig{
+		TraceID:    trace.TraceID(traceHash[:]),
+		SpanID:     trace.SpanID(spanHash[:]),
+		TraceFlags: trace.FlagsSampled,
+	})
 }
 
-// givenIDs takes a new span's IDs from the context, in which it is also their key.
-type givenIDs struct{}
+// newSpanKey is the context key for the trace.SpanContext that the next span is to have.
+type newSpanKey struct{}
 
-func (g givenIDs) NewIDs(ctx context.Context) (trace.TraceID, trace.SpanID) {
-	given, _ := ctx.Value(g).(trace.SpanContext)
-	return given.TraceID(), given.SpanID()
+// contextIDGenerator takes a new span's IDs from the context. The SDK has no other way to start a span with given IDs.
+type contextIDGenerator struct{}
+
+func (contextIDGenerator) NewIDs(ctx context.Context) (trace.TraceID, trace.SpanID) {
+	span, _ := ctx.Value(newSpanKey{}).(trace.SpanContext)
+	return span.TraceID(), span.SpanID()
 }
 
-func (g givenIDs) NewSpanID(ctx context.Context, _ trace.TraceID) trace.SpanID {
+func (g contextIDGenerator) NewSpanID(ctx context.Context, _ trace.TraceID) trace.SpanID {
 	_, id := g.NewIDs(ctx)
 	return id
 }
 
-// export leaves out the message, which may quote a step's output or a response.
-func export(work ended) {
-	spans := provider.Load()
-	if spans == nil {
+// exportSpan sends the span for work that has ended. It leaves out the message, which may quote a step's output or the
+// body of a response.
+func exportSpan(work endedWork) {
+	currentProvider := provider.Load()
+	if currentProvider == nil {
 		return
 	}
-	ctx := context.WithValue(context.Background(), givenIDs{}, spanOf(work.root, work.id))
-	if work.parent != "" {
-		ctx = trace.ContextWithSpanContext(ctx, spanOf(work.root, work.parent))
+	ctx := context.WithValue(context.Background(), newSpanKey{}, spanContextOf(work.rootUID, work.id))
+	if work.parentID != "" {
+		ctx = trace.ContextWithSpanContext(ctx, spanContextOf(work.rootUID, work.parentID))
 	}
-	_, span := spans.Tracer("windlass.dev/windlass").Start(ctx, work.name, trace.WithTimestamp(work.start), trace.WithAttributes(
-		attribute.String("k8s.namespace.name", work.namespace), attribute.String("windlass.object", work.object),
+	tracer := currentProvider.Tracer("windlass.dev/windlass")
+	_, span := tracer.Start(ctx, work.spanName, trace.WithTimestamp(work.start), trace.WithAttributes(
+		attribute.String("k8s.namespace.name", work.namespace),
+		attribute.String("windlass.object", work.objectName),
 		attribute.String("windlass.phase", string(work.Phase))))
 	if work.Reason != "" {
 		span.SetAttributes(attribute.String("windlass.reason", work.Reason))

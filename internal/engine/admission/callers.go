@@ -15,21 +15,20 @@ import (
 	"windlass.dev/windlass/internal/spec/compile"
 )
 
+// A caller is a Workflow that uses another one, directly or through others. Editing or deleting a Workflow can break
+// its callers. That gets a warning and not an error, or a library and its callers could never be changed together.
+
 const (
-	// callersTimeout is how long the callers of a Workflow are compiled for. The API server waits ten seconds.
+	// callersTimeout limits the time spent compiling the callers. The API server waits ten seconds for a webhook.
 	callersTimeout = 2 * time.Second
-	// maxExplained is how many broken callers get a warning with the cause. The rest are only named.
-	maxExplained = 8
-	// maxWarning keeps the warnings together within the 4 KiB past which the API server cuts each of them.
-	maxWarning = 380
+	// maxExplainedCallers is how many broken callers get a warning with the cause. The rest are only named.
+	maxExplainedCallers = 8
+	// maxWarningBytes keeps all the warnings together under 4 KiB. Above that, the API server truncates each of them.
+	maxWarningBytes = 380
 )
 
 // workflowSpecs holds the Workflows of a namespace, by name.
 type workflowSpecs map[string]*v1alpha1.WorkflowSpec
-
-func (specs workflowSpecs) find(_ context.Context, name string) (*v1alpha1.WorkflowSpec, error) {
-	return specs[name], nil
-}
 
 func specsOf(workflows []v1alpha1.Workflow) workflowSpecs {
 	specs := make(workflowSpecs, len(workflows))
@@ -39,14 +38,42 @@ func specsOf(workflows []v1alpha1.Workflow) workflowSpecs {
 	return specs
 }
 
-// callersOf returns the names of the other Workflows that use one, directly or not, in order.
+// find is a compile.WorkflowFinder.
+func (specs workflowSpecs) find(_ context.Context, name string) (*v1alpha1.WorkflowSpec, error) {
+	return specs[name], nil
+}
+
+// callersOf returns the sorted names of a Workflow's callers.
 func (specs workflowSpecs) callersOf(name string) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(specs)), func(other string) bool {
-		return other == name || !reaches(specs[other], name, specs, map[string]bool{})
+		return other == name || !specs.uses(specs[other], name)
 	})
 }
 
-// DeletionWarnings names the callers that the deletion of a Workflow breaks. The request needs its Access.
+// uses reports whether a spec uses the named Workflow, directly or through others. The spec may be nil.
+func (specs workflowSpecs) uses(spec *v1alpha1.WorkflowSpec, name string) bool {
+	visited := map[string]bool{}
+	var search func(*v1alpha1.WorkflowSpec) bool
+	search = func(spec *v1alpha1.WorkflowSpec) bool {
+		if spec == nil {
+			return false
+		}
+		for usedName := range compile.UsedWorkflows(spec, nil) {
+			if visited[usedName] {
+				continue
+			}
+			visited[usedName] = true
+			if usedName == name || search(specs[usedName]) {
+				return true
+			}
+		}
+		return false
+	}
+	return search(spec)
+}
+
+// DeletionWarnings returns a warning that names the callers of a Workflow which is being deleted, if it has any.
+// The request must have a Cluster.
 func DeletionWarnings(ctx context.Context, request Request) ([]string, error) {
 	workflows, _, err := request.Cluster.List(ctx, request.Namespace)
 	if err != nil {
@@ -59,34 +86,33 @@ func DeletionWarnings(ctx context.Context, request Request) ([]string, error) {
 	return []string{listWarning("deleting Workflow "+request.Name+" breaks the Workflows that use it", callers)}, nil
 }
 
-// editWarnings names the callers that a new spec of a Workflow breaks. They are no reason to refuse it, or a
-// library and its callers could never be changed together.
-func (r Reviewer) editWarnings(
-	ctx context.Context, request Request, refs *references, spec *v1alpha1.WorkflowSpec,
-) []string {
-	if request.Cluster == nil {
+// warnOfBrokenCallers returns warnings for the callers that a Workflow's new spec breaks.
+func (r *review) warnOfBrokenCallers(ctx context.Context, spec *v1alpha1.WorkflowSpec) []string {
+	if r.Cluster == nil {
 		return nil
 	}
-	workflows, _, err := request.Cluster.List(ctx, request.Namespace)
-	refs.note(err)
+	workflows, _, err := r.Cluster.List(ctx, r.Namespace)
+	r.workflows.recordError(err)
 	before := specsOf(workflows)
 	after := maps.Clone(before)
-	after[request.Name] = spec
+	after[r.Name] = spec
 
 	ctx, cancel := context.WithTimeout(ctx, callersTimeout)
 	defer cancel()
 	var warnings, unexplained, unchecked []string
-	for _, caller := range before.callersOf(request.Name) {
+	for _, caller := range before.callersOf(r.Name) {
 		if ctx.Err() != nil {
 			unchecked = append(unchecked, caller)
 			continue
 		}
-		switch mistake := r.newMistake(ctx, caller, before, after); {
-		case mistake == nil:
-		case len(warnings) < maxExplained:
-			warning := fmt.Sprintf("this breaks Workflow %s: %v", caller, mistake)
-			warnings = append(warnings, names.Truncate(warning, maxWarning))
-		default:
+		newErr := r.findNewError(ctx, caller, before, after)
+		if newErr == nil {
+			continue
+		}
+		if len(warnings) < maxExplainedCallers {
+			warning := fmt.Sprintf("this breaks Workflow %s: %v", caller, newErr)
+			warnings = append(warnings, names.Truncate(warning, maxWarningBytes))
+		} else {
 			unexplained = append(unexplained, caller)
 		}
 	}
@@ -100,28 +126,31 @@ func (r Reviewer) editWarnings(
 }
 
 func listWarning(text string, workflows []string) string {
-	return names.Truncate(fmt.Sprintf("%s (%d): %s", text, len(workflows), strings.Join(workflows, ", ")), maxWarning)
+	warning := fmt.Sprintf("%s (%d): %s", text, len(workflows), strings.Join(workflows, ", "))
+	return names.Truncate(warning, maxWarningBytes)
 }
 
-// newMistake returns a mistake that a Workflow has after a change to what it uses, and did not have before it.
-func (r Reviewer) newMistake(ctx context.Context, name string, before, after workflowSpecs) *field.Error {
-	mistakes := r.mistakes(ctx, name, after)
-	if len(mistakes) == 0 {
+// findNewError returns an error that a caller has after a change, and did not have before it. It may return nil.
+func (r *review) findNewError(ctx context.Context, caller string, before, after workflowSpecs) *field.Error {
+	errsAfter := r.compileCaller(ctx, caller, after)
+	if len(errsAfter) == 0 {
 		return nil
 	}
-	known := r.mistakes(ctx, name, before)
-	for _, mistake := range mistakes {
-		if !slices.ContainsFunc(known, func(old *field.Error) bool { return old.Error() == mistake.Error() }) {
-			return mistake
+	errsBefore := r.compileCaller(ctx, caller, before)
+	for _, errAfter := range errsAfter {
+		isSame := func(errBefore *field.Error) bool { return errBefore.Error() == errAfter.Error() }
+		if !slices.ContainsFunc(errsBefore, isSame) {
+			return errAfter
 		}
 	}
 	return nil
 }
 
-func (r Reviewer) mistakes(ctx context.Context, name string, specs workflowSpecs) field.ErrorList {
+// compileCaller returns all the errors of a Workflow, including those in the Workflows that it uses.
+func (r *review) compileCaller(ctx context.Context, name string, specs workflowSpecs) field.ErrorList {
 	path := field.NewPath("spec")
-	definitions, _, _ := compile.GatherDefinitions(ctx, specs[name], path, specs.find) // find never fails
-	program, errs := r.Programs.Workflow(definitions, path)
+	definitions, _, _ := compile.GatherDefinitions(ctx, specs[name], path, specs.find) // specs.find never fails.
+	program, errs := r.programs.Workflow(definitions, path)
 	if program == nil {
 		return errs
 	}

@@ -12,14 +12,14 @@ import (
 	"windlass.dev/windlass/internal/spec/compile"
 )
 
-func amendments(verdict Result) (text string) {
-	for _, op := range verdict.Defaults {
+func describePatch(result Result) (text string) {
+	for _, op := range result.Defaults {
 		text += fmt.Sprint(op.Operation, " ", op.Path, " ", op.Value)
 	}
 	return text
 }
 
-func TestOrdersAndReruns(t *testing.T) {
+func TestRunControls(t *testing.T) {
 	const running, failed = "{phase: Running}", "{phase: Failed, frozen: {hash: h}}"
 	frozen := func(context.Context, *v1alpha1.WorkflowRun) (compile.Definitions, error) {
 		return compile.Definitions{Workflow: &v1alpha1.WorkflowSpec{Stages: []v1alpha1.StageDefinition{{Name: "build"}}}}, nil
@@ -43,9 +43,10 @@ func TestOrdersAndReruns(t *testing.T) {
 		run := func(fields string) []byte {
 			return toJSON(t, "{status: "+c.status+", spec: {workflowRef: {name: w}, "+fields+"}}")
 		}
-		verdict := ask(t, Request{Kind: "WorkflowRun", Old: run(c.from), Object: run(c.to), FindFrozen: frozen})
-		if expect(t, c.to, verdict.Errors, c.want); amendments(verdict) != c.amended {
-			t.Errorf("%s: amended by %q", c.to, amendments(verdict))
+		result := mustReview(t, Request{Kind: "WorkflowRun", Old: run(c.from), Object: run(c.to), FindFrozen: frozen})
+		expect(t, c.to, result.Errors, c.want)
+		if describePatch(result) != c.amended {
+			t.Errorf("%s: amended by %q", c.to, describePatch(result))
 		}
 	}
 }
@@ -75,12 +76,13 @@ func TestResults(t *testing.T) {
 			stage = strings.Replace(stage, c.from, c.to, 1)
 		}
 		answered := strings.Replace(strings.Replace(stage, "result: {phase: Failed, completedBy: bob}", "RESULT", 1), "RESULT", "result: {"+c.result+"}", 1)
-		verdict := ask(t, Request{
+		result := mustReview(t, Request{
 			Kind: "Stage", Old: toJSON(t, strings.Replace(stage, "RESULT", "", 1)), Object: toJSON(t, answered),
 			User: authenticationv1.UserInfo{Username: who[0], Groups: who[1:]},
 		})
-		if expect(t, c.result, verdict.Errors, c.want); c.want == "" && amendments(verdict) != "add /spec/result/completedBy "+who[0] {
-			t.Errorf("%s: amended by %q", c.result, amendments(verdict))
+		expect(t, c.result, result.Errors, c.want)
+		if c.want == "" && describePatch(result) != "add /spec/result/completedBy "+who[0] {
+			t.Errorf("%s: amended by %q", c.result, describePatch(result))
 		}
 	}
 }
@@ -94,6 +96,6 @@ func TestAWorkflowAnswersOnlyForItsOwnMistakes(t *testing.T) {
 		"uses: {workflow: other}, with: {a: b}": "spec.stages[0].with.a: no such param",
 		"uses: {workflow: self}":                "spec.stages[0].uses: has no end",
 	} {
-		expect(t, stage, ask(t, Request{Kind: "Workflow", Name: "self", Object: toJSON(t, "spec: {stages: [{name: a, "+stage+"}]}"), FindWorkflow: broken}).Errors, want)
+		expect(t, stage, mustReview(t, Request{Kind: "Workflow", Name: "self", Object: toJSON(t, "spec: {stages: [{name: a, "+stage+"}]}"), FindWorkflow: broken}).Errors, want)
 	}
 }

@@ -14,9 +14,11 @@ import (
 	"windlass.dev/windlass/internal/spec/httpcall"
 	"windlass.dev/windlass/internal/spec/kinds"
 	"windlass.dev/windlass/internal/spec/retry"
+	"windlass.dev/windlass/internal/spec/strictjson"
 )
 
-// Defaults only spell out what an absent field already means, so nothing depends on them.
+// A default only spells out what an absent field already means, so that `kubectl get` shows it. No other code may rely
+// on the defaults having been set.
 
 func defaultWorkflow(spec *v1alpha1.WorkflowSpec) {
 	defaultGraph(spec.Params, spec.Stages, spec.Finally)
@@ -93,11 +95,12 @@ func defaultHTTP(call *v1alpha1.HTTP) {
 	}
 }
 
-// fragile reports whether a merge patch would damage node, by rounding an integer or dropping a null.
+// isDamagedByMergePatch reports whether a merge patch would change a JSON value, by rounding an integer or by dropping
+// a null.
 //
-// Such a spec is stored without defaults. A default makes a stored list differ from the file's, so
-// the next `kubectl apply` of that same file would send the whole list again, through a merge patch.
-func fragile(node any) bool {
+// Such a spec is stored without defaults. A default would make a stored list differ from the one in the user's file.
+// The next `kubectl apply` of that same file would then send the whole list again, in a merge patch.
+func isDamagedByMergePatch(node any) bool {
 	const maxExactFloat = 1 << 53
 	switch value := node.(type) {
 	case nil:
@@ -106,10 +109,10 @@ func fragile(node any) bool {
 		number, _ := value.Float64()
 		return math.Abs(number) >= maxExactFloat
 	case []any:
-		return slices.ContainsFunc(value, fragile)
-	case tree:
+		return slices.ContainsFunc(value, isDamagedByMergePatch)
+	case strictjson.Tree:
 		for _, member := range value {
-			if fragile(member) {
+			if isDamagedByMergePatch(member) {
 				return true
 			}
 		}

@@ -14,7 +14,7 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// FuzzWorkflow holds the compiler to a verdict for any input, and what it accepts to being readable by
+// FuzzWorkflow holds the compiler to a result for any input, and what it accepts to being readable by
 // the manager: one object that is not would stop the watch of its whole kind.
 func FuzzWorkflow(f *testing.F) {
 	examples, _ := filepath.Glob("../../../examples/*.yaml") // the pattern is valid
@@ -38,12 +38,12 @@ func FuzzWorkflow(f *testing.F) {
 			t.Skip()
 		}
 		object := []byte(`{"spec":` + string(spec) + `}`)
-		verdict := ask(t, Request{Kind: v1alpha1.KindWorkflow, Object: object})
-		if len(verdict.Errors) > 0 {
+		result := mustReview(t, Request{Kind: v1alpha1.KindWorkflow, Object: object})
+		if len(result.Errors) > 0 {
 			return
 		}
-		if len(verdict.Defaults) > 0 {
-			operations, _ := json.Marshal(verdict.Defaults) // they were made from JSON
+		if len(result.Defaults) > 0 {
+			operations, _ := json.Marshal(result.Defaults) // they were made from JSON
 			patch, err := jsonpatch.DecodePatch(operations)
 			if err == nil {
 				object, err = patch.Apply(object)
@@ -55,7 +55,7 @@ func FuzzWorkflow(f *testing.F) {
 		if err := kjson.Unmarshal(object, &v1alpha1.Workflow{}); err != nil {
 			t.Fatalf("it is accepted, but cannot be read: %v", err)
 		}
-		if again := ask(t, Request{Kind: v1alpha1.KindWorkflow, Object: object}); len(again.Errors)+len(again.Defaults) > 0 {
+		if again := mustReview(t, Request{Kind: v1alpha1.KindWorkflow, Object: object}); len(again.Errors)+len(again.Defaults) > 0 {
 			t.Fatalf("with its defaults, it gets %v and %v", again.Errors, again.Defaults)
 		}
 	})

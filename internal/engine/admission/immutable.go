@@ -12,44 +12,51 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/spec/strictjson"
 )
 
-// unchanged reports each field in which two defaulted specs differ. How a value is written (the
-// order of keys, 1.0 or 1, an empty list or none) is no difference.
-func unchanged[Spec any](before, after *Spec, path *field.Path, fix string) field.ErrorList {
-	canonical := func(spec *Spec) (node any) {
-		data, _ := json.Marshal(spec) // a decoded spec always encodes
-		_ = utiljson.Unmarshal(data, &node)
-		return node
-	}
+// checkImmutable returns an error for each field in which two specs differ. The advice tells the user what to do.
+func checkImmutable[Spec any](before, after *Spec, path *field.Path, advice string) field.ErrorList {
 	var errs field.ErrorList
-	for _, changed := range differences(canonical(before), canonical(after), path) {
-		errs = append(errs, field.Forbidden(changed, "the field is immutable: "+fix))
+	for _, changedPath := range findChangedFields(before, after, path) {
+		errs = append(errs, field.Forbidden(changedPath, "the field is immutable: "+advice))
 	}
 	return errs
 }
 
-func differences(before, after any, path *field.Path) (changed []*field.Path) {
-	before, after = withoutNumberMark(before), withoutNumberMark(after)
-	switch old := before.(type) {
-	case tree:
-		if current, ok := after.(tree); ok {
-			both := maps.Clone(old)
-			maps.Copy(both, current)
-			for _, key := range slices.Sorted(maps.Keys(both)) {
-				changed = append(changed, differences(old[key], current[key], path.Child(key))...)
+// findChangedFields returns the paths at which two specs differ. Both must have their defaults set. It ignores how a
+// value is written: the order of keys, 1.0 or 1, and an empty list or none.
+func findChangedFields[Spec any](before, after *Spec, path *field.Path) []*field.Path {
+	toJSONValue := func(spec *Spec) (value any) {
+		encoded, _ := json.Marshal(spec) // A spec that was decoded always encodes.
+		_ = utiljson.Unmarshal(encoded, &value)
+		return value
+	}
+	return diffJSON(toJSONValue(before), toJSONValue(after), path)
+}
+
+func diffJSON(before, after any, path *field.Path) []*field.Path {
+	before, after = unwrapWholeNumber(before), unwrapWholeNumber(after)
+	var changedPaths []*field.Path
+	switch oldValue := before.(type) {
+	case strictjson.Tree:
+		if newValue, ok := after.(strictjson.Tree); ok {
+			union := maps.Clone(oldValue)
+			maps.Copy(union, newValue)
+			for _, key := range slices.Sorted(maps.Keys(union)) {
+				changedPaths = append(changedPaths, diffJSON(oldValue[key], newValue[key], path.Child(key))...)
 			}
-			return changed
+			return changedPaths
 		}
 	case []any:
-		if current, ok := after.([]any); ok && len(current) == len(old) {
-			for i := range old {
-				changed = append(changed, differences(old[i], current[i], path.Index(i))...)
+		if newValue, ok := after.([]any); ok && len(newValue) == len(oldValue) {
+			for i := range oldValue {
+				changedPaths = append(changedPaths, diffJSON(oldValue[i], newValue[i], path.Index(i))...)
 			}
-			return changed
+			return changedPaths
 		}
 	case int64:
-		if after == float64(old) {
+		if after == float64(oldValue) {
 			return nil
 		}
 	}
@@ -59,24 +66,14 @@ func differences(before, after any, path *field.Path) (changed []*field.Path) {
 	return []*field.Path{path}
 }
 
-// withoutNumberMark returns the integer for a node that is 1.0 or the like, as a Value writes it.
-func withoutNumberMark(node any) any {
-	object, _ := node.(tree)
-	text, _ := object[v1alpha1.KeyNumber].(string)
-	whole, err := strconv.ParseInt(strings.TrimSuffix(text, ".0"), 10, 64)
+// unwrapWholeNumber returns the integer for a number such as 1.0. A v1alpha1.Value writes that as an object with the
+// one key v1alpha1.KeyNumber. Any other value is returned as it is.
+func unwrapWholeNumber(value any) any {
+	object, _ := value.(strictjson.Tree)
+	digits, _ := object[v1alpha1.KeyNumber].(string)
+	integer, err := strconv.ParseInt(strings.TrimSuffix(digits, ".0"), 10, 64)
 	if err != nil || len(object) != 1 {
-		return node
+		return value
 	}
-	return whole
-}
-
-func updateTaskSet(before, after *v1alpha1.TaskSetSpec, path *field.Path) (errs field.ErrorList) {
-	for i := range min(len(before.Tasks), len(after.Tasks)) {
-		old, task := &before.Tasks[i], &after.Tasks[i]
-		old.Cancel = old.Cancel || task.Cancel
-		if old.Callback != nil && old.Report == nil && task.Report != nil {
-			old.Report, errs = task.Report, append(errs, checkOutcome(old.Callback.Outputs, task.Report, path.Child("tasks").Index(i).Child("report"))...)
-		}
-	}
-	return append(errs, unchanged(before, after, path, "a task can only be cancelled; make another TaskSet for other calls")...)
+	return integer
 }

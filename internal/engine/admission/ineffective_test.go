@@ -46,7 +46,7 @@ spec.archiveLogs: no effect`},
 		{"TaskSet", `tasks: [{name: t, http: {url: "http://h", body: b}, bodyRef: {key: k}}]`, "spec.tasks[0].bodyRef: one body"},
 	} {
 		object := toJSON(t, "spec: {"+test.spec+"}")
-		expect(t, test.spec, ask(t, Request{Kind: test.kind, Name: "w", Object: object, FindWorkflow: find}).Errors, test.want)
+		expect(t, test.spec, mustReview(t, Request{Kind: test.kind, Name: "w", Object: object, FindWorkflow: find}).Errors, test.want)
 
 		var stored v1alpha1.Workflow
 		if test.kind != "Workflow" || json.Unmarshal(object, &stored) != nil {

@@ -10,21 +10,21 @@ import (
 	"windlass.dev/windlass/internal/spec/strictjson"
 )
 
-// reviewNumbers refuses the numbers in a spec that kubectl or the API server has rounded on the way here.
-// A run, a Stage or a TaskSet that was stored with one can still be updated or restored.
-func reviewNumbers(request Request) field.ErrorList {
-	if restores(request) {
+// checkLargeNumbers refuses the numbers in a spec that are so large that kubectl or the API server has rounded them.
+// A run, a Stage or a TaskSet that is already stored with such a number can still be updated or restored.
+func checkLargeNumbers(request Request) field.ErrorList {
+	if isRestore(request) {
 		return nil
 	}
-	stored := map[string]bool{}
+	isStored := map[string]bool{}
 	if request.Kind != v1alpha1.KindWorkflow {
 		for path := range strictjson.RoundedNumbers(rawSpec(request.Old), field.NewPath("spec")) {
-			stored[path.String()] = true
+			isStored[path.String()] = true
 		}
 	}
 	var errs field.ErrorList
 	for path, number := range strictjson.RoundedNumbers(rawSpec(request.Object), field.NewPath("spec")) {
-		if stored[path.String()] || len(errs) == maxErrors {
+		if isStored[path.String()] || len(errs) == maxErrors {
 			continue
 		}
 		errs = append(errs, field.Invalid(path, field.OmitValueType{}, fmt.Sprintf(
@@ -34,8 +34,8 @@ func reviewNumbers(request Request) field.ErrorList {
 	return errs
 }
 
-func rawSpec(object []byte) json.RawMessage {
-	var outer envelope[json.RawMessage]
-	_ = json.Unmarshal(object, &outer) // an object that cannot be read is reported by the review of its kind
-	return outer.Spec
+func rawSpec(rawObject []byte) json.RawMessage {
+	var object objectWithSpec[json.RawMessage]
+	_ = json.Unmarshal(rawObject, &object) // reviewSpec reports an object that cannot be decoded.
+	return object.Spec
 }

@@ -17,9 +17,9 @@ func TestANumberThatKubernetesRoundsIsRefused(t *testing.T) {
 		`-10000000000000000000`:                           refused,
 		`1.2345678901234568e+29`:                          refused,
 	} {
-		expect(t, id, ask(t, Request{Kind: "WorkflowRun", Object: run(id, "")}).Errors, want)
+		expect(t, id, mustReview(t, Request{Kind: "WorkflowRun", Object: run(id, "")}).Errors, want)
 	}
 	const stored = `9223372036854776000`
 	cancel := Request{Kind: "WorkflowRun", Old: run(stored, ""), Object: run(stored, `, "cancel": "Stop"`)}
-	expect(t, "cancelling a stored run", ask(t, cancel).Errors, "")
+	expect(t, "cancelling a stored run", mustReview(t, cancel).Errors, "")
 }

@@ -1,7 +1,6 @@
 package admission
 
 import (
-	"encoding/json"
 	"maps"
 
 	"gomodules.xyz/jsonpatch/v2"
@@ -13,48 +12,53 @@ import (
 	"windlass.dev/windlass/internal/engine/backup"
 )
 
-// restores reports whether a request creates again an object whose work had started.
-func restores(request Request) bool {
-	_, started := v1alpha1.StartedAs(metadataOf(request.Object))
-	return request.Old == nil && started
+// isRestore reports whether a request creates an object that is marked as started, as a backup tool does.
+func isRestore(request Request) bool {
+	_, isMarked := v1alpha1.StartedAs(metadataOf(request.Object))
+	return request.Old == nil && isMarked
 }
 
-// reviewRestored only checks that a spec can be read. The object never runs, so it does not matter that its
-// Workflow may have changed, that it has fields which only the manager sets, or which rights the restorer has.
+// reviewRestored only checks that the spec can be decoded. The object never runs, so it does not matter whether its
+// Workflow has changed, whether it has fields that only the manager sets, or which permissions the user has.
 func reviewRestored[Spec any](request Request) (Result, error) {
-	return review(request, rules[Spec]{
-		defaults: func(*Spec) {},
-		create:   func(*Spec, *field.Path) field.ErrorList { return nil },
+	return reviewSpec(request, specRules[Spec]{
+		setDefaults: func(*Spec) {},
+		checkCreate: func(*Spec, *field.Path) field.ErrorList { return nil },
 	})
 }
 
-// amendMetadata returns the changes which keep a restored object from running, and from being lost.
-func amendMetadata(request Request) (patch []jsonpatch.Operation) {
+// patchMetadata returns the changes that keep a restored object from running, and from being garbage collected.
+func patchMetadata(request Request) []jsonpatch.Operation {
 	object := metadataOf(request.Object)
+	uid, isMarked := v1alpha1.StartedAs(object)
 	annotations := map[string]string{}
 	maps.Copy(annotations, object.Annotations)
-	uid, marked := v1alpha1.StartedAs(object)
 	if request.Old != nil {
-		keepMarks(metadataOf(request.Old), annotations)
-	} else if marked && uid == "" { // The manager's own requests do not come here, so this part has existed before.
+		copyStartAnnotations(annotations, metadataOf(request.Old))
+	} else if isMarked && uid == "" {
+		// This is a child. The manager's own requests skip the webhooks, so someone else is creating it again.
 		maps.Copy(annotations, backup.RestoredChildAnnotations(object))
 	}
+	var patch []jsonpatch.Operation
 	if !maps.Equal(annotations, object.Annotations) {
 		patch = append(patch, jsonpatch.NewOperation("add", "/metadata/annotations", annotations))
 	}
-	// The garbage collector would delete a trigger's run whose owner has the UID from before the backup.
-	// The Workflow adopts a run that has no owner.
-	owner, queued := metav1.GetControllerOf(object), object.Annotations[v1alpha1.AnnotationQueued] != ""
-	if request.Old == nil && (marked || queued) && owner != nil && owner.Kind == v1alpha1.KindWorkflow {
+
+	// The owner of a trigger's restored run has the UID from before the backup, so the garbage collector would delete
+	// the run. Without an owner, the run is adopted by the restored Workflow.
+	owner := metav1.GetControllerOf(object)
+	isFromTrigger := owner != nil && owner.Kind == v1alpha1.KindWorkflow
+	isQueued := object.Annotations[v1alpha1.AnnotationQueued] != ""
+	if request.Old == nil && isFromTrigger && (isMarked || isQueued) {
 		patch = append(patch, jsonpatch.NewOperation("remove", "/metadata/ownerReferences", nil))
 	}
 	return patch
 }
 
-// keepMarks puts the marks of a stored object into its new annotations. `kubectl replace` would drop them, and a
-// restored object, whose spec has not been checked, would run without them.
-func keepMarks(stored *metav1.PartialObjectMetadata, annotations map[string]string) {
-	if _, marked := v1alpha1.StartedAs(stored); !marked {
+// copyStartAnnotations keeps the annotations that mark a stored object as started. `kubectl replace` would drop them,
+// and a restored object would then run, although its spec has never been checked.
+func copyStartAnnotations(annotations map[string]string, stored *metav1.PartialObjectMetadata) {
+	if _, isMarked := v1alpha1.StartedAs(stored); !isMarked {
 		return
 	}
 	for _, key := range backup.StartAnnotationKeys {
@@ -64,8 +68,8 @@ func keepMarks(stored *metav1.PartialObjectMetadata, annotations map[string]stri
 	}
 }
 
-// PatchRestoredPod returns the changes that keep a step's pod from running when anyone but the manager creates it,
-// as a backup tool does. The manager then deletes it.
+// PatchRestoredPod returns a patch that keeps a step's pod from running. It is for a pod that anyone but the manager
+// creates, such as a backup tool. The manager then deletes it.
 func PatchRestoredPod(pod *corev1.Pod) []jsonpatch.Operation {
 	if pod.Annotations[v1alpha1.AnnotationAttempt] == "" {
 		return nil
@@ -86,10 +90,4 @@ func PatchRestoredPod(pod *corev1.Pod) []jsonpatch.Operation {
 		jsonpatch.NewOperation("add", "/spec/schedulingGates",
 			[]corev1.PodSchedulingGate{{Name: v1alpha1.LabelRestored}}),
 	}
-}
-
-func metadataOf(raw []byte) *metav1.PartialObjectMetadata {
-	var object metav1.PartialObjectMetadata
-	_ = json.Unmarshal(raw, &object) // Envelope, or the API server, reports what is unreadable.
-	return &object
 }

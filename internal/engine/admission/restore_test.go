@@ -22,11 +22,11 @@ func TestARestoredObjectIsAcceptedAsItWasSaved(t *testing.T) {
 		{"WorkflowRun", part + `spec: {nesting: {root: r, graph: {template: t}}, cancel: Stop}`, ""},
 		{"TaskSet", part + `spec: {tasks: [{name: a, cancel: true, report: {phase: Failed}}]}`, ""},
 	} {
-		verdict := ask(t, Request{Kind: c.kind, Object: toJSON(t, "{"+c.object+"}")})
-		expect(t, c.object, verdict.Errors, c.want)
+		result := mustReview(t, Request{Kind: c.kind, Object: toJSON(t, "{"+c.object+"}")})
+		expect(t, c.object, result.Errors, c.want)
 		if c.want == "" {
 			marks := HaveField("Value", HaveKeyWithValue(v1alpha1.AnnotationStartedAs, "a/unknown"))
-			NewWithT(t).Expect(verdict.Defaults).To(ConsistOf(marks), c.object)
+			NewWithT(t).Expect(result.Defaults).To(ConsistOf(marks), c.object)
 		}
 	}
 }
@@ -37,9 +37,9 @@ func TestARestoredObjectCannotLoseItsMark(t *testing.T) {
 			spec: {sleep: 1s, origin: {root: r}}}`)
 	}
 	for _, edited := range []string{`null`, `{windlass.dev/started-as: a/new}`, `{windlass.dev/started-as: a/}`} {
-		verdict := ask(t, Request{Kind: "Stage", Old: stage(`{windlass.dev/started-as: a/old}`), Object: stage(edited)})
+		result := mustReview(t, Request{Kind: "Stage", Old: stage(`{windlass.dev/started-as: a/old}`), Object: stage(edited)})
 		marks := HaveField("Value", HaveKeyWithValue(v1alpha1.AnnotationStartedAs, "a/old"))
-		NewWithT(t).Expect(verdict.Defaults).To(ConsistOf(marks), edited)
+		NewWithT(t).Expect(result.Defaults).To(ConsistOf(marks), edited)
 	}
 }
 
@@ -55,6 +55,6 @@ func TestARunIsCheckedAgainstItsOwnDefinitions(t *testing.T) {
 		sound + schedule:                 "spec.definitions.w.triggers: starts no others",
 	} {
 		run := `spec: {workflowRef: {name: w}, params: {p: x}, definitions: {w: {` + definition + `}}}`
-		expect(t, run, ask(t, Request{Kind: "WorkflowRun", Object: toJSON(t, run), FindWorkflow: find}).Errors, want)
+		expect(t, run, mustReview(t, Request{Kind: "WorkflowRun", Object: toJSON(t, run), FindWorkflow: find}).Errors, want)
 	}
 }

@@ -1,11 +1,15 @@
-// Package admission decides whether an object, as the user wrote it, is accepted, and with which
-// defaults. The webhooks and `windlass lint` give the same verdict because both ask here.
+// Package admission validates an object as the user wrote it, and works out its defaults. It uses no client.
+// The webhooks and `windlass lint` both call Reviewer.Review, so they always agree.
+//
+// Read review.go first. The rules of each kind are in workflow.go, run.go, stage.go and taskset.go. Most of the checks
+// themselves are in package spec/compile.
 package admission
 
 import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -19,180 +23,193 @@ import (
 	"windlass.dev/windlass/internal/spec/suggest"
 )
 
-// maxErrors keeps a refusal readable, and its message small.
+// maxErrors is the most errors that are reported. It keeps a refusal readable, and its message small.
 const maxErrors = 100
 
 // Kinds lists the kinds that can be reviewed.
 var Kinds = []string{v1alpha1.KindWorkflow, v1alpha1.KindWorkflowRun, v1alpha1.KindStage, v1alpha1.KindTaskSet}
 
-// Request asks about one object.
+// Request describes the creation or the update of one object.
 type Request struct {
 	Kind, Namespace, Name string
-	// Object is the object as JSON. Old is the stored one if this is an update.
+	// Object is the new object, as JSON. Old is the stored object if this is an update, and otherwise nil.
 	Object, Old []byte
-	// User is who asks. It is empty outside a cluster.
+	// User is who makes the request. It is empty outside a cluster.
 	User authenticationv1.UserInfo
-	// FindWorkflow finds the Workflows of the object's namespace. Without it, what names one is not
-	// checked against it.
+
+	// The remaining fields are optional. The checks that need one are skipped if it is nil.
+
+	// FindWorkflow finds the Workflows in the object's namespace.
 	FindWorkflow compile.WorkflowFinder
-	// FindFrozen, if set, returns the definitions that a run has frozen.
+	// FindFrozen returns the definitions that a run has frozen.
 	FindFrozen func(context.Context, *v1alpha1.WorkflowRun) (compile.Definitions, error)
-	// Access, if set, decides who may have pods run in another namespace.
+	// Cluster checks permissions, and lists the objects that use a Workflow.
 	Cluster Cluster
 }
 
-// Result is the answer to a Request.
+// Cluster answers the questions that need a real cluster.
+type Cluster interface {
+	// MayCreatePods reports whether a user is allowed to create pods in a namespace directly.
+	MayCreatePods(ctx context.Context, user authenticationv1.UserInfo, namespace string) (bool, error)
+	// List returns the Workflows and the runs of a namespace. The caller must not change them.
+	List(ctx context.Context, namespace string) ([]v1alpha1.Workflow, []v1alpha1.WorkflowRun, error)
+}
+
+// Result is the outcome of a review.
 type Result struct {
-	// Errors holds every mistake. The object is accepted if there is none.
+	// Errors holds every mistake in the object. The object is accepted if there is none.
 	Errors field.ErrorList
-	// Missing holds the Workflows that are named, and were not found. They may yet be applied.
+	// Missing holds the Workflows that the object names and that were not found. That is not an error, because they
+	// may be applied later.
 	Missing []compile.MissingWorkflow
-	// Warnings name the Workflows that an accepted change breaks.
+	// Warnings name the other Workflows that an accepted change breaks.
 	Warnings []string
-	// Defaults is a JSON patch that only adds or removes fields, so the user's values are never re-encoded.
+	// Defaults is a JSON patch for the object. It only adds or removes fields, so the user's values are never
+	// re-encoded.
 	Defaults []jsonpatch.Operation
 }
 
-// Reviewer gives verdicts.
+// Reviewer reviews objects. It is safe for concurrent use.
 type Reviewer struct {
 	Programs *compile.Cache
-	// Served, if set, is the only namespace in which objects can be made.
+	// OnlyNamespace, if it is set, is the only namespace in which objects are accepted.
 	OnlyNamespace string
 }
 
-// rules is what differs between the kinds. A kind with no update rule is checked anew on each update.
-type rules[Spec any] struct {
-	defaults func(*Spec)
-	create   func(*Spec, *field.Path) field.ErrorList
-	update   func(before, after *Spec, path *field.Path) field.ErrorList
+// review holds the state of one call of Review.
+type review struct {
+	Request
+	programs  *compile.Cache
+	workflows workflowLookup
+	// extraPatch holds the changes to the spec other than defaults.
+	extraPatch []jsonpatch.Operation
+	warnings   []string
 }
 
-// Review judges an object. The error is for a failure to judge, never for a mistake in the object.
-func (r Reviewer) Review(ctx context.Context, request Request) (verdict Result, err error) {
-	if r.OnlyNamespace != "" && request.Namespace != r.OnlyNamespace { // nothing can be read there
-		return Result{Errors: field.ErrorList{field.Invalid(field.NewPath("metadata", "namespace"), request.Namespace,
-			"this installation of Windlass serves one namespace: use "+r.OnlyNamespace)}}, nil
+// Review validates an object. Mistakes in the object are in the Result. An error means that the review itself failed.
+func (r Reviewer) Review(ctx context.Context, request Request) (Result, error) {
+	// The other checks cannot run, because the manager can read nothing in that namespace.
+	if r.OnlyNamespace != "" && request.Namespace != r.OnlyNamespace {
+		detail := "this installation of Windlass serves one namespace: use " + r.OnlyNamespace
+		invalid := field.Invalid(field.NewPath("metadata", "namespace"), request.Namespace, detail)
+		return Result{Errors: field.ErrorList{invalid}}, nil
 	}
-	refs := &references{find: request.FindWorkflow}
-	switch request.Kind {
+	state := &review{Request: request, programs: r.Programs, workflows: workflowLookup{find: request.FindWorkflow}}
+	result, err := state.reviewKind(ctx)
+	return Result{
+		Errors:   slices.Concat(checkInstanceLabel(request), checkLargeNumbers(request), result.Errors),
+		Missing:  state.workflows.missing,
+		Warnings: state.warnings,
+		Defaults: slices.Concat(result.Defaults, state.extraPatch, patchMetadata(request)),
+	}, errors.Join(err, state.workflows.err)
+}
+
+func (r *review) reviewKind(ctx context.Context) (Result, error) {
+	switch r.Kind {
 	case v1alpha1.KindWorkflow:
-		verdict, err = r.reviewWorkflow(ctx, request, refs)
+		return r.reviewWorkflow(ctx)
 	case v1alpha1.KindWorkflowRun:
-		verdict, err = r.reviewRun(ctx, request, refs)
+		return r.reviewRun(ctx)
 	case v1alpha1.KindStage:
-		verdict, err = reviewStage(ctx, request, refs)
+		return r.reviewStage(ctx)
 	case v1alpha1.KindTaskSet:
-		verdict, err = reviewTaskSet(request)
-	default:
-		verdict.Errors = field.ErrorList{field.Invalid(field.NewPath("kind"), request.Kind, "unknown kind: "+suggest.Advice(request.Kind, Kinds))}
+		return r.reviewTaskSet()
 	}
-	verdict.Errors = slices.Concat(reviewInstance(request), reviewNumbers(request), verdict.Errors)
-	verdict.Missing = refs.missing
-	verdict.Defaults = append(verdict.Defaults, amendMetadata(request)...)
-	return verdict, errors.Join(err, refs.err)
+	invalid := field.Invalid(field.NewPath("kind"), r.Kind, "unknown kind: "+suggest.Advice(r.Kind, Kinds))
+	return Result{Errors: field.ErrorList{invalid}}, nil
 }
 
-func reviewTaskSet(request Request) (Result, error) {
-	if restores(request) {
-		return reviewRestored[v1alpha1.TaskSetSpec](request)
-	}
-	return review(request, rules[v1alpha1.TaskSetSpec]{defaults: defaultTaskSet, create: compile.CheckTaskSet, update: updateTaskSet})
+// specRules holds the functions that differ between the kinds.
+type specRules[Spec any] struct {
+	setDefaults func(*Spec)
+	checkCreate func(*Spec, *field.Path) field.ErrorList
+	// checkUpdate may change before. If it is nil, an update is checked like a new object.
+	checkUpdate func(before, after *Spec, path *field.Path) field.ErrorList
 }
 
-func (r Reviewer) reviewWorkflow(ctx context.Context, request Request, refs *references) (Result, error) {
-	var warnings []string
-	create := func(spec *v1alpha1.WorkflowSpec, path *field.Path) field.ErrorList {
-		if refs.find != nil { // what is stored under its own name is about to be replaced
-			refs.find = refs.find.With(request.Name, spec)
-		}
-		program, errs := r.checkWorkflow(refs.gather(ctx, spec, path), path)
-		if len(errs) == 0 {
-			warnings = r.editWarnings(ctx, request, refs, spec)
-		}
-		return slices.Concat(errs,
-			triggersElsewhere(ctx, request, refs, spec, program, path), usersElsewhere(ctx, request, refs, path))
-	}
-	verdict, err := review(request, rules[v1alpha1.WorkflowSpec]{defaults: defaultWorkflow, create: create})
-	verdict.Warnings = warnings
-	return verdict, err
-}
-
-// checkWorkflow returns the mistakes that are held against a workflow. The program is nil if it does not compile.
-func (r Reviewer) checkWorkflow(definitions compile.Definitions, path *field.Path) (*compile.Program, field.ErrorList) {
-	program, errs := r.Programs.Workflow(definitions, path)
-	if program == nil {
-		return nil, compile.DropErrorsInUsedWorkflows(errs)
-	}
-	return program, program.CheckIneffectiveFields(path)
-}
-
-func review[Spec any](request Request, rules rules[Spec]) (verdict Result, err error) {
-	object, err := strictjson.Parse(request.Object)
-	if err != nil {
-		return verdict, err
-	}
-	var spec Spec
-	path := field.NewPath("spec")
-	misfits, err := strictjson.Decode(object["spec"], &spec, path)
-	if err != nil {
-		return verdict, err
-	}
-	if verdict.Defaults, err = applyDefaults(&spec, rules.defaults); err != nil {
-		return verdict, err
-	}
-	if fragile(object["spec"]) {
-		verdict.Defaults = nil
-	}
-
-	var mistakes field.ErrorList
-	if request.Old == nil || rules.update == nil {
-		mistakes = rules.create(&spec, path)
-	} else {
-		var stored envelope[Spec]
-		if err := json.Unmarshal(request.Old, &stored); err != nil {
-			return verdict, err
-		}
-		rules.defaults(&stored.Spec)
-		mistakes = rules.update(&stored.Spec, &spec, path)
-	}
-	verdict.Errors = combine(misfits, mistakes)
-	return verdict, nil
-}
-
-type envelope[Spec any] struct {
+// objectWithSpec is the part of an object's JSON that holds its spec.
+type objectWithSpec[Spec any] struct {
 	Spec Spec `json:"spec"`
 }
 
-func applyDefaults[Spec any](spec *Spec, defaults func(*Spec)) ([]jsonpatch.Operation, error) {
-	before, err := json.Marshal(envelope[*Spec]{spec})
+// reviewSpec decodes the object's spec, sets its defaults and checks it. It fills in Errors and Defaults.
+func reviewSpec[Spec any](request Request, rules specRules[Spec]) (Result, error) {
+	object, err := strictjson.Parse(request.Object)
+	if err != nil {
+		return Result{}, err
+	}
+	var spec Spec
+	path := field.NewPath("spec")
+	decodeErrs, err := strictjson.Decode(object["spec"], &spec, path)
+	if err != nil {
+		return Result{}, err
+	}
+	defaults, err := applyDefaults(&spec, rules.setDefaults)
+	if err != nil {
+		return Result{}, fmt.Errorf("setting the defaults: %w", err)
+	}
+	if isDamagedByMergePatch(object["spec"]) {
+		defaults = nil
+	}
+
+	var ruleErrs field.ErrorList
+	if request.Old == nil || rules.checkUpdate == nil {
+		ruleErrs = rules.checkCreate(&spec, path)
+	} else {
+		var stored objectWithSpec[Spec]
+		if err := decodeStored(request, &stored); err != nil {
+			return Result{}, err
+		}
+		rules.setDefaults(&stored.Spec)
+		ruleErrs = rules.checkUpdate(&stored.Spec, &spec, path)
+	}
+	return Result{Errors: mergeErrors(decodeErrs, ruleErrs), Defaults: defaults}, nil
+}
+
+// decodeStored decodes the stored object of an update. For a create, it does nothing.
+func decodeStored[Object any](request Request, into *Object) error {
+	if request.Old == nil {
+		return nil
+	}
+	if err := json.Unmarshal(request.Old, into); err != nil {
+		return fmt.Errorf("decoding the stored %s: %w", request.Kind, err)
+	}
+	return nil
+}
+
+// applyDefaults sets the defaults in a spec, and returns them as a patch.
+func applyDefaults[Spec any](spec *Spec, setDefaults func(*Spec)) ([]jsonpatch.Operation, error) {
+	before, err := json.Marshal(objectWithSpec[*Spec]{spec})
 	if err != nil {
 		return nil, err
 	}
-	defaults(spec)
-	after, err := json.Marshal(envelope[*Spec]{spec})
+	setDefaults(spec)
+	after, err := json.Marshal(objectWithSpec[*Spec]{spec})
 	if err != nil {
 		return nil, err
 	}
 	return jsonpatch.CreatePatch(before, after)
 }
 
-// combine leaves out repeats, and the mistakes that only follow from a field having been unreadable.
-func combine(misfits, mistakes field.ErrorList) field.ErrorList {
-	all := slices.Clone(misfits)
-	for _, mistake := range mistakes {
-		if len(all) > maxErrors {
+// mergeErrors joins two lists of errors, up to maxErrors. It leaves out repeats, and the errors that only follow from
+// a field which could not be decoded. For example, a field with the wrong type is not also reported as missing.
+func mergeErrors(decodeErrs, ruleErrs field.ErrorList) field.ErrorList {
+	merged := slices.Clone(decodeErrs)
+	for _, ruleErr := range ruleErrs {
+		if len(merged) > maxErrors {
 			break
 		}
-		explained := slices.ContainsFunc(all, func(earlier *field.Error) bool {
-			within := mistake.Field == earlier.Field || strings.HasPrefix(mistake.Field, earlier.Field+".")
-			return within && (earlier.Type == field.ErrorTypeTypeInvalid || earlier.Error() == mistake.Error())
+		isRedundant := slices.ContainsFunc(merged, func(earlier *field.Error) bool {
+			isWithin := ruleErr.Field == earlier.Field || strings.HasPrefix(ruleErr.Field, earlier.Field+".")
+			return isWithin && (earlier.Type == field.ErrorTypeTypeInvalid || earlier.Error() == ruleErr.Error())
 		})
-		if !explained {
-			all = append(all, mistake)
+		if !isRedundant {
+			merged = append(merged, ruleErr)
 		}
 	}
-	if len(all) > maxErrors {
-		all = append(all[:maxErrors], field.Invalid(field.NewPath("spec"), field.OmitValueType{}, "there are more mistakes; mend these first"))
+	if len(merged) > maxErrors {
+		more := field.Invalid(field.NewPath("spec"), field.OmitValueType{}, "there are more mistakes; mend these first")
+		merged = append(merged[:maxErrors], more)
 	}
-	return all
+	return merged
 }

@@ -23,13 +23,13 @@ func toJSON(t testing.TB, text string) []byte {
 	return data
 }
 
-func ask(t testing.TB, request Request) Result {
+func mustReview(t testing.TB, request Request) Result {
 	t.Helper()
-	verdict, err := Reviewer{Programs: compile.NewCache()}.Review(t.Context(), request)
+	result, err := Reviewer{Programs: compile.NewCache()}.Review(t.Context(), request)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return verdict
+	return result
 }
 
 // expect checks that there is one error for each line of want, which is its path, a colon, and
@@ -48,7 +48,7 @@ func expect(t *testing.T, input string, errs field.ErrorList, want string) {
 }
 
 func TestEveryMistakeIsReportedAtOnce(t *testing.T) {
-	verdict := ask(t, Request{Kind: "WorkflowRun", Object: toJSON(t, `
+	result := mustReview(t, Request{Kind: "WorkflowRun", Object: toJSON(t, `
 spec:
   params: {shards: many, regoin: eu}
   workflow:
@@ -60,7 +60,7 @@ spec:
       - {name: pong, needs: [ping], timeout: 30, container: {image: i, script: "echo ${{ params.region }}"}}
       - {name: call, http: {url: "http://h/${{ params.shard }}", body: "${{ params.shards + 'x' }}"}}
     outputs: [{name: code, value: "${{ stages.call.outputs.statuscode }}"}]`)})
-	expect(t, "", verdict.Errors, `
+	expect(t, "", result.Errors, `
 spec.workflow.stages[2].container.arg: unknown field: did you mean "args"?
 spec.workflow.stages[3].timeout: write a number with a unit
 spec.workflow.stages[1].name: rename one of them
@@ -95,9 +95,9 @@ func TestAnUnreadableFieldIsReportedOnce(t *testing.T) {
 		`[]`:   "spec: must be a map",
 		`null`: "spec: set container, steps, http",
 	} {
-		expect(t, spec, ask(t, Request{Kind: "Stage", Object: toJSON(t, "spec: "+spec)}).Errors, want)
+		expect(t, spec, mustReview(t, Request{Kind: "Stage", Object: toJSON(t, "spec: "+spec)}).Errors, want)
 	}
-	expect(t, "", ask(t, Request{Kind: "Workflowrun"}).Errors, `kind: did you mean "WorkflowRun"?`)
+	expect(t, "", mustReview(t, Request{Kind: "Workflowrun"}).Errors, `kind: did you mean "WorkflowRun"?`)
 }
 
 func TestARunIsCheckedAgainstItsWorkflow(t *testing.T) {
@@ -109,9 +109,9 @@ func TestARunIsCheckedAgainstItsWorkflow(t *testing.T) {
 				return specs[name], map[string]error{"far": unreachable}[name]
 			}}
 	}
-	expect(t, "known", ask(t, request("known")).Errors, "spec.params.p: Required")
-	if verdict := ask(t, request("later")); len(verdict.Errors) > 0 || fmt.Sprint(verdict.Missing) != "[{later spec.workflowRef.name}]" {
-		t.Errorf("a Workflow that does not exist yet: %+v", verdict)
+	expect(t, "known", mustReview(t, request("known")).Errors, "spec.params.p: Required")
+	if result := mustReview(t, request("later")); len(result.Errors) > 0 || fmt.Sprint(result.Missing) != "[{later spec.workflowRef.name}]" {
+		t.Errorf("a Workflow that does not exist yet: %+v", result)
 	}
 	if _, err := (Reviewer{Programs: compile.NewCache()}).Review(t.Context(), request("far")); !errors.Is(err, unreachable) {
 		t.Errorf("a failed look-up gives %v", err)
@@ -154,8 +154,8 @@ func chain(t testing.TB, name string) Request {
 }
 
 func TestTheLargestWorkflow(t *testing.T) {
-	expect(t, "sound", ask(t, chain(t, "stage")).Errors, "")
-	if errs := ask(t, chain(t, "stgae")).Errors; len(errs) != maxErrors+1 || !strings.Contains(errs[maxErrors].Detail, "more mistakes") {
+	expect(t, "sound", mustReview(t, chain(t, "stage")).Errors, "")
+	if errs := mustReview(t, chain(t, "stgae")).Errors; len(errs) != maxErrors+1 || !strings.Contains(errs[maxErrors].Detail, "more mistakes") {
 		t.Errorf("with a mistake in every stage, got %d errors", len(errs))
 	}
 }
@@ -166,7 +166,7 @@ func BenchmarkAdmit2000Stages(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				ask(b, request)
+				mustReview(b, request)
 			}
 		})
 	}

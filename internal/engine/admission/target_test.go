@@ -5,7 +5,7 @@ import (
 	"testing"
 )
 
-func TestWhatCannotRunElsewhereIsRefusedByName(t *testing.T) {
+func TestWhatCannotRunOnATargetIsRefusedByName(t *testing.T) {
 	const (
 		namespace = `{namespace: other}`
 		cluster   = `{kubeconfigSecretRef: {name: edge, key: config}}`
@@ -29,8 +29,8 @@ func TestWhatCannotRunElsewhereIsRefusedByName(t *testing.T) {
 		{namespace, call, ""},
 	} {
 		spec := fmt.Sprintf("spec: {execution: %s, workflow: {%s}}", c[0], c[1])
-		expect(t, spec, ask(t, Request{Kind: "WorkflowRun", Namespace: "home", Object: toJSON(t, spec)}).Errors, c[2])
+		expect(t, spec, mustReview(t, Request{Kind: "WorkflowRun", Namespace: "home", Object: toJSON(t, spec)}).Errors, c[2])
 	}
 	spec := `spec: {archiveLogs: true, ` + plain + `, triggers: [{name: t, cron: {schedules: ["@daily"]}, run: {execution: ` + cluster + `}}]}`
-	expect(t, spec, ask(t, Request{Kind: "Workflow", Object: toJSON(t, spec)}).Errors, "spec.triggers[0].run.execution: archiveLogs cannot")
+	expect(t, spec, mustReview(t, Request{Kind: "Workflow", Object: toJSON(t, spec)}).Errors, "spec.triggers[0].run.execution: archiveLogs cannot")
 }

@@ -25,9 +25,9 @@ spec:
 func store(t *testing.T, kind, text string) []byte {
 	t.Helper()
 	object := toJSON(t, text)
-	verdict := ask(t, Request{Kind: kind, Object: object})
-	expect(t, text, verdict.Errors, "")
-	operations, _ := json.Marshal(verdict.Defaults)
+	result := mustReview(t, Request{Kind: kind, Object: object})
+	expect(t, text, result.Errors, "")
+	operations, _ := json.Marshal(result.Defaults)
 	patch, err := jsonpatch.DecodePatch(operations)
 	if err == nil {
 		object, err = patch.Apply(object)
@@ -52,11 +52,12 @@ func TestDefaultsOnlyAddFields(t *testing.T) {
 		"TaskSet": {`add tasks/0/http/method "GET"`, `add tasks/0/timeout "30s"`},
 	} {
 		var got []string
-		for _, op := range ask(t, Request{Kind: kind, Object: toJSON(t, samples[kind])}).Defaults {
+		for _, op := range mustReview(t, Request{Kind: kind, Object: toJSON(t, samples[kind])}).Defaults {
 			value, _ := json.Marshal(op.Value)
 			got = append(got, op.Operation+" "+strings.TrimPrefix(op.Path, "/spec/")+" "+string(value))
 		}
-		if slices.Sort(got); !slices.Equal(got, want) {
+		slices.Sort(got)
+		if !slices.Equal(got, want) {
 			t.Errorf("%s: got %q, want %q", kind, got, want)
 		}
 	}
@@ -64,9 +65,9 @@ func TestDefaultsOnlyAddFields(t *testing.T) {
 
 func TestASpecThatAMergePatchWouldDamageGetsNoDefaults(t *testing.T) {
 	for _, value := range []string{"9007199254740993", "{a: null}"} {
-		verdict := ask(t, Request{Kind: "Stage", Object: toJSON(t, `spec: {http: {url: "http://h"}, outputs: [{name: o, value: `+value+`}]}`)})
-		if len(verdict.Errors) > 0 || verdict.Defaults != nil {
-			t.Errorf("%s: %+v", value, verdict)
+		result := mustReview(t, Request{Kind: "Stage", Object: toJSON(t, `spec: {http: {url: "http://h"}, outputs: [{name: o, value: `+value+`}]}`)})
+		if len(result.Errors) > 0 || result.Defaults != nil {
+			t.Errorf("%s: %+v", value, result)
 		}
 	}
 }
@@ -75,10 +76,10 @@ func TestTheSameFileTwiceIsAccepted(t *testing.T) {
 	for kind, text := range samples {
 		file, stored := toJSON(t, text), store(t, kind, text)
 		for _, pair := range [][2][]byte{{file, file}, {stored, file}, {file, stored}} {
-			expect(t, kind, ask(t, Request{Kind: kind, Old: pair[0], Object: pair[1]}).Errors, "")
+			expect(t, kind, mustReview(t, Request{Kind: kind, Old: pair[0], Object: pair[1]}).Errors, "")
 		}
-		if verdict := ask(t, Request{Kind: kind, Old: stored, Object: stored}); len(verdict.Errors)+len(verdict.Defaults) > 0 {
-			t.Errorf("%s, once defaulted: %+v", kind, verdict)
+		if result := mustReview(t, Request{Kind: kind, Old: stored, Object: stored}); len(result.Errors)+len(result.Defaults) > 0 {
+			t.Errorf("%s, once defaulted: %+v", kind, result)
 		}
 	}
 }
@@ -101,7 +102,7 @@ func TestEdits(t *testing.T) {
 		if !found {
 			t.Fatalf("the %s has no %s", c.kind, c.from)
 		}
-		verdict := ask(t, Request{Kind: c.kind, Old: store(t, c.kind, samples[c.kind]), Object: []byte(before + c.to + after)})
-		expect(t, c.kind+": "+c.to, verdict.Errors, c.want)
+		result := mustReview(t, Request{Kind: c.kind, Old: store(t, c.kind, samples[c.kind]), Object: []byte(before + c.to + after)})
+		expect(t, c.kind+": "+c.to, result.Errors, c.want)
 	}
 }

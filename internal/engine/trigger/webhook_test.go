@@ -29,7 +29,8 @@ func (w *fixture) receive(identity Identity, body string) (*v1alpha1.WorkflowRun
 func (w *fixture) deliver(identity Identity, body string) (Response, error) {
 	run, answer, err := w.receive(identity, body)
 	if run != nil {
-		if answer, err = AcceptDelivery(w.Input, identity, run); answer.Outcome == Accepted {
+		answer, err = AcceptDelivery(w.Input, identity, run)
+		if answer.Outcome == Accepted {
 			w.Runs = append(w.Runs, run)
 		}
 	}

@@ -15,7 +15,6 @@ import (
 	"k8s.io/utils/clock"
 	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"windlass.dev/windlass/internal/kube/summarycache"
 )
@@ -121,15 +120,4 @@ func (t *Tracker) lastWrite(object client.Object) statusWrite {
 	value, _ := t.statusWrites.Get(object.GetUID())
 	write, _ := value.(statusWrite)
 	return write
-}
-
-// RequeueAt asks for another reconcile at the earliest of the times. Zero times do not count.
-func RequeueAt(times ...time.Time) reconcile.Result {
-	var result reconcile.Result
-	for _, at := range times {
-		if wait := max(time.Until(at), time.Millisecond); !at.IsZero() && (result.RequeueAfter == 0 || wait < result.RequeueAfter) {
-			result.RequeueAfter = wait
-		}
-	}
-	return result
 }

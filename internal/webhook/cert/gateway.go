@@ -12,39 +12,41 @@ import (
 	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
-// These names are those of config/default.
+// These names must match the manifests in config/default.
 const (
 	gatewayService   = "windlass-gateway"
 	gatewayMountPath = "/var/run/windlass/gateway-certificate"
 )
 
-// GatewayHost is the name of the gateway's Service.
-func (k *Manager) GatewayHost() string { return gatewayService + "." + k.namespace + ".svc" }
+// GatewayHost returns the DNS name of the gateway's Service.
+func (m *Manager) GatewayHost() string { return gatewayService + "." + m.namespace + ".svc" }
 
-// IssueGatewayCertificate has a manager issue and rotate the gateway's certificate, for a host as well as the
-// Service. Its authority is not the webhooks', so that the API server trusts nothing that the gateway serves.
-func (k *Manager) IssueGatewayCertificate(mgr manager.Manager, host string) error {
+// IssueGatewayCertificate makes a controller-runtime manager issue and rotate the gateway's certificate. It is valid
+// for the given host and for the gateway's Service. It has a CA of its own, so that the API server, which trusts the
+// webhooks' CA, trusts nothing that the gateway serves.
+func (m *Manager) IssueGatewayCertificate(mgr manager.Manager, host string) error {
 	return rotator.AddRotator(mgr, &rotator.CertRotator{
 		ControllerName: "gateway-cert-rotator",
-		SecretKey:      client.ObjectKey{Namespace: k.namespace, Name: protocol.CertificateSecret},
+		SecretKey:      client.ObjectKey{Namespace: m.namespace, Name: protocol.CertificateSecret},
 		CertDir:        gatewayMountPath,
 		CAName:         "windlass-gateway-ca",
 		CAOrganization: "Windlass",
 		DNSName:        host,
-		ExtraDNSNames:  []string{k.GatewayHost()},
+		ExtraDNSNames:  []string{m.GatewayHost()},
 		IsReady:        make(chan struct{}),
 	})
 }
 
-// GatewayAuthority returns, as PEM, the authority that has signed the gateway's certificate.
-func (k *Manager) GatewayAuthority() ([]byte, error) {
+// GatewayCABundle returns the CA that has signed the gateway's certificate, as PEM.
+func (m *Manager) GatewayCABundle() ([]byte, error) {
 	var secret corev1.Secret
-	// It is read from memory.
-	if err := k.reader.Get(context.Background(), client.ObjectKey{Namespace: k.namespace, Name: protocol.CertificateSecret}, &secret); err != nil {
-		return nil, err
+	key := client.ObjectKey{Namespace: m.namespace, Name: protocol.CertificateSecret}
+	// This needs no deadline, because it reads from the cache.
+	if err := m.reader.Get(context.Background(), key, &secret); err != nil {
+		return nil, fmt.Errorf("reading the gateway's certificate: %w", err)
 	}
 	if len(secret.Data[protocol.CAKey]) == 0 {
-		return nil, fmt.Errorf("the gateway's certificate has not been issued yet: Secret %s is empty", protocol.CertificateSecret)
+		return nil, fmt.Errorf("the gateway's certificate has not been issued yet: Secret %s is empty", key.Name)
 	}
 	return secret.Data[protocol.CAKey], nil
 }

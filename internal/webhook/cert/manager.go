@@ -1,6 +1,5 @@
-// Package cert decides which certificate the webhooks present, and whether the API server
-// will trust it. Every replica issues, rotates and serves it, so that none waits for a leader. The
-// gateway's certificate is issued in the same way.
+// Package cert issues, rotates and serves the TLS certificate of the webhooks, and issues the gateway's in the same
+// way. The manager's program calls it. Every replica does all of this, so that none has to wait for a leader.
 package cert
 
 import (
@@ -23,7 +22,7 @@ import (
 	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
-// These names are those of config/default.
+// These names must match the manifests in config/default.
 const (
 	secretName     = protocol.ManagerCertificateSecret
 	serviceName    = protocol.ManagerService
@@ -32,15 +31,16 @@ const (
 	mountPath      = "/var/run/windlass/webhook"
 )
 
-// Manager keeps a certificate in a Secret, and its authority in the two webhook configurations.
+// Manager keeps the webhooks' certificate in a Secret, and its CA bundle in the two webhook configurations.
 type Manager struct {
 	namespace string
-	watches   cluster.Cluster
-	reader    client.Reader
+	// watches is a small cache of those objects, apart from the manager's own. reader reads from it.
+	watches cluster.Cluster
+	reader  client.Reader
 }
 
-// New returns the Keeper of the installation in a namespace. It is made before the manager, whose
-// webhook server needs ConfigureTLS, and it does nothing until AddTo has been called.
+// New returns the Manager for the installation in a namespace. Call it before creating the controller-runtime manager,
+// whose webhook server needs ConfigureTLS. It does nothing until AddTo has been called.
 func New(config *rest.Config, namespace string) (*Manager, error) {
 	named := func(name string) fields.Selector { return fields.OneTermEqualSelector("metadata.name", name) }
 	watches, err := cluster.New(config, func(options *cluster.Options) {
@@ -56,24 +56,24 @@ func New(config *rest.Config, namespace string) (*Manager, error) {
 	return &Manager{namespace: namespace, watches: watches, reader: watches.GetCache()}, nil
 }
 
-// AddTo has a manager run the watches.
-func (k *Manager) AddTo(ctx context.Context, mgr manager.Manager) error {
-	// Asked for now, the watch is filled before any reconciler starts.
-	if _, err := k.watches.GetCache().GetInformer(ctx, &corev1.Secret{}); err != nil {
-		return err
+// AddTo makes a controller-runtime manager run the watches.
+func (m *Manager) AddTo(ctx context.Context, mgr manager.Manager) error {
+	// Asking for the informer now makes the cache fill before any reconciler starts.
+	if _, err := m.watches.GetCache().GetInformer(ctx, &corev1.Secret{}); err != nil {
+		return fmt.Errorf("watching the certificates' Secrets: %w", err)
 	}
-	return mgr.Add(k.watches)
+	return mgr.Add(m.watches)
 }
 
-// IssueWebhookCertificate has a manager issue and rotate the webhooks' certificate.
-func (k *Manager) IssueWebhookCertificate(mgr manager.Manager) error {
+// IssueWebhookCertificate makes a controller-runtime manager issue and rotate the webhooks' certificate.
+func (m *Manager) IssueWebhookCertificate(mgr manager.Manager) error {
 	return rotator.AddRotator(mgr, &rotator.CertRotator{
-		SecretKey:      client.ObjectKey{Namespace: k.namespace, Name: secretName},
+		SecretKey:      client.ObjectKey{Namespace: m.namespace, Name: secretName},
 		CertDir:        mountPath,
 		CAName:         "windlass-ca",
 		CAOrganization: "Windlass",
-		DNSName:        k.host(),
-		// Ready is used instead, but the rotator closes this channel regardless.
+		DNSName:        m.webhookHost(),
+		// Nothing reads this channel, since CheckReady is used instead. But the rotator closes it, so it must exist.
 		IsReady: make(chan struct{}),
 		Webhooks: []rotator.WebhookInfo{
 			{Name: mutatingName, Type: rotator.Mutating},
@@ -82,40 +82,41 @@ func (k *Manager) IssueWebhookCertificate(mgr manager.Manager) error {
 	})
 }
 
-// ConfigureTLS has a server present the certificate that is in the Secret at each handshake. A
-// mounted copy could be a minute behind.
-func (k *Manager) ConfigureTLS(config *tls.Config) {
+// ConfigureTLS makes a server present the certificate that is in the Secret at the time of each handshake. A copy that
+// is mounted as a file could be a minute behind.
+func (m *Manager) ConfigureTLS(config *tls.Config) {
 	config.GetCertificate = func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
-		return k.certificate(hello.Context())
+		return m.readCertificate(hello.Context())
 	}
 }
 
 // CheckReady is a readiness check, which passes while every webhook trusts the certificate.
-func (k *Manager) CheckReady(request *http.Request) error {
-	certificate, err := k.certificate(request.Context())
+func (m *Manager) CheckReady(request *http.Request) error {
+	certificate, err := m.readCertificate(request.Context())
 	if err != nil {
 		return err
 	}
-	bundles, err := k.bundles(request.Context())
+	bundles, err := m.readCABundles(request.Context())
 	if err != nil {
 		return err
 	}
 	for webhook, bundle := range bundles {
 		roots := x509.NewCertPool()
 		roots.AppendCertsFromPEM(bundle)
-		if _, err := certificate.Leaf.Verify(x509.VerifyOptions{DNSName: k.host(), Roots: roots}); err != nil {
+		options := x509.VerifyOptions{DNSName: m.webhookHost(), Roots: roots}
+		if _, err := certificate.Leaf.Verify(options); err != nil {
 			return fmt.Errorf("webhook %s does not trust the certificate: %w", webhook, err)
 		}
 	}
 	return nil
 }
 
-func (k *Manager) host() string { return serviceName + "." + k.namespace + ".svc" }
+func (m *Manager) webhookHost() string { return serviceName + "." + m.namespace + ".svc" }
 
-func (k *Manager) certificate(ctx context.Context) (*tls.Certificate, error) {
+func (m *Manager) readCertificate(ctx context.Context) (*tls.Certificate, error) {
 	var secret corev1.Secret
-	if err := k.reader.Get(ctx, client.ObjectKey{Namespace: k.namespace, Name: secretName}, &secret); err != nil {
-		return nil, err
+	if err := m.reader.Get(ctx, client.ObjectKey{Namespace: m.namespace, Name: secretName}, &secret); err != nil {
+		return nil, fmt.Errorf("reading Secret %s: %w", secretName, err)
 	}
 	certificate, err := tls.X509KeyPair(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey])
 	if err != nil {
@@ -124,17 +125,17 @@ func (k *Manager) certificate(ctx context.Context) (*tls.Certificate, error) {
 	return &certificate, nil
 }
 
-// bundles returns the authorities that each webhook trusts, by the webhook's name.
-func (k *Manager) bundles(ctx context.Context) (map[string][]byte, error) {
+// readCABundles returns the CA bundle that each webhook trusts, by the webhook's name.
+func (m *Manager) readCABundles(ctx context.Context) (map[string][]byte, error) {
 	var (
 		mutating   admissionv1.MutatingWebhookConfiguration
 		validating admissionv1.ValidatingWebhookConfiguration
 	)
-	if err := k.reader.Get(ctx, client.ObjectKey{Name: mutatingName}, &mutating); err != nil {
-		return nil, err
+	if err := m.reader.Get(ctx, client.ObjectKey{Name: mutatingName}, &mutating); err != nil {
+		return nil, fmt.Errorf("reading the mutating webhooks: %w", err)
 	}
-	if err := k.reader.Get(ctx, client.ObjectKey{Name: validatingName}, &validating); err != nil {
-		return nil, err
+	if err := m.reader.Get(ctx, client.ObjectKey{Name: validatingName}, &validating); err != nil {
+		return nil, fmt.Errorf("reading the validating webhooks: %w", err)
 	}
 	bundles := map[string][]byte{}
 	for _, webhook := range mutating.Webhooks {

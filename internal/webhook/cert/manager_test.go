@@ -62,8 +62,8 @@ func TestReadyOnlyWhileEveryWebhookTrustsTheCertificate(t *testing.T) {
 	g := NewWithT(t)
 	good, expired, misnamed := issue(g, host, time.Hour), issue(g, host, -time.Hour), issue(g, "elsewhere.svc", time.Hour)
 	ready := func(cluster client.Reader) error {
-		keeper := Manager{namespace: namespace, reader: cluster}
-		return keeper.CheckReady(httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/readyz", nil))
+		certificates := Manager{namespace: namespace, reader: cluster}
+		return certificates.CheckReady(httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/readyz", nil))
 	}
 
 	g.Expect(ready(installation(good.data, good.authority, good.authority))).To(Succeed())
@@ -82,14 +82,14 @@ func TestReadyOnlyWhileEveryWebhookTrustsTheCertificate(t *testing.T) {
 func TestTheGatewaysAuthorityIsThatOfItsOwnSecret(t *testing.T) {
 	g := NewWithT(t)
 	cluster := installation(map[string][]byte{protocol.CAKey: []byte("the webhooks'")}, nil, nil)
-	keeper, own := Manager{namespace: namespace, reader: cluster}, secret(nil)
+	certificates, own := Manager{namespace: namespace, reader: cluster}, secret(nil)
 	own.Name = protocol.CertificateSecret
 	g.Expect(cluster.Create(t.Context(), own)).To(Succeed())
-	g.Expect(keeper.GatewayAuthority()).Error().To(MatchError(ContainSubstring("has not been issued yet")))
+	g.Expect(certificates.GatewayCABundle()).Error().To(MatchError(ContainSubstring("has not been issued yet")))
 
 	own.Data = map[string][]byte{protocol.CAKey: []byte("the gateway's")}
 	g.Expect(cluster.Update(t.Context(), own)).To(Succeed())
-	g.Expect(keeper.GatewayAuthority()).To(BeEquivalentTo("the gateway's"))
+	g.Expect(certificates.GatewayCABundle()).To(BeEquivalentTo("the gateway's"))
 }
 
 func TestARotatedCertificateIsServedAtTheNextHandshake(t *testing.T) {

@@ -11,31 +11,33 @@ import (
 	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
-// A trigger takes burst deliveries at once, and then perSecond.
+// A trigger accepts up to burst deliveries at once, and after that perSecond.
 const (
 	burst     = 60
 	perSecond = 1
 )
 
 var errTooFast = protocol.Errorf(http.StatusTooManyRequests,
-	"the trigger is over its limit of %d deliveries at once and then %d a second: send this one again later", burst, perSecond)
+	"the trigger is over its limit of %d deliveries at once and then %d a second: send this one again later",
+	burst, perSecond)
 
-// rates holds a *rate.Limiter for each triggerKey.
-type rates struct {
-	mutex    sync.Mutex
+// rateLimits limits the deliveries to each trigger, within one replica.
+type rateLimits struct {
+	mutex sync.Mutex
+	// limiters maps a triggerKey to its *rate.Limiter.
 	limiters *lru.Cache
 }
 
-func newRates() *rates { return &rates{limiters: lru.New(maxTriggers)} }
+func newRateLimits() *rateLimits { return &rateLimits{limiters: lru.New(maxTriggers)} }
 
-// allow counts a delivery, if its trigger may have another.
-func (r *rates) allow(in trigger.Input) bool {
+// allow reports whether the trigger may have another delivery, and if so counts it.
+func (r *rateLimits) allow(in trigger.Input) bool {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	limiter, found := r.limiters.Get(keyOf(in))
+	limiter, found := r.limiters.Get(triggerKeyOf(in))
 	if !found {
 		limiter = rate.NewLimiter(perSecond, burst)
-		r.limiters.Add(keyOf(in), limiter)
+		r.limiters.Add(triggerKeyOf(in), limiter)
 	}
 	return limiter.(*rate.Limiter).AllowN(in.Now, 1)
 }

@@ -1,6 +1,9 @@
-// Package receiver answers the deliveries that the gateway passes to the manager. It decides what a
-// sender is told, and what a delivery may cost before and after its sender is known. Every replica
-// serves it, and it trusts nothing for having come from the gateway.
+// Package receiver handles the HTTP requests to webhook triggers, which are called deliveries. The gateway forwards
+// them to any replica of the manager, and package manager calls Setup to serve them.
+//
+// The receiver authenticates each delivery itself, and trusts nothing just because it came through the gateway.
+// Package engine/trigger works out what a delivery leads to. This package limits what a delivery may cost, makes the
+// writes (accept.go), and chooses the response.
 package receiver
 
 import (
@@ -18,6 +21,7 @@ import (
 	"k8s.io/utils/clock"
 	"k8s.io/utils/keymutex"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"windlass.dev/windlass/api/v1alpha1"
@@ -30,75 +34,91 @@ import (
 )
 
 const (
-	// retryAfter is how many seconds a sender is asked to wait.
-	retryAfter = 5
-	// stripes is the number of locks that Workflows are spread over.
-	stripes = 256
+	// retryAfterSeconds is how long a sender is asked to wait before it tries again.
+	retryAfterSeconds = 5
+	// workflowLockCount is the number of locks that the Workflows are spread over.
+	workflowLockCount = 256
 )
 
-// errStranger is all that is said to a sender who has not proved to know the secret.
-var errStranger = protocol.Errorf(http.StatusUnauthorized,
-	"there is no such webhook trigger, or the signature or the token is wrong; if its Secret is at fault, the Workflow's events say so")
-
-// statusOf returns a 2xx for every outcome, also for a delivery that the trigger drops on purpose.
-// GitLab disables a webhook that gets any other answer four times in a row.
-func statusOf(outcome trigger.Outcome) int {
-	if outcome == trigger.Accepted {
-		return http.StatusAccepted
-	}
-	return http.StatusOK
-}
+// errUnauthenticated is the only answer that a sender gets without the secret. It does not reveal whether the trigger
+// exists.
+var errUnauthenticated = protocol.Errorf(http.StatusUnauthorized,
+	"there is no such webhook trigger, or the signature or the token is wrong; "+
+		"if its Secret is at fault, the Workflow's events say so")
 
 type receiver struct {
-	client   client.Client
-	live     client.Reader
-	clock    clock.PassiveClock
-	recorder events.EventRecorder
-	plans    *compile.Cache
-	limiter  *expr.Limiter
-	intake   *deliverybody.Reader
-	secrets  *secrets
-	rates    *rates
-	// turns only spares one replica's deliveries from conflicts with each other.
-	turns keymutex.KeyMutex
-	// parsingLarge is held while a large body is in its parsed form, which takes several times its size.
-	parsingLarge sync.Mutex
+	client     client.Client
+	apiReader  client.Reader
+	clock      clock.PassiveClock
+	recorder   events.EventRecorder
+	programs   *compile.Cache
+	limiter    *expr.Limiter
+	bodies     *deliverybody.Reader
+	secrets    *secretCache
+	rateLimits *rateLimits
+	// workflowLocks keeps one replica's deliveries from conflicting with each other. It only saves retries: it is the
+	// resourceVersion that makes the writes safe.
+	workflowLocks keymutex.KeyMutex
+	// largeBodyMutex lets only one large body be parsed at a time. A parsed body takes several times its own size.
+	largeBodyMutex sync.Mutex
 }
 
-// Setup adds the route of deliveries to a manager's webhook server.
-func Setup(mgr manager.Manager, plans *compile.Cache, clock clock.PassiveClock, limiter *expr.Limiter) {
-	r := newReceiver(mgr.GetClient(), mgr.GetAPIReader(), mgr.GetEventRecorder("windlass.dev/workflow"), plans, clock)
+// Setup adds the route for deliveries to a manager's webhook server.
+func Setup(mgr manager.Manager, programs *compile.Cache, clk clock.PassiveClock, limiter *expr.Limiter) {
+	r := newReceiver(mgr.GetClient(), mgr.GetAPIReader(), mgr.GetEventRecorder("windlass.dev/workflow"), programs, clk)
 	r.limiter = limiter
 	mgr.GetWebhookServer().Register(protocol.DeliveryRoute, r)
 }
 
-func newReceiver(cached client.Client, live client.Reader, recorder events.EventRecorder, plans *compile.Cache, clock clock.PassiveClock) *receiver {
+func newReceiver(
+	cachedClient client.Client, apiReader client.Reader, recorder events.EventRecorder, programs *compile.Cache,
+	clk clock.PassiveClock,
+) *receiver {
 	r := &receiver{
-		client: cached, live: live, clock: clock, recorder: recorder, plans: plans,
-		intake: deliverybody.NewReader(), rates: newRates(), turns: keymutex.NewHashed(stripes),
+		client:        cachedClient,
+		apiReader:     apiReader,
+		clock:         clk,
+		recorder:      recorder,
+		programs:      programs,
+		bodies:        deliverybody.NewReader(),
+		rateLimits:    newRateLimits(),
+		workflowLocks: keymutex.NewHashed(workflowLockCount),
 	}
-	r.secrets = newSecrets(live, clock, func(in trigger.Input, err error) { r.warn(in, v1alpha1.ReasonSecretUnusable, err) })
+	r.secrets = newSecretCache(apiReader, clk, func(in trigger.Input, err error) {
+		r.recordWarning(in, v1alpha1.ReasonSecretUnusable, err)
+	})
 	return r
 }
 
 func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
-	var answer trigger.Response
-	err := r.intake.Read(w, request, func(body []byte) (err error) {
-		// To stop when the sender leaves would leave a run behind that is never accepted.
+	var response trigger.Response
+	err := r.bodies.Read(w, request, func(body []byte) (err error) {
+		// Carry on if the sender disconnects. Stopping halfway would leave a run that is never accepted.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(request.Context()), trigger.AcceptTimeout)
 		defer cancel()
 		workflow := client.ObjectKey{Namespace: request.PathValue("namespace"), Name: request.PathValue("workflow")}
-		answer, err = r.receive(ctx, workflow, request.PathValue("trigger"), trigger.DeliveryRequest{Header: request.Header, Body: body})
+		delivery := trigger.DeliveryRequest{Header: request.Header, Body: body}
+		response, err = r.receive(ctx, workflow, request.PathValue("trigger"), delivery)
 		return err
 	})
-	if err == nil {
-		w.Header().Set("Content-Type", "application/json")
-		w.WriteHeader(statusOf(answer.Outcome))
-		_ = json.NewEncoder(w).Encode(answer) // a sender that has left cannot be told
+	if err != nil {
+		writeError(w, request, err)
 		return
 	}
+	// Every outcome is a 2xx, even if the trigger drops the delivery on purpose. GitLab disables a webhook that gets
+	// any other status four times in a row.
+	status := http.StatusOK
+	if response.Outcome == trigger.Accepted {
+		status = http.StatusAccepted
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(response) // This fails only if the sender has disconnected.
+}
+
+func writeError(w http.ResponseWriter, request *http.Request, err error) {
 	status := protocol.StatusOf(err)
-	// Some versions of GitLab disable a webhook for good after four answers of 4xx, and only for a while after 5xx.
+	// Some versions of GitLab disable a webhook for good after four 4xx responses, but only for a while after 5xx.
 	if status == http.StatusTooManyRequests && request.Header.Get("X-Gitlab-Token") != "" {
 		status = http.StatusServiceUnavailable
 	}
@@ -106,89 +126,103 @@ func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	case http.StatusUnauthorized:
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
-		w.Header().Set("Retry-After", strconv.Itoa(retryAfter))
+		w.Header().Set("Retry-After", strconv.Itoa(retryAfterSeconds))
 	}
 	http.Error(w, err.Error(), status)
 }
 
-func (r *receiver) receive(ctx context.Context, workflow client.ObjectKey, name string, request trigger.DeliveryRequest) (trigger.Response, error) {
-	in, err := r.find(ctx, workflow, name)
+// receive authenticates a delivery and handles it. It records an event if an authentic delivery is refused.
+func (r *receiver) receive(
+	ctx context.Context, workflow client.ObjectKey, triggerName string, delivery trigger.DeliveryRequest,
+) (trigger.Response, error) {
+	in, err := r.findTrigger(ctx, workflow, triggerName)
 	if err != nil {
 		return trigger.Response{}, err
 	}
 	var secret []byte
 	if in.Trigger != nil {
-		secret = r.secrets.of(ctx, in)
+		secret = r.secrets.get(ctx, in)
 	}
-	identity, authentic := request.Authenticate(secret)
-	if !authentic {
-		return trigger.Response{}, errStranger
+	identity, isAuthentic := delivery.Authenticate(secret)
+	if !isAuthentic {
+		return trigger.Response{}, errUnauthenticated
 	}
+
 	in.Workflow = in.Workflow.DeepCopy()
-	answer, err := r.answer(ctx, in, identity, request)
+	response, err := r.handleAuthentic(ctx, in, identity, delivery)
+	logger := log.FromContext(ctx).V(2)
 	if err != nil {
-		r.warn(in, v1alpha1.ReasonDeliveryRefused, err)
+		logger.Info("Refused a delivery", "workflow", workflow, "trigger", triggerName, "cause", err)
+		r.recordWarning(in, v1alpha1.ReasonDeliveryRefused, err)
+		return response, err
 	}
+	logger.Info("Received a delivery",
+		"workflow", workflow, "trigger", triggerName, "outcome", response.Outcome, "run", response.Run)
 	// The sender's log shows these as successes, so the Workflow's owner would not otherwise learn of them.
-	if answer.Outcome == trigger.Forbidden || answer.Outcome == trigger.Suspended {
-		r.warn(in, v1alpha1.ReasonDeliveryRefused, protocol.Errorf(http.StatusOK, "%s", answer.Message))
+	if response.Outcome == trigger.Forbidden || response.Outcome == trigger.Suspended {
+		r.recordWarning(in, v1alpha1.ReasonDeliveryRefused, protocol.Errorf(http.StatusOK, "%s", response.Message))
 	}
-	return answer, err
+	return response, nil
 }
 
-// find looks only in the cache, and shares its memory. The trigger is nil unless it takes deliveries.
-func (r *receiver) find(ctx context.Context, key client.ObjectKey, name string) (trigger.Input, error) {
+// findTrigger looks a webhook trigger up in the cache. The input's Trigger is nil if there is no such trigger, and its
+// Workflow shares memory with the cache.
+func (r *receiver) findTrigger(ctx context.Context, key client.ObjectKey, name string) (trigger.Input, error) {
 	in := trigger.Input{Workflow: &v1alpha1.Workflow{}, Now: r.clock.Now(), Limiter: r.limiter}
 	if err := r.client.Get(ctx, key, in.Workflow, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
 		return in, errors.New("the manager is starting: send the delivery again")
 	}
-	if spec := trigger.Find(in.Workflow, name); spec != nil && spec.Webhook != nil && in.Workflow.DeletionTimestamp == nil {
+	spec := trigger.Find(in.Workflow, name)
+	if spec != nil && spec.Webhook != nil && in.Workflow.DeletionTimestamp == nil {
 		in.Trigger = spec
 	}
 	return in, nil
 }
 
-// answer deals with an authentic delivery. Only one that would get a run counts towards the rate, so
-// neither replays nor the events that `when` rules out use it up.
-func (r *receiver) answer(ctx context.Context, in trigger.Input, identity trigger.Identity, request trigger.DeliveryRequest) (trigger.Response, error) {
-	if plan, _ := r.plans.Workflow(compile.Definitions{Workflow: &in.Workflow.Spec}, field.NewPath("spec")); plan == nil {
-		return trigger.Response{}, protocol.Errorf(http.StatusUnprocessableEntity, "the Workflow is not valid: its condition Ready says why")
+// handleAuthentic handles a delivery whose sender knows the secret. Only a delivery that would get a run counts towards
+// the rate limit, so neither replays nor the events that `when` filters out can use it up.
+func (r *receiver) handleAuthentic(
+	ctx context.Context, in trigger.Input, identity trigger.Identity, delivery trigger.DeliveryRequest,
+) (trigger.Response, error) {
+	program, _ := r.programs.Workflow(compile.Definitions{Workflow: &in.Workflow.Spec}, field.NewPath("spec"))
+	if program == nil {
+		return trigger.Response{}, protocol.Errorf(http.StatusUnprocessableEntity,
+			"the Workflow is not valid: its condition Ready says why")
 	}
-	run, answer, err := r.consider(in, identity, request)
-	switch {
-	case err != nil:
-		return answer, err
-	case run == nil:
-		return answer, nil
-	case !r.rates.allow(in):
-		return answer, errTooFast
+	run, response, err := r.buildRun(in, identity, delivery)
+	if err != nil || run == nil {
+		return response, err
+	}
+	if !r.rateLimits.allow(in) {
+		return response, errTooFast
 	}
 	return r.accept(ctx, in, identity, run)
 }
 
-// consider parses a delivery, and returns the run that it asks for or else the answer.
-func (r *receiver) consider(
+// buildRun parses a delivery, and returns the run that it asks for. If it should get none, it returns the response.
+func (r *receiver) buildRun(
 	in trigger.Input, identity trigger.Identity, request trigger.DeliveryRequest,
 ) (*v1alpha1.WorkflowRun, trigger.Response, error) {
 	if len(request.Body) > deliverybody.MaxSmallSize {
-		r.parsingLarge.Lock()
-		defer r.parsingLarge.Unlock()
+		r.largeBodyMutex.Lock()
+		defer r.largeBodyMutex.Unlock()
 	}
 	event, err := request.ParseEvent()
 	if err != nil {
 		return nil, trigger.Response{}, protocol.Errorf(http.StatusBadRequest, "%v", err)
 	}
-	run, answer, err := trigger.BuildRunForDelivery(in, trigger.Delivery{Identity: identity, Event: event, Nonce: rand.Text()})
+	delivery := trigger.Delivery{Identity: identity, Event: event, Nonce: rand.Text()}
+	run, response, err := trigger.BuildRunForDelivery(in, delivery)
 	if err != nil {
-		return nil, answer, protocol.Errorf(http.StatusUnprocessableEntity, "%v", err)
+		return nil, response, protocol.Errorf(http.StatusUnprocessableEntity, "%v", err)
 	}
-	return run, answer, nil
+	return run, response, nil
 }
 
-// warn tells the Workflow's owner, who seldom sees what the sender is told.
-func (r *receiver) warn(in trigger.Input, reason string, cause error) {
+// recordWarning records an event on the Workflow, whose owner seldom sees the responses that the sender gets.
+func (r *receiver) recordWarning(in trigger.Input, reason string, cause error) {
 	message := names.Truncate("trigger "+in.Trigger.Name+": "+cause.Error(), names.MaxMessageBytes)
-	// The recorder merges events that differ only in their message, so the action tells causes apart.
+	// The recorder merges events that differ only in their message, so each trigger and status gets its own action.
 	action := "Trigger/" + in.Trigger.Name + "/" + strconv.Itoa(protocol.StatusOf(cause))
 	r.recorder.Eventf(in.Workflow, nil, corev1.EventTypeWarning, reason, action, "%s", message)
 }

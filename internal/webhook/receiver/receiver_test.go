@@ -26,8 +26,8 @@ import (
 	"windlass.dev/windlass/internal/spec/compile"
 )
 
-// scene is an API server with one webhook trigger, whose token is "key".
-type scene struct {
+// fixture is an API server with one webhook trigger, whose token is "key".
+type fixture struct {
 	*WithT
 	t      *testing.T
 	server client.WithWatch
@@ -37,8 +37,8 @@ type scene struct {
 	reads int
 }
 
-func newScene(t *testing.T, concurrency v1alpha1.ConcurrencyPolicy) *scene {
-	s := &scene{WithT: NewWithT(t), t: t, clock: clocktesting.NewFakePassiveClock(time.Now())}
+func newFixture(t *testing.T, concurrency v1alpha1.ConcurrencyPolicy) *fixture {
+	s := &fixture{WithT: NewWithT(t), t: t, clock: clocktesting.NewFakePassiveClock(time.Now())}
 	s.secret = &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "s"}, Data: map[string][]byte{"k": []byte("key\n")}}
 	var workflow v1alpha1.Workflow
 	s.Expect(yaml.UnmarshalStrict(fmt.Appendf(nil, `
@@ -53,7 +53,7 @@ spec:
 }
 
 // replica returns a manager's receiver, as a function that delivers to it.
-func (s *scene) replica(faults interceptor.Funcs) func(token, id string) int {
+func (s *fixture) replica(faults interceptor.Funcs) func(token, id string) int {
 	live := interceptor.NewClient(s.server, interceptor.Funcs{
 		Get: func(ctx context.Context, server client.WithWatch, key client.ObjectKey, object client.Object, _ ...client.GetOption) error {
 			s.reads++
@@ -63,27 +63,28 @@ func (s *scene) replica(faults interceptor.Funcs) func(token, id string) int {
 	mux := http.NewServeMux()
 	mux.Handle(protocol.DeliveryRoute, newReceiver(interceptor.NewClient(s.server, faults), live, &events.FakeRecorder{}, compile.NewCache(), s.clock))
 	return func(token, id string) int {
-		request, answer := httptest.NewRequestWithContext(s.t.Context(), http.MethodPost, "/v1/hooks/ns/w/t", strings.NewReader("{}")), httptest.NewRecorder()
+		request, response := httptest.NewRequestWithContext(s.t.Context(), http.MethodPost, "/v1/hooks/ns/w/t", strings.NewReader("{}")), httptest.NewRecorder()
 		request.Header.Set("Authorization", "Bearer "+token)
 		request.Header.Set("Idempotency-Key", id)
 		if strings.HasPrefix(id, "gitlab") {
 			request.Header.Set("X-Gitlab-Token", token)
 		}
-		if mux.ServeHTTP(answer, request); answer.Code == http.StatusTooManyRequests {
-			s.Expect(answer.Header().Get("Retry-After")).NotTo(BeEmpty())
+		mux.ServeHTTP(response, request)
+		if response.Code == http.StatusTooManyRequests {
+			s.Expect(response.Header().Get("Retry-After")).NotTo(BeEmpty())
 		}
-		return answer.Code
+		return response.Code
 	}
 }
 
-func (s *scene) runs() []v1alpha1.WorkflowRun {
+func (s *fixture) runs() []v1alpha1.WorkflowRun {
 	var runs v1alpha1.WorkflowRunList
 	s.Expect(s.server.List(s.t.Context(), &runs)).To(Succeed())
 	return runs.Items
 }
 
 func TestOnlyNewAndAuthenticDeliveriesUseUpTheRate(t *testing.T) {
-	s := newScene(t, v1alpha1.ConcurrencyAllow)
+	s := newFixture(t, v1alpha1.ConcurrencyAllow)
 	send := s.replica(interceptor.Funcs{})
 	for i := range burst {
 		s.Expect([]int{send("wrong", "x"), send("key", strconv.Itoa(i)), send("key", "0")}).
@@ -96,12 +97,12 @@ func TestOnlyNewAndAuthenticDeliveriesUseUpTheRate(t *testing.T) {
 }
 
 func TestStrangersShareOneReadOfTheSecretWhichExpires(t *testing.T) {
-	s := newScene(t, v1alpha1.ConcurrencyAllow)
+	s := newFixture(t, v1alpha1.ConcurrencyAllow)
 	send := s.replica(interceptor.Funcs{})
 	for _, value := range []string{"", "new"} {
 		s.secret.Data["k"], s.reads = []byte(value), 0
 		s.Expect(s.server.Update(t.Context(), s.secret)).To(Succeed())
-		s.clock.SetTime(s.clock.Now().Add(2 * secretLife))
+		s.clock.SetTime(s.clock.Now().Add(2 * secretTTL))
 		for range 10 {
 			s.Expect([]int{send("", ""), send("key", "")}).To(HaveEach(http.StatusUnauthorized))
 		}
@@ -120,7 +121,7 @@ func TestAnotherReplicaGetsAhead(t *testing.T) {
 		{v1alpha1.ConcurrencyForbid, "b", http.StatusOK, 1},
 		{v1alpha1.ConcurrencyQueue, "b", http.StatusAccepted, 2},
 	} {
-		s := newScene(t, each.concurrency)
+		s := newFixture(t, each.concurrency)
 		other := s.replica(interceptor.Funcs{})
 		send := s.replica(interceptor.Funcs{Create: func(ctx context.Context, server client.WithWatch, run client.Object, _ ...client.CreateOption) error {
 			err := server.Create(ctx, run)

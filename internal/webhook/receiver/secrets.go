@@ -19,9 +19,9 @@ import (
 )
 
 const (
-	// secretLife is how long a Secret is not read again, whether or not it could be.
-	secretLife = 5 * time.Second
-	// maxTriggers is how many triggers' secrets and rates are kept.
+	// secretTTL is how long the result of reading a Secret is reused, even if the read failed.
+	secretTTL = 5 * time.Second
+	// maxTriggers is how many triggers' secrets and rate limiters are kept in memory.
 	maxTriggers = 16384
 )
 
@@ -30,57 +30,64 @@ type triggerKey struct {
 	trigger  string
 }
 
+func triggerKeyOf(in trigger.Input) triggerKey {
+	return triggerKey{workflow: in.Workflow.UID, trigger: in.Trigger.Name}
+}
+
 type secretKey struct {
 	triggerKey
 	ref v1alpha1.KeyRef
 }
 
-func keyOf(in trigger.Input) triggerKey {
-	return triggerKey{workflow: in.Workflow.UID, trigger: in.Trigger.Name}
-}
-
-// secrets reads triggers' Secrets. That is the one request to the API server that a stranger can cause,
-// so any number of deliveries share it.
-type secrets struct {
-	live     client.Reader
-	complain func(trigger.Input, error)
+// secretCache reads the triggers' Secrets. That is the only request to the API server that an unauthenticated sender
+// can cause, so any number of deliveries share one read.
+type secretCache struct {
+	apiReader client.Reader
+	// onError is called when a Secret cannot be used.
+	onError func(trigger.Input, error)
 
 	mutex sync.Mutex
-	// reads holds a func() []byte for each secretKey.
+	// reads maps a secretKey to a func() []byte, which reads the Secret the first time that it is called.
 	reads *utilcache.LRUExpireCache
 }
 
-func newSecrets(live client.Reader, clock clock.PassiveClock, complain func(trigger.Input, error)) *secrets {
-	return &secrets{live: live, complain: complain, reads: utilcache.NewLRUExpireCacheWithClock(maxTriggers, clock)}
+func newSecretCache(apiReader client.Reader, clk clock.PassiveClock, onError func(trigger.Input, error)) *secretCache {
+	return &secretCache{
+		apiReader: apiReader,
+		onError:   onError,
+		reads:     utilcache.NewLRUExpireCacheWithClock(maxTriggers, clk),
+	}
 }
 
-// of returns a trigger's secret, or nothing if it has none that can be used.
-func (s *secrets) of(ctx context.Context, in trigger.Input) []byte {
-	key := secretKey{triggerKey: keyOf(in), ref: in.Trigger.Webhook.SecretKeyRef}
-	s.mutex.Lock()
-	read, found := s.reads.Get(key)
+// get returns a trigger's secret, or nil if it has none that can be used.
+func (c *secretCache) get(ctx context.Context, in trigger.Input) []byte {
+	key := secretKey{triggerKey: triggerKeyOf(in), ref: in.Trigger.Webhook.SecretKeyRef}
+	c.mutex.Lock()
+	readOnce, found := c.reads.Get(key)
 	if !found {
-		read = sync.OnceValue(func() []byte {
-			secret, err := s.read(ctx, in.Workflow.Namespace, key.ref)
+		readOnce = sync.OnceValue(func() []byte {
+			secret, err := c.read(ctx, in.Workflow.Namespace, key.ref)
 			if err != nil {
-				s.complain(in, fmt.Errorf("every delivery is refused: %w", err))
+				c.onError(in, fmt.Errorf("every delivery is refused: %w", err))
 			}
 			return secret
 		})
-		s.reads.Add(key, read, secretLife)
+		c.reads.Add(key, readOnce, secretTTL)
 	}
-	s.mutex.Unlock()
-	return read.(func() []byte)()
+	c.mutex.Unlock()
+	return readOnce.(func() []byte)()
 }
 
-func (s *secrets) read(ctx context.Context, namespace string, ref v1alpha1.KeyRef) ([]byte, error) {
+func (c *secretCache) read(ctx context.Context, namespace string, ref v1alpha1.KeyRef) ([]byte, error) {
 	var secret corev1.Secret
-	if err := s.live.Get(ctx, client.ObjectKey{Namespace: namespace, Name: ref.Name}, &secret); apierrors.IsNotFound(err) {
+	err := c.apiReader.Get(ctx, client.ObjectKey{Namespace: namespace, Name: ref.Name}, &secret)
+	if apierrors.IsNotFound(err) {
 		return nil, fmt.Errorf("there is no Secret %s: create it, with the key %s", ref.Name, ref.Key)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, fmt.Errorf("reading Secret %s: %w", ref.Name, err)
 	}
-	// A key made from a file ends with a newline, which no header can carry.
+	// A value that was made from a file ends with a newline, which no header can carry.
 	value := bytes.TrimSpace(secret.Data[ref.Key])
 	if len(value) == 0 {
 		return nil, fmt.Errorf("the key %s of Secret %s is missing or empty: give it a value", ref.Key, ref.Name)

@@ -16,9 +16,9 @@ const deletionPath = "/warn-windlass-dev-v1alpha1-workflow"
 
 // warnOfDeletion allows the deletion of a Workflow, with a warning that names the Workflows which use it.
 func (h *handler) warnOfDeletion(ctx context.Context, request ctrladmission.Request) ctrladmission.Response {
-	ask := question(request)
-	ask.Cluster = h.access
-	warnings, err := admission.DeletionWarnings(ctx, ask)
+	reviewRequest := toReviewRequest(request)
+	reviewRequest.Cluster = h.cluster
+	warnings, err := admission.DeletionWarnings(ctx, reviewRequest)
 	if err != nil {
 		log.FromContext(ctx).Error(err, "Could not find the callers of a Workflow that is being deleted")
 	}

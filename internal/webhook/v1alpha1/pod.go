@@ -15,7 +15,8 @@ import (
 
 const podPath = "/mutate-v1-pod"
 
-// mutatePod sees only pods that have the labels of a step, and that the manager does not create.
+// mutatePod keeps a restored or copied step pod from running. The webhook's configuration sends it only the pods that
+// have a step's labels, and that someone other than the manager creates.
 func mutatePod(_ context.Context, request ctrladmission.Request) ctrladmission.Response {
 	var pod corev1.Pod
 	if err := json.Unmarshal(request.Object.Raw, &pod); err != nil {

@@ -1,5 +1,5 @@
-// Package v1alpha1 serves the defaulting and validating webhooks. It only carries requests to
-// package admit, and verdicts back.
+// Package v1alpha1 serves the admission webhooks. It only translates between the API server's requests and package
+// engine/admission, which has all the rules. Package manager calls Setup.
 package v1alpha1
 
 import (
@@ -29,61 +29,78 @@ import (
 // +kubebuilder:webhook:path=/mutate-windlass-dev-v1alpha1-taskset,mutating=true,failurePolicy=fail,sideEffects=None,groups=windlass.dev,resources=tasksets,verbs=create;update,versions=v1alpha1,name=default.taskset.windlass.dev,admissionReviewVersions=v1
 // +kubebuilder:webhook:path=/validate-windlass-dev-v1alpha1-taskset,mutating=false,failurePolicy=fail,sideEffects=None,groups=windlass.dev,resources=tasksets,verbs=create;update,versions=v1alpha1,name=validate.taskset.windlass.dev,admissionReviewVersions=v1
 
-// Setup registers the webhooks of the four kinds. They take the raw object: controller-runtime's
-// typed ones would drop misspelt fields and round large integers.
-func Setup(mgr manager.Manager, plans *compile.Cache, ours scope.Scope) {
-	h := &handler{reviewer: admission.Reviewer{Programs: plans, OnlyNamespace: ours.Namespace}, live: mgr.GetAPIReader()}
-	h.access = access{client: mgr.GetClient(), live: h.live, ours: ours}
-	mgr.GetWebhookServer().Register(podPath, &ctrladmission.Webhook{Handler: ctrladmission.HandlerFunc(mutatePod)})
-	mgr.GetWebhookServer().Register(deletionPath, &ctrladmission.Webhook{Handler: ctrladmission.HandlerFunc(h.warnOfDeletion)})
+// Setup registers the webhooks. They work on the raw JSON, because controller-runtime's typed webhooks would drop
+// misspelt fields and round large integers.
+func Setup(mgr manager.Manager, programs *compile.Cache, managed scope.Scope) {
+	h := &handler{
+		reviewer:  admission.Reviewer{Programs: programs, OnlyNamespace: managed.Namespace},
+		apiReader: mgr.GetAPIReader(),
+		cluster:   cluster{client: mgr.GetClient(), apiReader: mgr.GetAPIReader(), scope: managed},
+	}
+	register := func(path string, handle ctrladmission.HandlerFunc) {
+		mgr.GetWebhookServer().Register(path, &ctrladmission.Webhook{Handler: handle})
+	}
+	register(podPath, mutatePod)
+	register(deletionPath, h.warnOfDeletion)
 	for _, kind := range admission.Kinds {
 		suffix := "-windlass-dev-v1alpha1-" + strings.ToLower(kind)
-		mgr.GetWebhookServer().Register("/mutate"+suffix, &ctrladmission.Webhook{Handler: ctrladmission.HandlerFunc(h.mutate)})
-		mgr.GetWebhookServer().Register("/validate"+suffix, &ctrladmission.Webhook{Handler: ctrladmission.HandlerFunc(h.validate)})
+		register("/mutate"+suffix, h.mutate)
+		register("/validate"+suffix, h.validate)
 	}
 }
 
 type handler struct {
 	reviewer admission.Reviewer
-	// live is not the cache, which may lack a Workflow that was applied along with its run.
-	live   client.Reader
-	access admission.Cluster
+	// apiReader finds Workflows. The cache may not have a Workflow yet that was applied together with its run.
+	apiReader client.Reader
+	cluster   admission.Cluster
 }
 
-// mutate adds defaults. It also refuses a bad spec, because the API server checks the CRD's schema
-// next, and would stop at the few mistakes that the schema shows.
+// mutate adds the defaults. It also refuses an invalid spec. Otherwise the API server would check the CRD's schema
+// next, and report only the few mistakes that the schema can find.
 func (h *handler) mutate(ctx context.Context, request ctrladmission.Request) ctrladmission.Response {
-	verdict, err := h.reviewer.Review(ctx, question(request))
-	if err != nil || len(verdict.Errors) > 0 {
+	// This first review reads nothing from the cluster, so a valid object costs those reads only once, in validate.
+	result, err := h.reviewer.Review(ctx, toReviewRequest(request))
+	if err != nil || len(result.Errors) > 0 {
 		return h.validate(ctx, request)
 	}
-	return ctrladmission.Patched("", verdict.Defaults...)
+	return ctrladmission.Patched("", result.Defaults...)
 }
 
 func (h *handler) validate(ctx context.Context, request ctrladmission.Request) ctrladmission.Response {
-	ask := question(request)
-	ask.FindWorkflow, ask.Cluster = definitions.NewFinder(h.live, request.Namespace), h.access
-	ask.FindFrozen = func(ctx context.Context, run *api.WorkflowRun) (compile.Definitions, error) {
-		return definitions.ReadFrozen(ctx, h.live, run)
+	reviewRequest := toReviewRequest(request)
+	reviewRequest.Cluster = h.cluster
+	reviewRequest.FindWorkflow = definitions.NewFinder(h.apiReader, request.Namespace)
+	reviewRequest.FindFrozen = func(ctx context.Context, run *api.WorkflowRun) (compile.Definitions, error) {
+		return definitions.ReadFrozen(ctx, h.apiReader, run)
 	}
-	verdict, err := h.reviewer.Review(ctx, ask)
+	result, err := h.reviewer.Review(ctx, reviewRequest)
 	if err != nil {
 		return ctrladmission.Errored(http.StatusInternalServerError, err)
 	}
+
 	response := ctrladmission.Allowed("")
-	if len(verdict.Errors) > 0 {
-		refusal := apierrors.NewInvalid(api.GroupVersion.WithKind(request.Kind.Kind).GroupKind(), request.Name, verdict.Errors)
-		response.Allowed, response.Result = false, &refusal.ErrStatus
+	if len(result.Errors) == 0 {
+		response = response.WithWarnings(result.Warnings...)
+	} else {
+		groupKind := api.GroupVersion.WithKind(request.Kind.Kind).GroupKind()
+		response.Allowed = false
+		response.Result = &apierrors.NewInvalid(groupKind, request.Name, result.Errors).ErrStatus
 	}
-	if response.Allowed {
-		response = response.WithWarnings(verdict.Warnings...)
-	}
-	for _, missing := range verdict.Missing {
-		response = response.WithWarnings(fmt.Sprintf("%s: Workflow %q was not found; a run will wait up to five minutes for it", missing.Path, missing.Name))
+	for _, missing := range result.Missing {
+		response = response.WithWarnings(fmt.Sprintf(
+			"%s: Workflow %q was not found; a run will wait up to five minutes for it", missing.Path, missing.Name))
 	}
 	return response
 }
 
-func question(request ctrladmission.Request) admission.Request {
-	return admission.Request{Kind: request.Kind.Kind, Namespace: request.Namespace, Name: request.Name, User: request.UserInfo, Object: request.Object.Raw, Old: request.OldObject.Raw}
+func toReviewRequest(request ctrladmission.Request) admission.Request {
+	return admission.Request{
+		Kind:      request.Kind.Kind,
+		Namespace: request.Namespace,
+		Name:      request.Name,
+		User:      request.UserInfo,
+		Object:    request.Object.Raw,
+		Old:       request.OldObject.Raw,
+	}
 }
