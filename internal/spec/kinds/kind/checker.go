@@ -1,6 +1,8 @@
 package kind
 
 import (
+	"fmt"
+
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"windlass.dev/windlass/api/v1alpha1"
@@ -52,6 +54,7 @@ func RefuseFileOutput(c Checker, _ *v1alpha1.Work, output v1alpha1.Output, path 
 func RequireOutputValue(c Checker, work *v1alpha1.Work, output v1alpha1.Output, path *field.Path) {
 	RefuseFileOutput(c, work, output, path)
 	if !IsFileOutput(output) && output.Value == nil {
-		c.Required(path.Child("value"), "a "+string(work.WorkloadKind())+" produces nothing by itself: give a value")
+		message := fmt.Sprintf("the %s workload produces nothing by itself: give a value", work.WorkloadKind())
+		c.Required(path.Child("value"), message)
 	}
 }
