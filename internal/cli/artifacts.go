@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,7 +17,25 @@ import (
 	"windlass.dev/windlass/internal/view/runtree"
 )
 
-const artifactHelp = "An artifact is named STAGE.OUTPUT, or outputs.OUTPUT if it is the run's own. A NAME may also be a stage, for all of its artifacts."
+const artifactNameHelp = `An artifact's name is STAGE.OUTPUT, or outputs.OUTPUT for an output of the run itself. NAME is
+such a name, or a stage to select all of its artifacts. Without NAME, all are selected.`
+
+const listArtifactsHelp = `List the files and folders that a run has produced, and the outputs too large for its status.
+
+` + artifactNameHelp
+
+const downloadHelp = `Download a run's artifacts and large values, and print the paths that they are saved under.
+Each is saved under its name. No existing file is overwritten.
+
+` + artifactNameHelp
+
+const downloadExample = `  # Save the output "binary" of the stage "build" as out/build.binary
+  windlass artifacts download @latest build.binary --dir out`
+
+const listArtifactsExample = `  # List the artifacts of the newest run
+  windlass artifacts @latest
+
+` + downloadExample
 
 func (a *app) artifactsCommand() *cobra.Command {
 	// `artifacts RUN` is short for `artifacts list RUN`.
@@ -28,28 +45,28 @@ func (a *app) artifactsCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) listArtifactsCommand(verb string) *cobra.Command {
+func (a *app) listArtifactsCommand(commandName string) *cobra.Command {
 	command := &cobra.Command{
-		Use:               verb + " RUN [NAME...]",
+		Use:               commandName + " RUN [NAME...]",
 		Short:             "List a run's artifacts and large values",
-		Long:              "List a run's artifacts and large values.\n" + artifactHelp,
-		Example:           "  windlass artifacts @latest\n  windlass artifacts download @latest build.binary --dir out",
-		Args:              needRun(math.MaxInt),
-		ValidArgsFunction: a.offer(runThenStage),
+		Long:              listArtifactsHelp,
+		Example:           listArtifactsExample,
+		Args:              requireRun(anyNumberOfArgs),
+		ValidArgsFunction: a.completeFromCluster(runNamesOrStagePaths),
 	}
-	output := addFormat(command, formatJSON, formatYAML, formatWide)
-	command.RunE = a.onCluster(func(ctx context.Context, c *cluster, args []string) error {
-		artifacts, err := c.artifacts(ctx, args)
+	output := addOutputFlag(command, formatJSON, formatYAML, formatWide)
+	command.RunE = a.withCluster(func(ctx context.Context, c *cluster, args []string) error {
+		artifacts, err := a.findArtifacts(ctx, c, args[0], args[1:])
 		switch {
 		case err != nil:
 			return err
-		case output.forPrograms():
-			return encode(a.Out, output, artifacts)
+		case output.isMachineReadable():
+			return printJSONOrYAML(a.Out, output, artifacts)
 		case len(artifacts) == 0:
-			a.console.Printf("The run has no artifacts.")
+			a.stderr.Printf("The run has no artifacts.")
 			return nil
 		}
-		return table(a.Out, artifactRows(artifacts, output.chosen == formatWide))
+		return printTable(a.Out, artifactRows(artifacts, output.isWide()))
 	})
 	return command
 }
@@ -57,40 +74,46 @@ func (a *app) listArtifactsCommand(verb string) *cobra.Command {
 func artifactRows(artifacts []runtree.Artifact, wide bool) [][]string {
 	rows := [][]string{{"NAME", "KIND", "SIZE", "WHERE"}}
 	for _, artifact := range artifacts {
-		where, _ := json.Marshal(artifact.Location) // it was read from JSON
-		row := []string{artifact.Name, string(artifact.Kind), "-", string(where)}
+		location, _ := json.Marshal(artifact.Location) // It was read from JSON.
+		size, where := "-", string(location)
 		if blob := artifact.Blob; blob != nil {
-			row[2], row[3] = runtree.SizeText(artifact.Size, blob), blob.Repository+":"+blob.Key
+			size = runtree.SizeText(artifact.Size, blob)
+			where = blob.Repository + ":" + blob.Key
 		}
-		rows = append(rows, row)
+		rows = append(rows, []string{artifact.Name, string(artifact.Kind), size, where})
 	}
-	for i := range rows {
-		if !wide {
-			rows[i] = rows[i][:3]
+	if !wide {
+		for i, row := range rows {
+			rows[i] = row[:len(row)-1]
 		}
 	}
 	return rows
 }
 
-// artifacts reads the arguments RUN [NAME...].
-func (c *cluster) artifacts(ctx context.Context, args []string) ([]runtree.Artifact, error) {
-	seen, err := c.look(ctx, args[:1])
+// findArtifacts returns the artifacts of a run that the names select, or all of them if there are no names.
+func (a *app) findArtifacts(
+	ctx context.Context, c *cluster, runName string, names []string,
+) ([]runtree.Artifact, error) {
+	snapshot, err := a.loadSnapshot(ctx, c, runName)
 	if err != nil {
 		return nil, err
 	}
-	all, wanted := runtree.Artifacts(seen.Root()), args[1:]
-	for _, name := range wanted {
-		if slices.ContainsFunc(all, func(artifact runtree.Artifact) bool { return artifact.IsUnder(name) }) {
-			continue
-		}
-		known := make([]string, len(all))
-		for i, artifact := range all {
-			known[i] = artifact.Name
-		}
-		return nil, runtree.UserErrorf("run %s has no artifact %q: %s", seen.Run.Name, name, suggest.Advice(name, known))
+	artifacts := runtree.Artifacts(snapshot.Root())
+	if len(names) == 0 {
+		return artifacts, nil
 	}
-	return slices.DeleteFunc(all, func(artifact runtree.Artifact) bool {
-		return len(wanted) > 0 && !slices.ContainsFunc(wanted, artifact.IsUnder)
+	existingNames := make([]string, len(artifacts))
+	for i, artifact := range artifacts {
+		existingNames[i] = artifact.Name
+	}
+	for _, name := range names {
+		if !slices.ContainsFunc(artifacts, func(artifact runtree.Artifact) bool { return artifact.IsUnder(name) }) {
+			return nil, runtree.UserErrorf("run %s has no artifact %q: %s",
+				snapshot.Run.Name, name, suggest.Advice(name, existingNames))
+		}
+	}
+	return slices.DeleteFunc(artifacts, func(artifact runtree.Artifact) bool {
+		return !slices.ContainsFunc(names, artifact.IsUnder)
 	}), nil
 }
 
@@ -98,44 +121,54 @@ func (a *app) downloadCommand() *cobra.Command {
 	var folder string
 	command := &cobra.Command{
 		Use:               "download RUN [NAME...]",
-		Short:             "Save a run's artifacts and large values, each under its name",
-		Long:              "Save a run's artifacts and large values, each under its name, and print the paths. Nothing is overwritten.\n" + artifactHelp,
-		Example:           "  windlass artifacts download @latest build.binary --dir out",
-		Args:              needRun(math.MaxInt),
-		ValidArgsFunction: a.offer(runThenStage),
+		Short:             "Download a run's artifacts and large values",
+		Long:              downloadHelp,
+		Example:           downloadExample,
+		Args:              requireRun(anyNumberOfArgs),
+		ValidArgsFunction: a.completeFromCluster(runNamesOrStagePaths),
+		RunE: a.withCluster(func(ctx context.Context, c *cluster, args []string) error {
+			return a.download(ctx, c, args, folder)
+		}),
 	}
-	command.Flags().StringVar(&folder, "dir", ".", "The `folder` to save in")
-	command.RunE = a.onCluster(func(ctx context.Context, c *cluster, args []string) error {
-		artifacts, err := c.artifacts(ctx, args)
-		if err != nil {
-			return err
-		}
-		if len(artifacts) == 0 {
-			return runtree.UserErrorf("run %s has no artifacts", args[0])
-		}
-		for _, artifact := range artifacts {
-			if target := filepath.Join(folder, artifact.Name); artifact.Blob != nil && exists(target) {
-				return runtree.UserErrorf("%s exists: remove it, or choose another folder with --dir", target)
-			}
-		}
-		for _, artifact := range artifacts {
-			target := filepath.Join(folder, artifact.Name)
-			if artifact.Blob == nil {
-				a.console.Warn(artifact.Name + " is at a location of the workflow's own, which `artifacts list -o wide` shows: fetch it from there")
-			} else if err := c.gateway.Download(ctx, c.namespace, artifact, target); gatewayclient.IsNotFound(err) {
-				return runtree.ArtifactGoneError(artifact.Name)
-			} else if err != nil {
-				return fmt.Errorf("%s: %w", artifact.Name, err)
-			} else {
-				a.results.Printf("%s", target)
-			}
-		}
-		return nil
-	})
+	command.Flags().StringVar(&folder, "dir", ".", "Save the artifacts in this `folder`")
 	return command
 }
 
-func exists(path string) bool {
+func (a *app) download(ctx context.Context, c *cluster, args []string, folder string) error {
+	artifacts, err := a.findArtifacts(ctx, c, args[0], args[1:])
+	if err != nil {
+		return err
+	}
+	if len(artifacts) == 0 {
+		return runtree.UserErrorf("run %s has no artifacts", args[0])
+	}
+	// Check every path before anything is written.
+	for _, artifact := range artifacts {
+		path := filepath.Join(folder, artifact.Name)
+		if artifact.Blob != nil && pathExists(path) {
+			return runtree.UserErrorf("%s exists: remove it, or choose another folder with --dir", path)
+		}
+	}
+	for _, artifact := range artifacts {
+		if artifact.Blob == nil {
+			a.stderr.Warn(artifact.Name + " is at a location of the workflow's own, " +
+				"which `artifacts list -o wide` shows: fetch it from there")
+			continue
+		}
+		path := filepath.Join(folder, artifact.Name)
+		err := c.gateway.Download(ctx, c.namespace, artifact, path)
+		if gatewayclient.IsNotFound(err) {
+			return runtree.ArtifactGoneError(artifact.Name)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", artifact.Name, err)
+		}
+		a.stdout.Printf("%s", path)
+	}
+	return nil
+}
+
+func pathExists(path string) bool {
 	_, err := os.Lstat(path)
 	return !errors.Is(err, fs.ErrNotExist)
 }

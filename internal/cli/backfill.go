@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,96 +12,114 @@ import (
 	"windlass.dev/windlass/internal/view/runtree"
 )
 
-// backfiller is one use of `windlass backfill`.
-type backfiller struct {
+const backfillHelp = `Start the runs that a cron trigger would have started in the past, and wait for them.
+
+A slot is one time at which the schedule was due. The oldest slot goes first. A slot never gets a
+second run, so after an interruption you can repeat the command, and it continues where it stopped.
+
+Times are in the trigger's time zone. TRIGGER can be left out if the Workflow has only one schedule.
+
+` + exitCodesHelp
+
+const backfillExample = `  # See which runs January would get
+  windlass backfill nightly --from 2027-01-01 --to 2027-01-31 --dry-run
+
+  # Start them, four at a time
+  windlass backfill nightly --from 2027-01-01 --to 2027-01-31 --parallel 4`
+
+// backfillOptions holds the flags of `windlass backfill`.
+type backfillOptions struct {
 	*app
-	actions.Backfill
-	parallel       uint16
-	dryRun, detach bool
+	from, to string
+	parallel uint16
+	detach   bool
+	dryRun   bool
 }
 
 func (a *app) backfillCommand() *cobra.Command {
-	b := &backfiller{app: a}
+	o := &backfillOptions{app: a}
 	command := &cobra.Command{
-		Use:   "backfill WORKFLOW [TRIGGER] --from TIME",
-		Short: "Run the past slots of a schedule",
-		Long: `Start the runs that a cron trigger would have, oldest first, and wait for each. A slot that has a run gets
-no second, so the same command goes on where an interrupted one stopped. Times are in the trigger's zone.
-
-` + exitHelp,
-		Example:           "  windlass backfill nightly --from 2027-01-01 --to 2027-01-31 --parallel 4",
+		Use:               "backfill WORKFLOW [TRIGGER] --from TIME",
+		Short:             "Start the runs that a schedule would have started in the past",
+		Long:              backfillHelp,
+		Example:           backfillExample,
 		Args:              cobra.RangeArgs(1, 2),
-		ValidArgsFunction: a.offer(workflowNames),
-		RunE:              a.onCluster(b.run),
+		ValidArgsFunction: a.completeFromCluster(workflowNames),
+		RunE:              a.withCluster(o.run),
 	}
 	flags := command.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&b.From, "from", "", "The first `time`, such as 2027-01-31 or 2027-01-31T18:30")
-	flags.StringVar(&b.To, "to", "", "The last `time`; a date is included whole (default now)")
-	flags.Uint16Var(&b.parallel, "parallel", 1, "The `number` of runs under way at once")
-	flags.BoolVarP(&b.detach, "detach", "d", false, "Start all at once, print their names, and do not wait")
-	flags.BoolVar(&b.dryRun, "dry-run", false, "Only list the slots")
+	flags.StringVar(&o.from, "from", "", "Begin at this date or `time`, such as 2027-01-31 or 2027-01-31T18:30")
+	flags.StringVar(&o.to, "to", "", "End at this date or `time`. A date includes the whole day (default now)")
+	flags.Uint16Var(&o.parallel, "parallel", 1, "Run this `number` of slots at the same time")
+	flags.BoolVarP(&o.detach, "detach", "d", false, "Start all the runs at once, print their names, and return")
+	flags.BoolVar(&o.dryRun, "dry-run", false, "List the slots, and start nothing")
 	cobra.CheckErr(command.MarkFlagRequired("from"))
 	command.MarkFlagsMutuallyExclusive("parallel", "detach")
 	return command
 }
 
-func (b *backfiller) run(ctx context.Context, c *cluster, args []string) (err error) {
-	if b.parallel == 0 {
+func (o *backfillOptions) run(ctx context.Context, c *cluster, args []string) error {
+	if o.parallel == 0 {
 		return runtree.UserErrorf("--parallel: with 0 nothing would run: give at least 1")
 	}
-	if b.Workflow, err = runtree.FindWorkflow(ctx, c.client, c.namespace, args[0]); err != nil {
-		return err
-	}
-	b.Trigger = slices.Concat(args, []string{""})[1]
-	slots, err := b.Slots(time.Now())
+	workflow, err := runtree.FindWorkflow(ctx, c.client, c.namespace, args[0])
 	if err != nil {
 		return err
 	}
-	if err := actions.ReuseRestoredRuns(ctx, c.client, b.Workflow, slots); err != nil {
+	backfill := actions.Backfill{Workflow: workflow, Trigger: optionalArg(args, 1), From: o.from, To: o.to}
+	slots, err := backfill.Slots(time.Now())
+	if err != nil {
+		return err
+	}
+	if err := actions.ReuseRestoredRuns(ctx, c.client, workflow, slots); err != nil {
 		return err
 	}
 	results := make([]follow.Result, len(slots))
-	group, work := errgroup.WithContext(ctx)
-	group.SetLimit(int(b.parallel))
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(int(o.parallel))
 	for i, slot := range slots {
-		group.Go(func() (err error) {
-			results[i], err = b.fill(work, c, slot)
+		group.Go(func() error {
+			result, err := o.runSlot(groupCtx, c, slot)
+			results[i] = result
 			return err
 		})
 	}
 	if err := group.Wait(); err != nil {
-		b.console.Printf("The runs that have started go on. The same command starts the rest.")
+		o.stderr.Printf("The runs that have started go on. The same command starts the rest.")
 		return err
 	}
-	return verdict(results)
+	return exitForResults(results)
 }
 
-func (b *backfiller) fill(ctx context.Context, c *cluster, slot actions.Slot) (result follow.Result, err error) {
-	at := slot.Time.Format(time.RFC3339)
+// runSlot starts a slot's run and waits for it. The result is empty if there is nothing to wait for.
+func (o *backfillOptions) runSlot(ctx context.Context, c *cluster, slot actions.Slot) (follow.Result, error) {
+	slotTime := slot.Time.Format(time.RFC3339)
 	switch {
 	case ctx.Err() != nil:
-		return result, ctx.Err()
+		return follow.Result{}, ctx.Err()
 	case slot.Run == nil:
-		b.console.Printf("%s is passed over: %s", at, slot.Skipped)
-		return result, nil
-	case b.dryRun:
-		b.results.Printf("%s %s", at, slot.Run.Name)
-		return result, nil
+		o.stderr.Printf("%s is passed over: %s", slotTime, slot.Skipped)
+		return follow.Result{}, nil
+	case o.dryRun:
+		o.stdout.Printf("%s %s", slotTime, slot.Run.Name)
+		return follow.Result{}, nil
 	}
-	fresh, err := slot.Start(ctx, c.client)
+	created, err := slot.Start(ctx, c.client)
 	if err != nil {
-		return result, err
+		return follow.Result{}, err
 	}
-	if !fresh {
-		b.console.Printf("%s has a run already", at)
+	if !created {
+		o.stderr.Printf("%s has a run already", slotTime)
 	}
-	if b.detach {
-		b.results.Printf("%s", slot.Run.Name)
-		return result, nil
+	if o.detach {
+		o.stdout.Printf("%s", slot.Run.Name)
+		return follow.Result{}, nil
 	}
-	if result, err = (follow.Follower{Client: c.client, Console: b.console, Hints: c.hints, PrefixRunName: true, Quiet: true}).Follow(ctx, slot.Run); err == nil {
-		result.Print(b.console, at+" "+slot.Run.Name)
+	follower := follow.Follower{Client: c.client, Console: o.stderr, Hints: c.hints, PrefixRunName: true, Quiet: true}
+	result, err := follower.Follow(ctx, slot.Run)
+	if err == nil {
+		result.Print(o.stderr, slotTime+" "+slot.Run.Name)
 	}
 	return result, err
 }

@@ -1,5 +1,3 @@
-// Package cli decides the commands of `windlass`, their flags and their exit codes. Each command
-// has a file here; the work is done in the packages beneath.
 package cli
 
 import (
@@ -20,104 +18,123 @@ import (
 	"windlass.dev/windlass/internal/cli/console"
 )
 
-// app is what all commands share. Results go to Out, and all else to the console.
-type app struct {
-	// round is the value of --round, if that was given.
-	round *int32
+const rootHelp = `Windlass runs workflows on Kubernetes, or on this machine.
 
+A Workflow describes stages and the order between them. A run is one execution of a Workflow.
+Where a command takes a RUN, give the run's name, or @latest for the newest run in the namespace.`
+
+const rootExample = `  # Try a workflow on this machine, without a cluster
+  windlass run --local examples/hello.yaml
+
+  # Run it in the cluster, and find out why if it fails
+  windlass run examples/hello.yaml
+  windlass why @latest`
+
+// app holds what all commands share.
+type app struct {
 	genericiooptions.IOStreams
-	console *console.Console
-	// results is Out, for lines that a person reads.
-	results *console.Console
-	// program is what a person types to call the CLI.
+	// stdout writes a command's result, and stderr its progress, notes and errors.
+	stdout, stderr *console.Console
+	// program is what the user types to call the CLI: "windlass" or "kubectl windlass".
 	program string
-	flags   *genericclioptions.ConfigFlags
-	// home is the namespace that Windlass is installed in.
-	home string
+
+	// kubeFlags are kubectl's flags for choosing a cluster and a namespace.
+	kubeFlags *genericclioptions.ConfigFlags
+	// systemNamespace is the namespace that Windlass is installed in.
+	systemNamespace string
+	// round is the value of --round, or nil if that was not given.
+	round *int32
 }
 
-// Main runs a command line, which begins with the program's name, and returns its exit code.
-func Main(ctx context.Context, line []string, streams genericiooptions.IOStreams) int {
-	a, args := &app{IOStreams: streams, console: console.New(streams.ErrOut), results: console.New(streams.Out), program: "windlass"}, line[1:]
-	switch filepath.Base(line[0]) {
-	case "kubectl_complete-windlass":
-		args = append([]string{cobra.ShellCompRequestCmd}, args...)
-		fallthrough
+// Main runs a command line and returns its exit code. The command line begins with the program's name, as os.Args does.
+func Main(ctx context.Context, commandLine []string, streams genericiooptions.IOStreams) int {
+	a := &app{
+		IOStreams: streams,
+		stdout:    console.New(streams.Out),
+		stderr:    console.New(streams.ErrOut),
+		program:   "windlass",
+	}
+	args := commandLine[1:]
+	// kubectl calls a plugin by the first of these names, and by the second to complete its arguments.
+	switch filepath.Base(commandLine[0]) {
 	case "kubectl-windlass":
 		a.program = "kubectl windlass"
+	case "kubectl_complete-windlass":
+		a.program = "kubectl windlass"
+		args = append([]string{cobra.ShellCompRequestCmd}, args...)
 	}
-	root := a.root()
+	root := a.rootCommand()
 	root.SetArgs(args)
 	root.SetIn(streams.In)
 	root.SetOut(streams.Out)
 	root.SetErr(streams.ErrOut)
 
-	// The commands report what goes wrong, so client-go's logs would only repeat it.
+	// The commands report their own errors, and client-go's logs would only repeat them.
 	command, err := root.ExecuteContextC(logr.NewContext(ctx, logr.Discard()))
-	if err == nil && a.results.Err() != nil {
-		err = exit{exitFailed, a.results.Err()}
+	if err == nil && a.stdout.Err() != nil {
+		err = exitError{exitFailed, a.stdout.Err()}
 	}
+	return a.reportError(command, err)
+}
+
+// reportError prints the error of a command, if there is one, and returns the exit code.
+func (a *app) reportError(command *cobra.Command, err error) int {
 	if err == nil {
 		return exitSucceeded
 	}
-	end, ok := errors.AsType[exit](err)
-	if !ok {
-		_, _ = fmt.Fprintf(a.console, "error: %s\nSee `%s --help`.\n", console.Escape(strings.TrimSpace(err.Error()), "\n\t"), command.CommandPath())
+	exit, hasCode := errors.AsType[exitError](err)
+	if !hasCode {
+		// Cobra's suggestions for a misspelt command take several lines.
+		message := console.Escape(strings.TrimSpace(err.Error()), "\n\t")
+		a.stderr.Lines([]string{"error: " + message, fmt.Sprintf("See `%s --help`.", command.CommandPath())})
 		return exitRefused
 	}
-	if end.cause != nil {
-		a.console.Error(end.cause.Error())
+	if exit.cause != nil {
+		a.stderr.Error(exit.cause.Error())
 	}
-	return end.code
+	return exit.code
 }
 
+// Help lists the commands in the order in which rootCommand adds them.
 func init() { cobra.EnableCommandSorting = false }
 
-func (a *app) root() *cobra.Command {
+func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "windlass",
 		Short:         "Run workflows on Kubernetes, or on this machine",
-		Long:          "Run workflows on Kubernetes, or on this machine. For RUN, give a run's name, or @latest.",
+		Long:          rootHelp,
+		Example:       rootExample,
 		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: a.program},
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
 	a.addClusterFlags(root)
-	group := func(title string, commands ...*cobra.Command) {
-		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
-		for _, command := range commands {
-			command.GroupID = title
-			root.AddCommand(command)
-		}
-	}
-	group("Start", a.runCommand(), a.rerunCommand(), a.resubmitCommand(), a.backfillCommand(), a.devCommand())
-	group("Look", a.listCommand(), a.getCommand(), a.watchCommand(), a.waitCommand(), a.whyCommand(), a.logsCommand(), a.artifactsCommand(), a.graphCommand(), a.uiCommand())
-	group("Steer", append([]*cobra.Command{a.answerCommand(true), a.answerCommand(false)}, a.orderCommands()...)...)
-	group("Write", a.lintCommand(), a.convertCommand(), a.schemaCommand())
+	addGroup(root, "Start runs",
+		a.runCommand(), a.rerunCommand(), a.resubmitCommand(), a.backfillCommand(), a.devCommand())
+	addGroup(root, "Inspect runs",
+		a.listCommand(), a.getCommand(), a.watchCommand(), a.waitCommand(), a.whyCommand(), a.logsCommand(),
+		a.artifactsCommand(), a.graphCommand(), a.uiCommand())
+	addGroup(root, "Control runs",
+		a.approveCommand(), a.rejectCommand(), a.suspendCommand(), a.resumeCommand(), a.stopCommand(),
+		a.terminateCommand(), a.deleteCommand())
+	addGroup(root, "Write workflows",
+		a.lintCommand(), a.convertCommand(), a.schemaCommand())
 	root.AddCommand(a.versionCommand(), a.storageCommand(), a.uninstallCommand())
 	return root
 }
 
-func needFiles(_ *cobra.Command, args []string) error {
-	if len(args) == 0 {
-		return errors.New("name at least one file or folder, or - for standard input")
-	}
-	return nil
-}
-
-// needRun requires a run's name, and allows so many arguments in all.
-func needRun(most int) cobra.PositionalArgs {
-	return func(command *cobra.Command, args []string) error {
-		if len(args) == 0 {
-			return errors.New("name a run, or write @latest")
-		}
-		return cobra.MaximumNArgs(most)(command, args)
+// addGroup adds commands under a heading of the help text.
+func addGroup(root *cobra.Command, heading string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: heading, Title: heading + ":"})
+	for _, command := range commands {
+		command.GroupID = heading
+		root.AddCommand(command)
 	}
 }
 
-// untilInterrupted returns a context that ends at the first signal to stop. A second one ends the
-// process at once.
-func untilInterrupted(ctx context.Context) (context.Context, context.CancelFunc) {
+// withInterrupt returns a context that ends at the first Ctrl-C or termination signal. A second signal kills the
+// process.
+func withInterrupt(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	context.AfterFunc(ctx, stop)
 	return ctx, stop

@@ -2,13 +2,15 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
-	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
@@ -18,148 +20,172 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/cli/console"
-	"windlass.dev/windlass/internal/cli/submit"
 	"windlass.dev/windlass/internal/gateway/proxyclient"
 	"windlass.dev/windlass/internal/kube/listwatch"
 	"windlass.dev/windlass/internal/manager"
-	"windlass.dev/windlass/internal/view/runtree"
 )
 
-// cluster is a connection to a cluster that has Windlass.
+// quickRequestTimeout is for requests that the user should not have to wait for, such as those of shell completion.
+const quickRequestTimeout = 3 * time.Second
+
+// visibleKubeFlags has the usage texts of the kubectl flags that --help shows. The others work, but are hidden.
+var visibleKubeFlags = map[string]string{
+	"kubeconfig": "Use this kubeconfig file. kubectl's other connection flags work too",
+	"context":    "Use this context of the kubeconfig",
+	"namespace":  "Use this namespace instead of the context's",
+}
+
+// cluster is a connection to a cluster in which Windlass is installed.
 type cluster struct {
 	client  client.WithWatch
 	pods    corev1client.PodsGetter
 	gateway *proxyclient.Client
-	// namespace is enforced if it was given as a flag.
+	hints   console.Hints
+
 	namespace string
-	enforced  bool
-	hints     console.Hints
-	// fleeting is true if the cluster ends with the command.
-	fleeting bool
+	// isNamespaceExplicit is true if the namespace comes from --namespace, and not from the kubeconfig.
+	isNamespaceExplicit bool
+	// isTemporary is true for the cluster of `run --local`, which is deleted when the command ends.
+	isTemporary bool
 }
 
-// addClusterFlags adds kubectl's flags for choosing a cluster and a namespace. Help shows the usual ones.
+// addClusterFlags adds kubectl's flags for choosing a cluster and a namespace.
 func (a *app) addClusterFlags(root *cobra.Command) {
 	flags := root.PersistentFlags()
-	a.flags = genericclioptions.NewConfigFlags(true)
-	a.flags.CacheDir = nil // nothing is cached
-	a.flags.AddFlags(flags)
-	flags.StringVar(&a.home, "windlass-namespace", proxyclient.DefaultNamespace, "The namespace that Windlass is installed in")
-	usual := map[string]string{"kubeconfig": "The kubeconfig file; kubectl's other such flags work too", "context": "The kubeconfig's context", "namespace": "The namespace"}
-	flags.VisitAll(func(flag *pflag.Flag) { flag.Usage, flag.Hidden = usual[flag.Name], usual[flag.Name] == "" })
-	complete(root, "context", a.completeContexts)
-	complete(root, "namespace", a.completeNamespaces)
+	a.kubeFlags = genericclioptions.NewConfigFlags(true)
+	a.kubeFlags.CacheDir = nil // The CLI caches nothing, so it needs no --cache-dir.
+	a.kubeFlags.AddFlags(flags)
+	flags.StringVar(&a.systemNamespace, "windlass-namespace", proxyclient.DefaultNamespace, "")
+	flags.VisitAll(func(flag *pflag.Flag) {
+		flag.Usage = visibleKubeFlags[flag.Name]
+		flag.Hidden = flag.Usage == ""
+	})
+	registerFlagCompletion(root, "context", a.completeContexts)
+	registerFlagCompletion(root, "namespace", a.completeFromCluster(namespaceNames))
 }
 
-// connect reaches the cluster that the flags and the kubeconfig choose.
+// clusterFunc is the part of a command that runs once it is connected.
+type clusterFunc func(ctx context.Context, c *cluster, args []string) error
+
+// withCluster returns a RunE function that connects to the cluster, calls run, and gives its error an exit code.
+func (a *app) withCluster(run clusterFunc) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error {
+		namespace := *a.kubeFlags.Namespace
+		if namespace != "" && validation.IsDNS1123Label(namespace) != nil {
+			return fmt.Errorf(
+				"--namespace: %q is not a valid name: write lower-case letters, digits and hyphens", namespace)
+		}
+		c, err := a.connect()
+		if err != nil {
+			return exitError{exitUnavailable, err}
+		}
+		ctx, stop := withInterrupt(command.Context())
+		defer stop()
+		return withExitCode(ctx, run(ctx, c, args))
+	}
+}
+
+// connect connects to the cluster that the flags and the kubeconfig select.
 func (a *app) connect() (*cluster, error) {
-	config, err := a.flags.ToRESTConfig()
+	config, err := a.kubeFlags.ToRESTConfig()
 	if err != nil {
 		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
 	}
-	namespace, enforced, err := a.flags.ToRawKubeConfigLoader().Namespace()
+	namespace, isExplicit, err := a.kubeFlags.ToRawKubeConfigLoader().Namespace()
 	if err != nil {
 		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
 	}
-	c, err := a.dial(config, namespace, enforced)
+	c, err := a.connectWithConfig(config, namespace, isExplicit)
 	if err != nil {
 		return nil, err
 	}
-	// Tokens and passwords are left out, since the commands are printed.
-	for _, flag := range []struct {
-		name  string
-		value *string
-	}{{"kubeconfig", a.flags.KubeConfig}, {"context", a.flags.Context}, {"cluster", a.flags.ClusterName}, {"user", a.flags.AuthInfoName}, {"server", a.flags.APIServer}} {
-		if *flag.value != "" {
-			c.hints.Flags = append(c.hints.Flags, "--"+flag.name, *flag.value)
+	c.hints.Flags = a.clusterFlagsForHints()
+	return c, nil
+}
+
+// connectQuickly is connect with a short timeout on each request.
+func (a *app) connectQuickly() (*cluster, error) {
+	*a.kubeFlags.Timeout = quickRequestTimeout.String()
+	return a.connect()
+}
+
+// clusterFlagsForHints returns the flags with which the user chose the cluster. It leaves out tokens and passwords,
+// because hints are printed.
+func (a *app) clusterFlagsForHints() []string {
+	var words []string
+	addIfSet := func(flag string, value *string) {
+		if *value != "" {
+			words = append(words, flag, *value)
 		}
+	}
+	addIfSet("--kubeconfig", a.kubeFlags.KubeConfig)
+	addIfSet("--context", a.kubeFlags.Context)
+	addIfSet("--cluster", a.kubeFlags.ClusterName)
+	addIfSet("--user", a.kubeFlags.AuthInfoName)
+	addIfSet("--server", a.kubeFlags.APIServer)
+	return words
+}
+
+func (a *app) connectWithConfig(config *rest.Config, namespace string, isNamespaceExplicit bool) (*cluster, error) {
+	config = rest.CopyConfig(config)
+	// Following a run takes a few requests for each pod. Leave the rate limiting to the API server.
+	config.QPS = -1
+	config.Wrap(listwatch.LimitJSONDepth)
+	config.WarningHandlerWithContext = warningPrinter{a.stderr}
+	objectClient, err := client.NewWithWatch(config, client.Options{
+		Scheme:          manager.Scheme(),
+		FieldValidation: "Strict",
+	})
+	if err != nil {
+		return nil, fmt.Errorf("creating a client for the cluster: %w", err)
+	}
+	coreClient, err := corev1client.NewForConfig(config)
+	if err != nil {
+		return nil, fmt.Errorf("creating a client for the cluster: %w", err)
+	}
+	if err := checkInstalled(objectClient.RESTMapper()); err != nil {
+		return nil, err
+	}
+	c := &cluster{
+		client:              objectClient,
+		pods:                coreClient,
+		gateway:             proxyclient.New(config, coreClient, a.systemNamespace),
+		hints:               console.Hints{Program: a.program, Round: a.round},
+		namespace:           namespace,
+		isNamespaceExplicit: isNamespaceExplicit,
+	}
+	if !isNamespaceExplicit {
+		c.hints.DefaultNamespace = namespace
 	}
 	return c, nil
 }
 
-func (a *app) dial(config *rest.Config, namespace string, enforced bool) (*cluster, error) {
-	config = rest.CopyConfig(config)
-	config.QPS = -1 // each pod costs a few requests, and the API server shares itself out fairly
-	config.Wrap(listwatch.LimitJSONDepth)
-	config.WarningHandlerWithContext = serverWarnings{a.console}
-	objects, err := client.NewWithWatch(config, client.Options{Scheme: manager.Scheme(), FieldValidation: "Strict"})
+// checkInstalled returns an error if the cluster cannot be reached, or does not have Windlass's CRDs.
+func checkInstalled(mapper meta.RESTMapper) error {
+	kind := v1alpha1.GroupVersion.WithKind(v1alpha1.KindWorkflowRun)
+	_, err := mapper.RESTMapping(kind.GroupKind(), kind.Version)
+	if meta.IsNoMatchError(err) {
+		return errors.New("this cluster does not have Windlass installed: " +
+			"install it with `kubectl apply -k config/default` in Windlass's source, " +
+			"or try it without a cluster with `windlass run --local` or `windlass dev`")
+	}
 	if err != nil {
-		return nil, err
+		return fmt.Errorf("cannot reach the cluster (%w): choose one with --kubeconfig or --context, "+
+			"or do without one with `windlass run --local` or `windlass dev`", err)
 	}
-	core, err := corev1client.NewForConfig(config)
-	if err != nil {
-		return nil, err
-	}
-	c := &cluster{client: objects, pods: core, gateway: proxyclient.New(config, core, a.home), namespace: namespace, enforced: enforced}
-	if c.hints.Program = a.program; !enforced {
-		c.hints.DefaultNamespace = namespace
-	}
-	return c, submit.CheckInstalled(objects.RESTMapper())
+	return nil
 }
 
-// clusterWork is what a command does once it is connected.
-type clusterWork func(ctx context.Context, c *cluster, args []string) error
-
-// onCluster connects for some work, and gives its error an exit code.
-func (a *app) onCluster(work clusterWork) func(*cobra.Command, []string) error {
-	return func(command *cobra.Command, args []string) error {
-		if given := *a.flags.Namespace; given != "" && validation.IsDNS1123Label(given) != nil {
-			return fmt.Errorf("--namespace: %q cannot be the name of one: write lower-case letters, digits and hyphens", given)
-		}
-		c, err := a.connect()
-		if err != nil {
-			return exit{exitUnavailable, err}
-		}
-		c.hints.Round = a.round
-		ctx, stop := untilInterrupted(command.Context())
-		defer stop()
-		return classify(ctx, work(ctx, c, args))
-	}
-}
-
-// sight is a run as it is now, or as history has it, with the part of it that a command line names.
-type sight struct {
-	*runtree.Snapshot
-	pattern runtree.Pattern
-}
-
-// hinted is the run as a hint must name it: in history by its UID, since a later run may have its name.
-func (v sight) hinted() *v1alpha1.WorkflowRun {
-	run := *v.Run
-	if v.FromHistory {
-		run.Name = string(run.UID)
-	}
-	return &run
-}
-
-// look reads the arguments RUN [STAGE].
-func (c *cluster) look(ctx context.Context, args []string) (v sight, err error) {
-	if v.pattern, err = runtree.ParsePattern(slices.Concat(args, []string{""})[1]); err != nil {
-		return v, err
-	}
-	v.Snapshot, err = c.snapshot(ctx, args[0])
-	return v, err
-}
-
-// lookAt returns the nodes that the arguments RUN [STAGE] name, of which there is at least one.
-func (c *cluster) lookAt(ctx context.Context, args []string) (sight, []*runtree.Node, error) {
-	v, err := c.look(ctx, args)
-	if err != nil {
-		return v, nil, err
-	}
-	nodes, _, err := v.pattern.Find(v.Root())
-	if err == nil && len(nodes) == 0 {
-		err = runtree.UserErrorf("%s has not begun", args[1])
-	}
-	return v, nodes, err
-}
-
-func (c *cluster) openLog(ctx context.Context, pod types.NamespacedName, options *corev1.PodLogOptions) (io.ReadCloser, error) {
+// openPodLog is a runlog.PodLogOpener.
+func (c *cluster) openPodLog(
+	ctx context.Context, pod types.NamespacedName, options *corev1.PodLogOptions,
+) (io.ReadCloser, error) {
 	return c.pods.Pods(pod.Namespace).GetLogs(pod.Name, options).Stream(ctx)
 }
 
-type serverWarnings struct{ console *console.Console }
+// warningPrinter prints the warnings that the API server sends with its responses.
+type warningPrinter struct{ stderr *console.Console }
 
-func (w serverWarnings) HandleWarningHeaderWithContext(_ context.Context, _ int, _, text string) {
-	w.console.Warn(text)
+func (w warningPrinter) HandleWarningHeaderWithContext(_ context.Context, _ int, _, text string) {
+	w.stderr.Warn(text)
 }

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
@@ -14,45 +13,65 @@ import (
 	"windlass.dev/windlass/internal/view/runtree"
 )
 
-// shortPatience is for questions to the cluster that a person should not have to wait for.
-const shortPatience = 3 * time.Second
+// This file has the shell completion. A shell has nowhere to show an error, so on any error there are no candidates.
 
-func complete(command *cobra.Command, flag string, with cobra.CompletionFunc) {
-	cobra.CheckErr(command.RegisterFlagCompletionFunc(flag, with))
+// candidatesFunc returns the words that may come next, given the arguments that have been typed.
+type candidatesFunc func(ctx context.Context, c *cluster, args []string) []string
+
+func registerFlagCompletion(command *cobra.Command, flag string, complete cobra.CompletionFunc) {
+	cobra.CheckErr(command.RegisterFlagCompletionFunc(flag, complete))
 }
 
-// offer completes from a cluster. A shell has no place for an error, so then there is nothing to offer.
-func (a *app) offer(find func(ctx context.Context, c *cluster, args []string) []string) cobra.CompletionFunc {
-	return func(command *cobra.Command, args []string, typed string) (words []string, _ cobra.ShellCompDirective) {
-		*a.flags.Timeout = shortPatience.String()
-		if c, err := a.connect(); err == nil {
-			words = slices.DeleteFunc(find(command.Context(), c, args), func(word string) bool { return !strings.HasPrefix(word, typed) })
+// completeFromCluster returns a completion function that connects to the cluster to find its candidates.
+func (a *app) completeFromCluster(findCandidates candidatesFunc) cobra.CompletionFunc {
+	return func(command *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
+		c, err := a.connectQuickly()
+		if err != nil {
+			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
-		return words, cobra.ShellCompDirectiveNoFileComp
+		candidates := slices.DeleteFunc(findCandidates(command.Context(), c, args), func(word string) bool {
+			return !strings.HasPrefix(word, prefix)
+		})
+		return candidates, cobra.ShellCompDirectiveNoFileComp
 	}
 }
 
-func runNames(ctx context.Context, c *cluster, named []string) []string {
-	found, _ := runtree.ListNames(ctx, c.client, v1alpha1.KindWorkflowRun, c.namespace)
-	return slices.DeleteFunc(append(found, runtree.Latest), func(name string) bool { return slices.Contains(named, name) })
+// runNames returns the runs that are not on the command line yet.
+func runNames(ctx context.Context, c *cluster, args []string) []string {
+	names, _ := runtree.ListNames(ctx, c.client, v1alpha1.KindWorkflowRun, c.namespace)
+	names = append(names, runtree.Latest)
+	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(args, name) })
 }
 
 func workflowNames(ctx context.Context, c *cluster, _ []string) []string {
-	found, _ := runtree.ListNames(ctx, c.client, v1alpha1.KindWorkflow, c.namespace)
-	return found
+	names, _ := runtree.ListNames(ctx, c.client, v1alpha1.KindWorkflow, c.namespace)
+	return names
 }
 
-// runThenStage offers the runs, and then the paths of the stages of one.
-func runThenStage(ctx context.Context, c *cluster, args []string) (paths []string) {
+func namespaceNames(ctx context.Context, c *cluster, _ []string) []string {
+	var namespaces corev1.NamespaceList
+	if err := c.client.List(ctx, &namespaces); err != nil {
+		return nil
+	}
+	var names []string
+	for _, namespace := range namespaces.Items {
+		names = append(names, namespace.Name)
+	}
+	return names
+}
+
+// runNamesOrStagePaths completes RUN [STAGE]. It leaves out the items of loops, of which there may be thousands.
+func runNamesOrStagePaths(ctx context.Context, c *cluster, args []string) []string {
 	if len(args) == 0 {
 		return runNames(ctx, c, nil)
 	}
-	seen, err := c.look(ctx, args[:1])
+	snapshot, err := runtree.FindSnapshot(ctx, c.client, c.gateway, c.namespace, args[0])
 	if err != nil {
 		return nil
 	}
-	for node := range seen.Root().All() {
-		if node.Path != "" && !strings.Contains(node.Path, "#") {
+	var paths []string
+	for node := range snapshot.Root().All() {
+		if !node.IsRoot() && !strings.Contains(node.Path, "#") {
 			paths = append(paths, node.Path)
 		}
 	}
@@ -60,17 +79,6 @@ func runThenStage(ctx context.Context, c *cluster, args []string) (paths []strin
 }
 
 func (a *app) completeContexts(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-	config, _ := a.flags.ToRawKubeConfigLoader().RawConfig()
-	return slices.Sorted(maps.Keys(config.Contexts)), cobra.ShellCompDirectiveNoFileComp
-}
-
-func (a *app) completeNamespaces(command *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-	return a.offer(func(ctx context.Context, c *cluster, _ []string) (found []string) {
-		var list corev1.NamespaceList
-		_ = c.client.List(ctx, &list)
-		for _, namespace := range list.Items {
-			found = append(found, namespace.Name)
-		}
-		return found
-	})(command, args, typed)
+	kubeconfig, _ := a.kubeFlags.ToRawKubeConfigLoader().RawConfig()
+	return slices.Sorted(maps.Keys(kubeconfig.Contexts)), cobra.ShellCompDirectiveNoFileComp
 }

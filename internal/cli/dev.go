@@ -11,51 +11,59 @@ import (
 	"windlass.dev/windlass/internal/local"
 )
 
+const devHelp = `Start Windlass on this machine, and keep it running until you press Ctrl-C.
+
+When it is ready, the command prints a link to the UI, and an "export KUBECONFIG=..." line. Paste
+that line into another terminal to use windlass and kubectl there. Images are ignored: each stage
+runs as a process of this host, as you. Everything is deleted when the command ends.`
+
 func (a *app) devCommand() *cobra.Command {
 	var (
 		verbose bool
-		port    uint16
+		uiPort  uint16
 	)
 	command := &cobra.Command{
-		Use:   "dev",
-		Short: "Keep a local Windlass up, with its UI, for kubectl and `windlass run`",
-		Long: `Start local mode and keep it up until Ctrl-C. Once it is ready, the link to its UI is printed, and the line
-that points kubectl and windlass at it. Nothing is kept afterwards.`,
-		Args: cobra.NoArgs,
+		Use:     "dev",
+		Short:   "Keep Windlass running on this machine, with its UI",
+		Long:    devHelp,
+		Example: "  # Start local mode, with the UI on a fixed port\n  windlass dev --ui-port 8642",
+		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			ctx, stop := untilInterrupted(command.Context())
+			ctx, stop := withInterrupt(command.Context())
 			defer stop()
-			return a.withLocal(ctx, verbose, func(started *local.Cluster, kubeconfig string) error {
-				return classify(ctx, a.serve(ctx, started, kubeconfig, port))
+			return a.withLocalMode(ctx, verbose, func(localCluster *local.Cluster, kubeconfigPath string) error {
+				return withExitCode(ctx, a.serveLocalMode(ctx, localCluster, kubeconfigPath, uiPort))
 			})
 		},
 	}
 	command.Flags().BoolVarP(&verbose, "verbose", "v", false, verboseUsage)
-	command.Flags().Uint16Var(&port, "ui-port", 0, portUsage)
+	command.Flags().Uint16Var(&uiPort, "ui-port", 0, uiPortUsage)
 	return command
 }
 
-// serve says where the gateway, the UI and the kubeconfig are, and serves the UI until ctx ends.
-func (a *app) serve(ctx context.Context, started *local.Cluster, kubeconfig string, port uint16) error {
-	c, err := a.dial(started.Config, metav1.NamespaceDefault, false)
+// serveLocalMode prints where the gateway, the UI and the kubeconfig are, and serves the UI until ctx ends.
+func (a *app) serveLocalMode(
+	ctx context.Context, localCluster *local.Cluster, kubeconfigPath string, uiPort uint16,
+) error {
+	c, err := a.connectWithConfig(localCluster.Config, metav1.NamespaceDefault, false)
 	if err != nil {
 		return err
 	}
-	server, err := c.listen(ctx, port, "local mode")
+	server, err := c.listenForUI(ctx, uiPort, "local mode")
 	if err != nil {
 		return err
 	}
-	path, err := syntax.Quote(kubeconfig, syntax.LangPOSIX)
-	if err == nil {
-		a.console.Printf("The gateway is at %s, with a self-signed certificate.", started.GatewayEndpoint().Address)
-		a.console.Printf("The UI is at %s", server.Link())
-		a.console.Printf("Windlass is up until Ctrl-C. In another terminal:")
-		_, err = fmt.Fprintf(a.Out, "export KUBECONFIG=%s\n", path)
-	}
+	quotedPath, err := syntax.Quote(kubeconfigPath, syntax.LangPOSIX)
 	if err != nil {
+		return fmt.Errorf("quoting the kubeconfig's path: %w", err)
+	}
+	a.stderr.Printf("The gateway is at %s, with a self-signed certificate.", localCluster.GatewayEndpoint().Address)
+	a.stderr.Printf("The UI is at %s", server.Link())
+	a.stderr.Printf("Windlass is up until Ctrl-C. In another terminal:")
+	if _, err := fmt.Fprintf(a.Out, "export KUBECONFIG=%s\n", quotedPath); err != nil {
 		return fmt.Errorf("printing the kubeconfig's path: %w", err)
 	}
 	err = server.Serve(ctx)
-	a.console.Printf("Stopping local mode.")
+	a.stderr.Printf("Stopping local mode.")
 	return err
 }

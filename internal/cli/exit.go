@@ -16,58 +16,91 @@ import (
 	"windlass.dev/windlass/internal/view/runtree"
 )
 
-// The exit codes.
+// The exit codes. Scripts depend on them.
 const (
-	exitSucceeded   = 0
-	exitFailed      = 1
-	exitRefused     = 2
-	exitError       = 3
-	exitCancelled   = 4
+	exitSucceeded = 0
+	// exitFailed means that a run failed, or that a check such as lint did.
+	exitFailed = 1
+	// exitRefused means that the command line or the input is wrong.
+	exitRefused      = 2
+	exitRunError     = 3
+	exitRunCancelled = 4
+	// exitUnavailable means that the cluster or the gateway could not be used.
 	exitUnavailable = 5
 	exitTimedOut    = 124
 	exitInterrupted = 130
 )
 
-// exit ends a command with a code. Any other error of a command's is a mistake in its usage.
-type exit struct {
+// exitCodesHelp ends the help of each command that follows runs.
+const exitCodesHelp = `Exit codes:
+  0    the run succeeded
+  1    the run failed
+  2    the input or the command line was refused
+  3    the run ended in Error
+  4    the run was cancelled
+  5    the cluster could not be used
+  130  the command was interrupted; a run in a cluster continues`
+
+// exitError ends a command with an exit code. Main treats any other error as a mistake in the command line, and points
+// the user to --help.
+type exitError struct {
 	code int
-	// cause is nil if all has been said.
+	// cause is nil if the command has already printed everything.
 	cause error
 }
 
-func (e exit) Error() string { return fmt.Sprintf("exit code %d: %v", e.code, e.cause) }
+func (e exitError) Error() string { return fmt.Sprintf("exit code %d: %v", e.code, e.cause) }
 
-// classify gives an exit code to an error from the work on a cluster.
-func classify(ctx context.Context, err error) error {
-	_, classified := errors.AsType[exit](err)
-	_, mistake := errors.AsType[runtree.UserError](err)
-	_, ofFile := errors.AsType[*fs.PathError](err)
-	refusal, _ := errors.AsType[*gatewayclient.ResponseError](err)
-	switch reason, stopped := errors.AsType[exit](context.Cause(ctx)); {
-	case err == nil || classified:
+// withExitCode gives an exit code to an error from working with a cluster, unless it is nil or already has one.
+func withExitCode(ctx context.Context, err error) error {
+	if _, hasCode := errors.AsType[exitError](err); hasCode || err == nil {
 		return err
-	case stopped:
-		return reason
-	case ctx.Err() != nil:
-		return exit{code: exitInterrupted}
-	case mistake, ofFile, refusal != nil && refusal.Code == http.StatusBadRequest, apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsForbidden(err), apierrors.IsConflict(err):
-		return exit{exitRefused, err}
 	}
-	return exit{exitUnavailable, err}
+	return toExitError(ctx, err)
 }
 
-// verdict ranks the ends of several runs as a run ranks those of its stages.
-func verdict(results []follow.Result) error {
-	some := func(phase v1alpha1.Phase) bool {
+// toExitError chooses the exit code for an error that is not nil.
+func toExitError(ctx context.Context, err error) exitError {
+	if exit, hasCode := errors.AsType[exitError](err); hasCode {
+		return exit
+	}
+	// `wait --timeout` gives its context an exitError as the cause.
+	if exit, hasCode := errors.AsType[exitError](context.Cause(ctx)); hasCode {
+		return exit
+	}
+	switch {
+	case ctx.Err() != nil:
+		return exitError{code: exitInterrupted}
+	case isCausedByInput(err):
+		return exitError{exitRefused, err}
+	}
+	return exitError{exitUnavailable, err}
+}
+
+// isCausedByInput reports whether an error lies in what the user asked for, so that trying again would not help.
+func isCausedByInput(err error) bool {
+	_, isUserError := errors.AsType[runtree.UserError](err)
+	_, isFileError := errors.AsType[*fs.PathError](err)
+	response, _ := errors.AsType[*gatewayclient.ResponseError](err)
+	refusedByGateway := response != nil && response.Code == http.StatusBadRequest
+	refusedByAPIServer := apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) ||
+		apierrors.IsForbidden(err) || apierrors.IsConflict(err)
+	return isUserError || isFileError || refusedByGateway || refusedByAPIServer
+}
+
+// exitForResults returns nil if all the runs succeeded. Otherwise the worst outcome gives the exit code, in the same
+// order as for the stages of one run: Failed, then Error, then Cancelled.
+func exitForResults(results []follow.Result) error {
+	anyEndedIn := func(phase v1alpha1.Phase) bool {
 		return slices.ContainsFunc(results, func(result follow.Result) bool { return result.Phase == phase })
 	}
 	switch {
-	case some(v1alpha1.PhaseFailed):
-		return exit{code: exitFailed}
-	case some(v1alpha1.PhaseError):
-		return exit{code: exitError}
-	case some(v1alpha1.PhaseCancelled):
-		return exit{code: exitCancelled}
+	case anyEndedIn(v1alpha1.PhaseFailed):
+		return exitError{code: exitFailed}
+	case anyEndedIn(v1alpha1.PhaseError):
+		return exitError{code: exitRunError}
+	case anyEndedIn(v1alpha1.PhaseCancelled):
+		return exitError{code: exitRunCancelled}
 	}
 	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -19,87 +18,109 @@ import (
 	"windlass.dev/windlass/internal/view/runtree"
 )
 
-const exitHelp = `Exit codes: 0 Succeeded, 1 Failed, 2 input or usage refused, 3 Error, 4 Cancelled,
-5 no cluster to use, 130 interrupted.`
+// finalTreeHeight limits the lines of the tree that stays on the terminal when the runs have ended.
+const finalTreeHeight = 40
 
-// lastTreeHeight is the most lines of the tree that stays on a terminal.
-const lastTreeHeight = 40
-
-// following is how a command follows its runs to their ends.
-type following struct {
-	detach, logs, plain bool
-	// quiet tells only of what a person must do, and of the ends.
+// followOptions says how a command follows its runs.
+type followOptions struct {
+	// detach prints the names of the runs, and does not follow them.
+	detach bool
+	logs   bool
+	// plain prints a line for each change even on a terminal.
+	plain bool
+	// quiet prints only what the user must act on, and how each run ended.
 	quiet bool
 }
 
-func (f *following) addFlags(flags *pflag.FlagSet, starts bool) {
-	if starts {
-		flags.BoolVarP(&f.detach, "detach", "d", false, "Print the run's name, and do not follow it")
-	}
-	flags.BoolVar(&f.logs, "logs", starts, "Show the steps' logs")
-	flags.BoolVar(&f.plain, "plain", false, "Print a line for each change, as in a pipe, and no live tree")
+// addFlagsForNewRun adds the flags of a command that starts a run. Logs are shown by default.
+func (o *followOptions) addFlagsForNewRun(flags *pflag.FlagSet) {
+	flags.BoolVarP(&o.detach, "detach", "d", false, "Print the run's name and return, without following the run")
+	o.addDisplayFlags(flags, true)
 }
 
-func kindOf(subject client.Object) string {
-	if _, alone := subject.(*v1alpha1.Stage); alone {
-		return v1alpha1.KindStage
-	}
-	return v1alpha1.KindWorkflowRun
+func (o *followOptions) addDisplayFlags(flags *pflag.FlagSet, logsByDefault bool) {
+	flags.BoolVar(&o.logs, "logs", logsByDefault, "Show the logs of the stages")
+	flags.BoolVar(&o.plain, "plain", false, "Print a line for each change instead of a live tree, as in a pipe")
 }
 
-// follow reports on runs and Stages until they have ended, prints their outputs, and gives their exit code.
-func (a *app) follow(ctx context.Context, c *cluster, how following, subjects ...client.Object) error {
-	if how.detach {
+// followToEnd shows the progress of the subjects, which are runs or standalone Stages, until they have ended. Then it
+// prints their outputs, and returns their exit code.
+func (a *app) followToEnd(ctx context.Context, c *cluster, options followOptions, subjects ...client.Object) error {
+	if options.detach {
 		for _, subject := range subjects {
-			a.results.Printf("%s", subject.GetName())
+			a.stdout.Printf("%s", subject.GetName())
 		}
 		return nil
 	}
-	results, err := a.await(ctx, c, how, subjects)
+	results, err := a.showProgress(ctx, c, options, subjects)
 	for i, subject := range subjects {
-		prefix := ""
+		outputPrefix := ""
 		if len(subjects) > 1 {
-			prefix = subject.GetName() + "/"
+			outputPrefix = subject.GetName() + "/"
 		}
-		// Not everyone who may start a run may reach the gateway.
-		if err := c.loadOutputs(ctx, subject.GetNamespace(), results[i].Outputs); err != nil {
-			a.console.Warn(fmt.Sprintf("a large output is printed as its reference, since it cannot be fetched: %v", err))
-		}
-		err = errors.Join(err, writeOutputs(a.Out, prefix, results[i].Outputs, printers.IsTerminal(a.Out)))
-		if phase := results[i].Phase; !c.fleeting && kindOf(subject) == v1alpha1.KindWorkflowRun && (phase == v1alpha1.PhaseFailed || phase == v1alpha1.PhaseError) {
-			a.console.Printf("To see why: %s", c.hints.Windlass("why", subject))
-		}
+		err = errors.Join(err, a.printResult(ctx, c, subject, results[i], outputPrefix))
 	}
-	if err == nil {
-		return verdict(results)
+	if err != nil {
+		return a.stopFollowing(ctx, c, err, subjects, results)
 	}
-	return a.giveUp(ctx, c, err, subjects, results)
+	return exitForResults(results)
 }
 
-func (a *app) await(ctx context.Context, c *cluster, how following, subjects []client.Object) ([]follow.Result, error) {
-	var trees forest
-	alone := slices.ContainsFunc(subjects, func(subject client.Object) bool { return kindOf(subject) == v1alpha1.KindStage })
-	if a.console.CanRedraw() && !how.plain && !how.quiet && !alone {
-		for _, subject := range subjects {
-			trees = append(trees, runtree.NewLiveSnapshot(c.client, runtree.NewSnapshot(subject.(*v1alpha1.WorkflowRun))))
-		}
-		defer a.show(ctx, trees)()
+// printResult prints a subject's outputs and, after a failure, the command that explains it.
+func (a *app) printResult(
+	ctx context.Context, c *cluster, subject client.Object, result follow.Result, outputPrefix string,
+) error {
+	// This is only a warning, because a user who may start runs need not be allowed to reach the gateway.
+	if err := c.fetchLargeOutputs(ctx, subject.GetNamespace(), result.Outputs); err != nil {
+		a.stderr.Warn(fmt.Sprintf("a large output is printed as its reference, since it cannot be fetched: %v", err))
 	}
+	err := writeOutputs(a.Out, outputPrefix, result.Outputs, printers.IsTerminal(a.Out))
+	hasFailed := result.Phase == v1alpha1.PhaseFailed || result.Phase == v1alpha1.PhaseError
+	if hasFailed && !c.isTemporary && follow.KindOf(subject) == v1alpha1.KindWorkflowRun {
+		a.stderr.Printf("To see why: %s", c.hints.Windlass("why", subject))
+	}
+	return err
+}
+
+// showProgress follows all the subjects at once. On a terminal it shows a live tree of each run, and otherwise a line
+// for each change. It returns a result for each subject, even with an error.
+func (a *app) showProgress(
+	ctx context.Context, c *cluster, options followOptions, subjects []client.Object,
+) ([]follow.Result, error) {
+	var liveRuns []*runtree.LiveSnapshot
+	if a.stderr.CanRedraw() && !options.plain && !options.quiet {
+		liveRuns = newLiveSnapshots(c, subjects)
+	}
+	showsTrees := liveRuns != nil
+	if showsTrees {
+		closeTrees := a.showLiveTrees(ctx, liveRuns)
+		defer closeTrees()
+	}
+
 	results := make([]follow.Result, len(subjects))
-	group, ctx := errgroup.WithContext(ctx)
+	group, groupCtx := errgroup.WithContext(ctx)
 	for i, subject := range subjects {
-		follower := follow.Follower{Client: c.client, Console: a.console, Hints: c.hints, PrefixRunName: len(subjects) > 1, Quiet: how.quiet || trees != nil}
-		if how.logs {
-			follower.OpenLog, follower.OpenArchive = c.openLog, c.gateway.OpenLog
+		follower := follow.Follower{
+			Client:        c.client,
+			Console:       a.stderr,
+			Hints:         c.hints,
+			PrefixRunName: len(subjects) > 1,
+			Quiet:         options.quiet || showsTrees,
 		}
-		if trees != nil {
-			follower.Observe = trees[i].Put
+		if options.logs {
+			follower.OpenLog = c.openPodLog
+			follower.OpenArchive = c.gateway.OpenLog
 		}
-		group.Go(func() (err error) {
-			results[i], err = follower.Follow(ctx, subject)
-			// The tree would not say that its run is gone.
-			if err == nil && (how.quiet || trees != nil && results[i].Reason == v1alpha1.ReasonDeleted) {
-				results[i].Print(a.console, kindOf(subject)+" "+subject.GetName())
+		if showsTrees {
+			follower.Observe = liveRuns[i].Put
+		}
+		group.Go(func() error {
+			result, err := follower.Follow(groupCtx, subject)
+			results[i] = result
+			// A tree shows how its run ended, but not that the run was deleted.
+			needsFinalLine := options.quiet || (showsTrees && result.Reason == v1alpha1.ReasonDeleted)
+			if err == nil && needsFinalLine {
+				result.Print(a.stderr, follow.Title(subject))
 			}
 			return err
 		})
@@ -107,47 +128,69 @@ func (a *app) await(ctx context.Context, c *cluster, how following, subjects []c
 	return results, group.Wait()
 }
 
-// forest is the runs that share a terminal.
-type forest []*runtree.LiveSnapshot
+// newLiveSnapshots returns nil if any subject is a standalone Stage, which has no tree.
+func newLiveSnapshots(c *cluster, subjects []client.Object) []*runtree.LiveSnapshot {
+	var liveRuns []*runtree.LiveSnapshot
+	for _, subject := range subjects {
+		run, isRun := subject.(*v1alpha1.WorkflowRun)
+		if !isRun {
+			return nil
+		}
+		liveRuns = append(liveRuns, runtree.NewLiveSnapshot(c.client, runtree.NewSnapshot(run)))
+	}
+	return liveRuns
+}
 
-// show keeps the trees at the foot of the terminal until hide is called, which leaves their last state there.
-func (a *app) show(ctx context.Context, trees forest) (hide func()) {
-	draw := func(width, height int) (lines []string) {
-		tree := textview.Tree{Paint: a.console.Paint, Width: width, Height: max(1, height/len(trees)), Now: time.Now()}
-		for _, mirror := range trees {
-			mirror.Read(ctx, func(root *runtree.Node) { lines = append(lines, tree.Draw(root)...) })
+// showLiveTrees keeps the trees of the runs at the bottom of the terminal. The function that it returns stops that, and
+// prints the trees one last time.
+func (a *app) showLiveTrees(ctx context.Context, liveRuns []*runtree.LiveSnapshot) (closeTrees func()) {
+	drawTrees := func(width, height int) []string {
+		tree := textview.Tree{
+			Paint:  a.stderr.Paint,
+			Width:  width,
+			Height: max(1, height/len(liveRuns)),
+			Now:    time.Now(),
+		}
+		var lines []string
+		for _, liveRun := range liveRuns {
+			liveRun.Read(ctx, func(root *runtree.Node) { lines = append(lines, tree.Draw(root)...) })
 		}
 		return lines
 	}
 	screen := console.ShowScreen(a.ErrOut, func(width, height int) []string {
-		lines := draw(width, height)
+		// Each run gets at least one line, so there may be too many.
+		lines := drawTrees(width, height)
 		return lines[:min(len(lines), height)]
 	})
-	restore := a.console.Redirect(screen)
+	restoreStderr := a.stderr.Redirect(screen)
 	return func() {
-		restore()
+		restoreStderr()
 		screen.Close()
-		width, _ := a.console.Size()
-		a.console.Lines(draw(width, lastTreeHeight))
+		width, _ := a.stderr.Size()
+		a.stderr.Lines(drawTrees(width, finalTreeHeight))
 	}
 }
 
-// giveUp says why the runs are no longer followed, and what becomes of them.
-func (a *app) giveUp(ctx context.Context, c *cluster, cause error, subjects []client.Object, results []follow.Result) error {
-	end, _ := errors.AsType[exit](classify(ctx, cause))
-	if end.cause != nil {
-		a.console.Error(end.cause.Error())
+// stopFollowing prints why the command ends early, and what happens to each subject that has not ended.
+func (a *app) stopFollowing(
+	ctx context.Context, c *cluster, cause error, subjects []client.Object, results []follow.Result,
+) error {
+	exit := toExitError(ctx, cause)
+	if exit.cause != nil {
+		a.stderr.Error(exit.cause.Error())
 	} else {
-		a.console.Printf("Interrupted.")
+		a.stderr.Printf("Interrupted.")
 	}
 	for i, subject := range subjects {
-		switch kind := kindOf(subject); {
-		case results[i].Phase.Ended():
-		case c.fleeting:
-			a.console.Printf("%s %s is stopped, with local mode.", kind, subject.GetName())
-		default:
-			a.console.Printf("%s %s goes on in the cluster. To stop it: %s", kind, subject.GetName(), c.hints.Cancel(kind, subject))
+		if results[i].Phase.Ended() {
+			continue
+		}
+		if c.isTemporary {
+			a.stderr.Printf("%s is stopped, with local mode.", follow.Title(subject))
+		} else {
+			a.stderr.Printf("%s goes on in the cluster. To stop it: %s",
+				follow.Title(subject), c.hints.Cancel(follow.KindOf(subject), subject))
 		}
 	}
-	return exit{code: end.code}
+	return exitError{code: exit.code}
 }

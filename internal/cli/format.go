@@ -18,88 +18,122 @@ import (
 	"windlass.dev/windlass/internal/view/runtree"
 )
 
+// The values of --output.
 const (
 	formatJSON = "json"
 	formatYAML = "yaml"
 	formatWide = "wide"
 	formatName = "name"
-	// formatPath is followed by a template.
-	formatPath = "jsonpath="
+	// formatJSONPath is followed by a template.
+	formatJSONPath = "jsonpath="
 )
 
-// objectFormats are those in which a Kubernetes object can be printed.
-var objectFormats = []string{formatJSON, formatYAML, formatName, formatPath}
+var (
+	// objectFormats are the formats in which a Kubernetes object can be printed.
+	objectFormats = []string{formatJSON, formatYAML, formatName, formatJSONPath}
+	// objectFormatsAndWide is for the commands whose own format has a wide variant.
+	objectFormatsAndWide = slices.Concat(objectFormats, []string{formatWide})
+)
 
-// format is the value of --output. It is empty for a command's own form.
-type format struct {
-	chosen  string
+// outputFormat is the flag --output. It implements pflag.Value.
+type outputFormat struct {
+	// value is empty for the command's own format.
+	value   string
 	choices []string
 }
 
-func addFormat(command *cobra.Command, choices ...string) *format {
-	f := &format{choices: choices}
-	command.Flags().VarP(f, "output", "o", "Print as one of: "+strings.Join(choices, ", "))
-	complete(command, "output", cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
-	return f
+func addOutputFlag(command *cobra.Command, choices ...string) *outputFormat {
+	format := &outputFormat{choices: choices}
+	usage := "Print in another format: " + strings.Join(choices, ", ")
+	command.Flags().VarP(format, "output", "o", strings.Replace(usage, formatJSONPath, formatJSONPath+"TEMPLATE", 1))
+	registerFlagCompletion(command, "output", cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
+	return format
 }
 
-func (f *format) String() string { return f.chosen }
-func (f *format) Type() string   { return "format" }
+func (f *outputFormat) String() string { return f.value }
 
-func (f *format) Set(text string) (err error) {
-	if !slices.ContainsFunc(f.choices, func(choice string) bool {
-		return choice == text || choice == formatPath && strings.HasPrefix(text, choice)
-	}) {
+func (f *outputFormat) Type() string { return "format" }
+
+func (f *outputFormat) Set(text string) error {
+	isJSONPath := strings.HasPrefix(text, formatJSONPath)
+	choice := text
+	if isJSONPath {
+		choice = formatJSONPath
+	}
+	if !slices.Contains(f.choices, choice) {
 		return fmt.Errorf("choose one of %s", strings.Join(f.choices, ", "))
 	}
-	if f.chosen = text; strings.HasPrefix(text, formatPath) {
-		_, err = f.printer()
+	f.value = text
+	if isJSONPath {
+		// Report a mistake in the template before the command does anything.
+		_, err := f.newPrinter()
+		return err
 	}
-	return err
+	return nil
 }
 
-func (f *format) forPrograms() bool { return f.chosen != "" && f.chosen != formatWide }
+// isMachineReadable reports whether the user has asked for a format other than the command's own, normal or wide.
+func (f *outputFormat) isMachineReadable() bool { return f.value != "" && !f.isWide() }
 
-func (f *format) printer() (printers.ResourcePrinter, error) {
-	return genericclioptions.NewPrintFlags("").WithTypeSetter(manager.Scheme()).WithDefaultOutput(f.chosen).ToPrinter()
+func (f *outputFormat) isWide() bool { return f.value == formatWide }
+
+func (f *outputFormat) newPrinter() (printers.ResourcePrinter, error) {
+	return genericclioptions.NewPrintFlags("").WithTypeSetter(manager.Scheme()).WithDefaultOutput(f.value).ToPrinter()
 }
 
-// printObjects prints as kubectl would.
-func printObjects[T runtime.Object](out io.Writer, f *format, objects []T) error {
-	printer, err := f.printer()
-	for i := 0; i < len(objects) && err == nil; i++ {
-		err = printer.PrintObj(objects[i], out)
+// printObjects prints Kubernetes objects as kubectl would.
+func printObjects[T runtime.Object](out io.Writer, format *outputFormat, objects []T) error {
+	printer, err := format.newPrinter()
+	if err != nil {
+		return err
 	}
-	if err != nil && strings.HasPrefix(f.chosen, formatPath) {
-		problem, _, _ := strings.Cut(err.Error(), ". Printing more information") // which is the whole object
-		return runtree.UserErrorf("--output: %s", problem)
+	for _, object := range objects {
+		err := printer.PrintObj(object, out)
+		if err != nil && strings.HasPrefix(format.value, formatJSONPath) {
+			// The rest of the printer's message is a dump of the whole object.
+			problem, _, _ := strings.Cut(err.Error(), ". Printing more information")
+			return runtree.UserErrorf("--output: %s", problem)
+		}
+		if err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
-// encode prints in JSON or in YAML what is no Kubernetes object.
-func encode[T any](out io.Writer, f *format, value T) error {
-	if f.chosen == formatJSON {
+// printJSONOrYAML prints a value that is not a Kubernetes object.
+func printJSONOrYAML[T any](out io.Writer, format *outputFormat, value T) error {
+	if format.value == formatJSON {
 		encoder := json.NewEncoder(out)
 		encoder.SetIndent("", "    ")
 		encoder.SetEscapeHTML(false)
 		return encoder.Encode(value)
 	}
 	text, err := yaml.Marshal(value)
-	if err == nil {
-		_, err = out.Write(text)
+	if err != nil {
+		return err
 	}
+	_, err = out.Write(text)
 	return err
 }
 
-// table prints rows in columns.
-func table(out io.Writer, rows [][]string) error {
-	columns := printers.GetNewTabWriter(out)
+// printTable prints rows in aligned columns.
+func printTable(out io.Writer, rows [][]string) error {
+	writer := printers.GetNewTabWriter(out)
 	for _, row := range rows {
+		cells := make([]string, len(row))
 		for i, cell := range row {
-			row[i] = console.Escape(cell, "")
+			cells[i] = console.Escape(cell, "")
 		}
-		_, _ = fmt.Fprintln(columns, strings.TrimRight(strings.Join(row, "\t"), "\t")) // Flush tells
+		_, _ = fmt.Fprintln(writer, strings.TrimRight(strings.Join(cells, "\t"), "\t")) // Flush reports a failure.
 	}
-	return columns.Flush()
+	return writer.Flush()
+}
+
+// pluralize returns text such as "1 object" or "3 objects".
+func pluralize(count int, noun string) string {
+	if count == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", count, noun)
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,57 +12,77 @@ import (
 	"windlass.dev/windlass/internal/view/runtree"
 )
 
-const stageHelp = `STAGE is a stage's name, STAGE#INDEX an item of a loop, and STAGE/STAGE a stage of a nested run.
-STAGE@ATTEMPT is an earlier attempt at a nested run that was retried.`
+const getHelp = `Show a run as a tree of its stages, with its params and outputs. With STAGE, show that stage.
+
+Stages that succeeded and long loops are folded. To see inside one, give it as STAGE, or unfold
+everything with -o wide. A run that has been deleted is read from history.
+
+` + stagePathHelp
+
+const getExample = `  # Show the newest run
+  windlass get @latest
+
+  # Show one item of a loop, with the names of its pods
+  windlass get release-x7k2p deploy#2 -o wide`
 
 func (a *app) getCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:               "get RUN [STAGE]",
-		Short:             "Show a run or a stage: its tree, params and outputs",
-		Long:              "Show a run or a stage. What has succeeded is folded, and so is a long loop: name it to open it.\n" + stageHelp,
-		Example:           "  windlass get @latest\n  windlass get release-x7k2p deploy#2 -o wide",
-		Args:              needRun(2),
-		ValidArgsFunction: a.offer(runThenStage),
+		Short:             "Show the stages, params and outputs of a run",
+		Long:              getHelp,
+		Example:           getExample,
+		Args:              requireRun(2),
+		ValidArgsFunction: a.completeFromCluster(runNamesOrStagePaths),
 	}
-	output := addFormat(command, append(objectFormats, formatWide)...)
-	a.addRound(command)
-	command.RunE = a.onCluster(func(ctx context.Context, c *cluster, args []string) error {
-		seen, nodes, err := c.lookAt(ctx, args)
-		if err != nil {
-			return err
-		}
-		if output.forPrograms() {
-			objects, err := objectsOf(nodes)
-			return errors.Join(err, printObjects(a.Out, output, objects))
-		}
-		out := a.results
-		tree := textview.Tree{Paint: out.Paint, Wide: output.chosen == formatWide, Now: time.Now()}
-		if !tree.Wide {
-			tree.Width, _ = out.Size()
-		}
-		for _, node := range nodes {
-			out.Lines(tree.Draw(node))
-			out.Lines(tree.Details(node))
-		}
-		if seen.FromHistory {
-			a.console.Printf("This is the run as history has it.")
-		}
-		if seen.Run.Status.Round.Number > 0 && a.round == nil {
-			a.console.Printf("It has been rerun. To see its first round: %s --round 0", c.hints.Windlass("get", seen.hinted()))
-		}
-		if nodes[0].Failed() {
-			a.console.Printf("To see why: %s", c.hints.Windlass("why", seen.hinted(), args[1:]...))
-		}
-		return nil
+	output := addOutputFlag(command, objectFormatsAndWide...)
+	a.addRoundFlag(command)
+	command.RunE = a.withCluster(func(ctx context.Context, c *cluster, args []string) error {
+		return a.get(ctx, c, args, output)
 	})
 	return command
 }
 
-// objectsOf returns the run's object, or the Stages that hold the records of some nodes. For an item, the status is the item's own.
-func objectsOf(nodes []*runtree.Node) (objects []client.Object, err error) {
+func (a *app) get(ctx context.Context, c *cluster, args []string, output *outputFormat) error {
+	snapshot, nodes, err := a.loadRunAndNodes(ctx, c, args)
+	if err != nil {
+		return err
+	}
+	if output.isMachineReadable() {
+		objects, err := objectsOf(nodes)
+		if err != nil {
+			return err
+		}
+		return printObjects(a.Out, output, objects)
+	}
+
+	tree := textview.Tree{Paint: a.stdout.Paint, Wide: output.isWide(), Now: time.Now()}
+	if !tree.Wide {
+		tree.Width, _ = a.stdout.Size()
+	}
+	for _, node := range nodes {
+		a.stdout.Lines(tree.Draw(node))
+		a.stdout.Lines(tree.Details(node))
+	}
+	run := runForHints(snapshot)
+	if snapshot.FromHistory {
+		a.stderr.Printf("This is the run as history has it.")
+	}
+	if run.Status.Round.Number > 0 && a.round == nil {
+		a.stderr.Printf("It has been rerun. To see its first round: %s --round 0", c.hints.Windlass("get", run))
+	}
+	if nodes[0].Failed() {
+		a.stderr.Printf("To see why: %s", c.hints.Windlass("why", run, args[1:]...))
+	}
+	return nil
+}
+
+// objectsOf returns the WorkflowRun or the Stage of each node. An item has no object of its own, so it gets a copy of
+// the Stage that holds it, with the item's status in place of the Stage's.
+func objectsOf(nodes []*runtree.Node) ([]client.Object, error) {
+	var objects []client.Object
 	for _, node := range nodes {
 		switch {
-		case node.Path == "":
+		case node.IsRoot():
 			objects = append(objects, node.Run)
 		case node.StatusOwner == nil:
 			return nil, runtree.UserErrorf("%s has not run, so it has no object: leave out --output", node.Title())

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
 	"path/filepath"
@@ -18,94 +17,156 @@ import (
 	"windlass.dev/windlass/internal/view/runtree"
 )
 
-// grapher is one use of `windlass graph`.
-type grapher struct {
+const (
+	formatMermaid = "mermaid"
+	formatDOT     = "dot"
+)
+
+const graphHelp = `Print the stages of a workflow or a run as a graph, in Mermaid (the default) or Graphviz's DOT.
+
+The arrows include the needs that expressions imply. The graph of a run also shows the phase of
+each stage. To draw a nested run, give its stage as STAGE.
+
+The first argument is read as a file if one of that name exists, and otherwise as a run.`
+
+const graphExample = `  # Draw a workflow, to paste into Markdown
+  windlass graph release.yaml
+
+  # Make a picture of the newest run
+  windlass graph @latest -o dot | dot -Tsvg >run.svg`
+
+// graphOptions holds the flags of `windlass graph`.
+type graphOptions struct {
 	*app
-	workflow, template string
-	output             *format
+	workflow string
+	template string
+	output   *outputFormat
 }
 
 func (a *app) graphCommand() *cobra.Command {
-	g := &grapher{app: a}
+	o := &graphOptions{app: a}
 	command := &cobra.Command{
-		Use:   "graph (FILE... | RUN [STAGE] | --workflow NAME)",
-		Short: "Draw a workflow or a run, in Mermaid or in DOT",
-		Long: `Draw the stages of a workflow, with the needs that its expressions imply, or those of a run with their
-phases. The first argument is a file if there is one of that name. STAGE is one that has a nested run.`,
-		Example: "  windlass graph release.yaml\n  windlass graph @latest -o dot | dot -Tsvg >run.svg",
-		RunE:    g.run,
+		Use:     "graph (FILE... | RUN [STAGE] | --workflow NAME)",
+		Short:   "Draw a workflow or a run, in Mermaid or DOT",
+		Long:    graphHelp,
+		Example: graphExample,
+		RunE:    o.run,
 	}
-	g.output = addFormat(command, "mermaid", "dot")
-	command.Flags().StringVarP(&g.workflow, "workflow", "w", "", "Draw the Workflow of this `name`, from the files or else from the cluster")
-	command.Flags().StringVar(&g.template, "template", "", "Draw the workflow's template of this `name`")
-	complete(command, "workflow", a.offer(workflowNames))
+	o.output = addOutputFlag(command, formatMermaid, formatDOT)
+	command.Flags().StringVarP(&o.workflow, "workflow", "w", "",
+		"Draw the Workflow with this `name`, from the files or, if there are none, from the cluster")
+	command.Flags().StringVar(&o.template, "template", "", "Draw the workflow's template with this `name`")
+	registerFlagCompletion(command, "workflow", a.completeFromCluster(workflowNames))
 	return command
 }
 
-func (g *grapher) run(command *cobra.Command, args []string) error {
+func (o *graphOptions) run(command *cobra.Command, args []string) error {
 	switch {
-	case len(args) == 0 && g.workflow == "":
+	case len(args) == 0 && o.workflow == "":
 		return errors.New("name files, a run, or a Workflow of the cluster with --workflow")
 	case len(args) == 0:
-		return g.onCluster(g.stored)(command, args)
-	case args[0] == "-" || exists(args[0]) || g.workflow != "" || slices.Contains(manifest.Extensions, filepath.Ext(args[0])):
-		if err := g.files(command.Context(), args); err != nil {
-			return exit{exitRefused, err}
+		return o.withCluster(o.drawStoredWorkflow)(command, args)
+	case o.workflow != "" || looksLikeFile(args[0]):
+		if err := o.drawFiles(command.Context(), args); err != nil {
+			return exitError{exitRefused, err}
 		}
 		return nil
-	case len(args) > 2 || g.template != "":
+	case len(args) > 2 || o.template != "":
 		return errors.New("a run takes only the STAGE whose nested run to draw")
 	}
-	return g.onCluster(func(ctx context.Context, c *cluster, _ []string) error {
-		_, nodes, err := c.lookAt(ctx, args)
-		if err != nil {
-			return err
-		}
-		return g.print(diagram.OfRun(nodes[0]))
-	})(command, args)
+	return o.withCluster(o.drawRun)(command, args)
 }
 
-func (g *grapher) stored(ctx context.Context, c *cluster, _ []string) error {
-	workflow, err := runtree.FindWorkflow(ctx, c.client, c.namespace, g.workflow)
+// looksLikeFile is also true for a missing file with a known extension, so that the error is about the file.
+func looksLikeFile(arg string) bool {
+	return arg == "-" || pathExists(arg) || slices.Contains(manifest.Extensions, filepath.Ext(arg))
+}
+
+func (o *graphOptions) drawRun(ctx context.Context, c *cluster, args []string) error {
+	_, nodes, err := o.loadRunAndNodes(ctx, c, args)
 	if err != nil {
 		return err
 	}
-	return g.print(diagram.OfWorkflow(ctx, &workflow.Spec, g.template, definitions.NewFinder(c.client, c.namespace)))
+	graph, err := diagram.OfRun(nodes[0])
+	if err != nil {
+		return err
+	}
+	return o.print(graph)
 }
 
-func (g *grapher) files(ctx context.Context, paths []string) error {
-	objects, unreadable := manifest.Read(paths, g.In)
+func (o *graphOptions) drawStoredWorkflow(ctx context.Context, c *cluster, _ []string) error {
+	workflow, err := runtree.FindWorkflow(ctx, c.client, c.namespace, o.workflow)
+	if err != nil {
+		return err
+	}
+	graph, err := diagram.OfWorkflow(ctx, &workflow.Spec, o.template, definitions.NewFinder(c.client, c.namespace))
+	if err != nil {
+		return err
+	}
+	return o.print(graph)
+}
+
+func (o *graphOptions) drawFiles(ctx context.Context, paths []string) error {
+	objects, readErrs := manifest.Read(paths, o.In)
 	report, err := manifest.Lint(ctx, objects)
-	if report.Findings = append(manifest.ReadErrorFindings(unreadable), report.Findings...); err != nil {
+	if err != nil {
 		return err
 	}
-	if i := slices.IndexFunc(report.Findings, func(finding manifest.Finding) bool { return finding.Severity == manifest.SeverityError }); i >= 0 {
-		return errors.New(report.Findings[i].String())
-	}
-	for _, object := range objects {
-		var run v1alpha1.WorkflowRun
-		if raw, _ := object.MarshalJSON(); g.workflow == "" && object.Is(v1alpha1.KindWorkflowRun) && json.Unmarshal(raw, &run) == nil && run.Spec.Workflow != nil {
-			return g.print(diagram.OfWorkflow(ctx, run.Spec.Workflow, g.template, manifest.WorkflowFinder(objects, object)))
+	for _, finding := range append(manifest.ReadErrorFindings(readErrs), report.Findings...) {
+		if finding.Severity == manifest.SeverityError {
+			return errors.New(finding.String())
 		}
 	}
-	if workflows := manifest.Workflows(objects); len(workflows) == 1 && g.workflow == "" {
-		g.workflow = workflows[0].GetName() // it may be a library
-	}
-	workflow, err := submit.ChooseWorkflow(objects, g.workflow)
+	spec, owner, err := o.chooseWorkflowSpec(objects)
 	if err != nil {
 		return err
 	}
-	return g.print(diagram.OfWorkflow(ctx, submit.SpecOf(workflow), g.template, manifest.WorkflowFinder(objects, workflow)))
+	graph, err := diagram.OfWorkflow(ctx, spec, o.template, manifest.WorkflowFinder(objects, owner))
+	if err != nil {
+		return err
+	}
+	return o.print(graph)
 }
 
-func (g *grapher) print(graph diagram.Graph, err error) error {
-	if err != nil {
-		return err
+// chooseWorkflowSpec returns the workflow to draw, and the object that contains it. Without --workflow, it prefers the
+// inline workflow of a run.
+func (o *graphOptions) chooseWorkflowSpec(objects []manifest.Object) (*v1alpha1.WorkflowSpec, manifest.Object, error) {
+	name := o.workflow
+	if name == "" {
+		for _, object := range objects {
+			if spec := inlineWorkflowOf(object); spec != nil {
+				return spec, object, nil
+			}
+		}
+		// ChooseWorkflow would refuse a library, but its templates can be drawn.
+		if workflows := manifest.Workflows(objects); len(workflows) == 1 {
+			name = workflows[0].GetName()
+		}
 	}
+	workflow, err := submit.ChooseWorkflow(objects, name)
+	if err != nil {
+		return nil, manifest.Object{}, err
+	}
+	return submit.SpecOf(workflow), workflow, nil
+}
+
+// inlineWorkflowOf returns nil unless the object is a WorkflowRun with an inline workflow.
+func inlineWorkflowOf(object manifest.Object) *v1alpha1.WorkflowSpec {
+	if !object.Is(v1alpha1.KindWorkflowRun) {
+		return nil
+	}
+	spec, err := manifest.DecodeSpec[v1alpha1.WorkflowRunSpec](object)
+	if err != nil {
+		return nil
+	}
+	return spec.Workflow
+}
+
+func (o *graphOptions) print(graph diagram.Graph) error {
 	text := graph.Mermaid()
-	if g.output.chosen == "dot" {
+	if o.output.value == formatDOT {
 		text = graph.DOT()
 	}
-	_, err = io.WriteString(g.Out, text)
+	_, err := io.WriteString(o.Out, text)
 	return err
 }

@@ -2,77 +2,83 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"windlass.dev/windlass/internal/cli/manifest"
 )
 
+const lintHelp = `Check Windlass's objects as a cluster would, without a cluster.
+
+Each FILE is a YAML or JSON file, a folder of such files, or - for standard input. Each mistake is
+printed with its file, line, column and field, and with how to fix it. The exit code is 1 if there
+is a mistake.`
+
+const lintExample = `  # Check every file in a folder
+  windlass lint examples/
+
+  # Check what kustomize generates
+  kubectl kustomize deploy | windlass lint -`
+
+// lintOptions holds the flags of `windlass lint`.
+type lintOptions struct {
+	*app
+	output *outputFormat
+	strict bool
+}
+
 func (a *app) lintCommand() *cobra.Command {
-	var strict bool
+	o := &lintOptions{app: a}
 	command := &cobra.Command{
-		Use:   "lint FILE...",
-		Short: "Check files as a cluster would, without one",
-		Long: `Check Windlass's objects in files and folders, or in standard input for -, as a cluster would.
-Each mistake is printed with its file, line, column, field and fix. The exit code is 1 if there is any.`,
-		Example: "  windlass lint examples/\n  kubectl kustomize deploy | windlass lint -",
-		Args:    needFiles,
+		Use:     "lint FILE...",
+		Short:   "Check workflow files for mistakes, without a cluster",
+		Long:    lintHelp,
+		Example: lintExample,
+		Args:    requireFiles,
+		RunE:    o.run,
 	}
-	output := addFormat(command, formatJSON, formatYAML)
-	command.Flags().BoolVar(&strict, "strict", false, "Fail on a warning too: a reference to a Workflow that is not in the files")
-	command.RunE = func(command *cobra.Command, paths []string) error {
-		objects, unreadable := manifest.Read(paths, a.In)
-		report, err := manifest.Lint(command.Context(), objects)
-		if err == nil && report.Checked == 0 && unreadable == nil {
-			err = errors.New(manifest.ExplainNoWindlassObjects(objects))
-		}
-		if report.Findings = append(manifest.ReadErrorFindings(unreadable), report.Findings...); err == nil {
-			err = a.printReport(output, report)
-		}
-		if err != nil || report.ErrorCount() > 0 || strict && len(report.Findings) > 0 {
-			return exit{exitFailed, err}
-		}
-		return nil
-	}
+	o.output = addOutputFlag(command, formatJSON, formatYAML)
+	command.Flags().BoolVar(&o.strict, "strict", false, "Also fail if a file refers to a Workflow that no file has")
 	return command
 }
 
-func (a *app) printReport(output *format, report manifest.LintReport) error {
-	if output.forPrograms() {
-		return encode(a.Out, output, report)
+func requireFiles(_ *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return errors.New("name at least one file or folder, or - for standard input")
 	}
-	out := a.results
-	for _, finding := range report.Findings {
-		if finding.Severity == manifest.SeverityError {
-			out.Error(finding.String())
-		} else {
-			out.Warn(finding.String() + ", so the params given to it were not checked")
-		}
-	}
-	a.console.Printf("%s checked, %s", count(report.Checked, "object"), count(report.ErrorCount(), "mistake"))
 	return nil
 }
 
-func (a *app) schemaCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:     "schema",
-		Short:   "Print a JSON Schema, with which an editor completes and checks files",
-		Example: "  windlass schema >windlass.schema.json",
-		Args:    cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			text, err := manifest.JSONSchema()
-			if err == nil {
-				_, err = fmt.Fprintf(a.Out, "%s\n", text)
-			}
-			return err
-		},
+func (o *lintOptions) run(command *cobra.Command, paths []string) error {
+	objects, readErrs := manifest.Read(paths, o.In)
+	report, err := manifest.Lint(command.Context(), objects)
+	if err != nil {
+		return exitError{exitFailed, err}
 	}
+	if report.Checked == 0 && readErrs == nil {
+		return exitError{exitFailed, errors.New(manifest.ExplainNoWindlassObjects(objects))}
+	}
+	report.Findings = append(manifest.ReadErrorFindings(readErrs), report.Findings...)
+	if err := o.printReport(report); err != nil {
+		return exitError{exitFailed, err}
+	}
+	if report.ErrorCount() > 0 || (o.strict && len(report.Findings) > 0) {
+		return exitError{code: exitFailed}
+	}
+	return nil
 }
 
-func count(number int, noun string) string {
-	if number == 1 {
-		return "1 " + noun
+func (o *lintOptions) printReport(report manifest.LintReport) error {
+	if o.output.isMachineReadable() {
+		return printJSONOrYAML(o.Out, o.output, report)
 	}
-	return fmt.Sprintf("%d %ss", number, noun)
+	for _, finding := range report.Findings {
+		if finding.Severity == manifest.SeverityError {
+			o.stdout.Error(finding.String())
+		} else {
+			o.stdout.Warn(finding.String() + ", so the params given to it were not checked")
+		}
+	}
+	o.stderr.Printf("%s checked, %s", pluralize(report.Checked, "object"), pluralize(report.ErrorCount(), "mistake"))
+	return nil
 }

@@ -14,34 +14,45 @@ import (
 
 const verboseUsage = "Also print the logs of local mode's manager and node"
 
-// withLocal calls use with a cluster on this machine and the path of its kubeconfig, and then removes both.
-func (a *app) withLocal(ctx context.Context, verbose bool, use func(started *local.Cluster, kubeconfig string) error) error {
-	options := local.Options{Log: logr.Discard(), Notices: a.console}
+// withLocalMode starts a cluster on this machine, writes its kubeconfig to a file, and calls use. Afterwards it stops
+// the cluster and removes the file.
+func (a *app) withLocalMode(
+	ctx context.Context, verbose bool, use func(localCluster *local.Cluster, kubeconfigPath string) error,
+) error {
+	options := local.Options{Log: logr.Discard(), Notices: a.stderr}
 	if verbose {
-		options.Log = funcr.New(func(name, fields string) { a.console.Printf("%s %s", name, fields) }, funcr.Options{})
+		options.Log = funcr.New(func(name, fields string) { a.stderr.Printf("%s %s", name, fields) }, funcr.Options{})
 	}
-	a.console.Printf("Starting local mode: images are ignored, and commands run on this host, as you.")
-	started, err := local.Start(ctx, options)
+	a.stderr.Printf("Starting local mode: images are ignored, and commands run on this host, as you.")
+	localCluster, err := local.Start(ctx, options)
 	if err != nil && ctx.Err() != nil {
-		return exit{code: exitInterrupted}
+		return exitError{code: exitInterrupted}
 	}
 	if err != nil {
-		return exit{exitUnavailable, fmt.Errorf("starting local mode: %w", err)}
+		return exitError{exitUnavailable, fmt.Errorf("starting local mode: %w", err)}
 	}
 	defer func() {
-		if err := started.Stop(); err != nil {
-			a.console.Warn("stopping local mode: " + err.Error())
+		if err := localCluster.Stop(); err != nil {
+			a.stderr.Warn("stopping local mode: " + err.Error())
 		}
 	}()
-	// Only its owner can read the file, since whoever holds it can run commands on this host.
-	file, err := os.CreateTemp("", "windlass-*.kubeconfig")
-	if err == nil {
-		defer os.Remove(file.Name())
-		_, err = file.Write(started.KubeConfig)
-		err = errors.Join(err, file.Close())
-	}
+	kubeconfigPath, err := writeTempKubeconfig(localCluster.KubeConfig)
 	if err != nil {
-		return exit{exitUnavailable, fmt.Errorf("writing the kubeconfig: %w", err)}
+		return exitError{exitUnavailable, fmt.Errorf("writing the kubeconfig: %w", err)}
 	}
-	return use(started, file.Name())
+	defer os.Remove(kubeconfigPath)
+	return use(localCluster, kubeconfigPath)
+}
+
+// writeTempKubeconfig creates a file that only its owner can read. Whoever has it can run commands on this host.
+func writeTempKubeconfig(content []byte) (path string, err error) {
+	file, err := os.CreateTemp("", "windlass-*.kubeconfig")
+	if err != nil {
+		return "", err
+	}
+	_, writeErr := file.Write(content)
+	if err := errors.Join(writeErr, file.Close()); err != nil {
+		return "", errors.Join(err, os.Remove(file.Name()))
+	}
+	return file.Name(), nil
 }

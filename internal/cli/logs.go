@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -16,155 +15,220 @@ import (
 	"windlass.dev/windlass/internal/view/runtree"
 )
 
-// logReader is one use of `windlass logs`.
-type logReader struct {
-	*app
-	query               runlog.Query
-	attempt, tail       uint16
-	item                uint32
-	oneItem             bool
-	following, prefixed bool
+const logsHelp = `Print the logs of a run, or of one of its stages, with every attempt.
 
-	pattern runtree.Pattern
-	// sole is the path of the stage that was asked for by itself, whose lines need no prefix.
-	sole string
-	// begun holds the pods from which a line has come.
-	begun map[string]bool
+A log is read from its pod. Once the pod has been deleted, it is read from the archive.
+
+` + stagePathHelp
+
+const logsExample = `  # Follow the logs of the newest run
+  windlass logs @latest -f
+
+  # Print the first attempt of one item of the loop "test"
+  windlass logs release-x7k2p test --item 3 --attempt 1`
+
+// logsOptions holds the flags of `windlass logs`.
+type logsOptions struct {
+	*app
+	follow    bool
+	item      uint32
+	hasItem   bool
+	attempt   uint16
+	container string
+	tail      uint16
+	prefix    bool
 }
 
 func (a *app) logsCommand() *cobra.Command {
-	l := &logReader{app: a, begun: map[string]bool{}}
+	o := &logsOptions{app: a}
 	command := &cobra.Command{
 		Use:               "logs RUN [STAGE]",
-		Short:             "Print the logs of a run, a stage, an item or an attempt",
-		Long:              "Print logs: from a pod while it exists, and then from the archive.\n" + stageHelp,
-		Example:           "  windlass logs @latest -f\n  windlass logs release-x7k2p test --item 3 --attempt 1",
-		Args:              needRun(2),
-		ValidArgsFunction: a.offer(runThenStage),
-		PreRun:            func(command *cobra.Command, _ []string) { l.oneItem = command.Flags().Changed("item") },
-		RunE:              a.onCluster(l.run),
+		Short:             "Print the logs of a run or a stage",
+		Long:              logsHelp,
+		Example:           logsExample,
+		Args:              requireRun(2),
+		ValidArgsFunction: a.completeFromCluster(runNamesOrStagePaths),
+		PreRun:            func(command *cobra.Command, _ []string) { o.hasItem = command.Flags().Changed("item") },
+		RunE:              a.withCluster(o.run),
 	}
 	flags := command.Flags()
-	flags.BoolVarP(&l.following, "follow", "f", false, "Go on until the run, or STAGE, has ended")
-	flags.Uint32Var(&l.item, "item", 0, "Only the item of this `index`, counted from 0")
-	flags.Uint16Var(&l.attempt, "attempt", 0, "Only the attempt of this `number`, counted from 1")
-	flags.StringVarP(&l.query.Container, "container", "c", "", "Only the step or the sidecar of this `name`")
-	flags.Uint16Var(&l.tail, "tail", 0, "Only this `number` of last lines of each log")
-	flags.BoolVar(&l.prefixed, "prefix", true, "Say whose each line is, if there are several stages or items")
-	a.addRound(command)
+	flags.BoolVarP(&o.follow, "follow", "f", false, "Keep printing new lines until the run, or STAGE, has ended")
+	flags.Uint32Var(&o.item, "item", 0, "Print only the item with this `index` of the loop STAGE. The first is 0")
+	flags.Uint16Var(&o.attempt, "attempt", 0, "Print only the attempt with this `number`. The first is 1")
+	flags.StringVarP(&o.container, "container", "c", "", "Print only the step or the sidecar with this `name`")
+	flags.Uint16Var(&o.tail, "tail", 0, "Print only this `number` of lines from the end of each log")
+	flags.BoolVar(&o.prefix, "prefix", true, "Begin each line with its stage, if several stages or items are printed")
+	a.addRoundFlag(command)
 	command.MarkFlagsMutuallyExclusive("follow", "tail")
 	return command
 }
 
-func (c *cluster) logsOf(ctx context.Context, seen *runtree.Snapshot) (*runlog.Reader, error) {
-	return runlog.NewReader(ctx, c.client, seen, nil, c.openLog, c.gateway.OpenLog)
-}
-
-func (l *logReader) run(ctx context.Context, c *cluster, args []string) error {
-	if l.oneItem && len(args) == 1 {
-		return runtree.UserErrorf("--item: name the loop too, after the run")
-	} else if l.oneItem {
-		args[1] += fmt.Sprint("#", l.item)
+func (o *logsOptions) run(ctx context.Context, c *cluster, args []string) error {
+	if o.hasItem {
+		if len(args) == 1 {
+			return runtree.UserErrorf("--item: name the loop too, after the run")
+		}
+		args[1] += fmt.Sprint("#", o.item)
 	}
-	seen, err := c.look(ctx, args)
+	snapshot, pattern, err := o.loadRunAndPattern(ctx, c, args)
 	if err != nil {
 		return err
 	}
-	l.query.Attempt, l.query.Tail, l.query.OnlyEnded, l.query.SkipPods = int32(l.attempt), int(l.tail), l.following, map[string]bool{}
-	l.pattern, l.sole = seen.pattern, strings.Join(args[1:], "")
-	tally, err := l.readOnce(ctx, c, seen.Snapshot)
-	if err == nil && l.following && !l.over(seen.Root()) {
-		tally, err = l.follow(ctx, c, seen.Snapshot)
+	printer := &logPrinter{
+		logsOptions:   o,
+		cluster:       c,
+		snapshot:      snapshot,
+		pattern:       pattern,
+		requestedPath: optionalArg(args, 1),
+		printedPods:   map[string]bool{},
+	}
+	summary, err := printer.printAll(ctx)
+	if err != nil {
+		return err
 	}
 	switch {
-	case err != nil:
-		return err
-	case tally.Missing > 0 && tally.Found+len(l.query.SkipPods) == 0:
-		return exit{exitFailed, fmt.Errorf("there is no log: %s", tally.MissingReason)}
-	case tally.Missing > 0:
-		l.console.Warn(fmt.Sprintf("for %s there is no log: %s", count(tally.Missing, "attempt"), tally.MissingReason))
-	case tally.Found+len(l.query.SkipPods) == 0:
-		l.console.Printf("There is no such log. To see what has run: %s", c.hints.Windlass("get", seen.hinted(), args[1:]...))
-		if l.attempt != 0 || l.query.Container != "" {
-			return exit{code: exitFailed}
+	case summary.Missing > 0 && summary.Found == 0:
+		return exitError{exitFailed, fmt.Errorf("there is no log: %s", summary.MissingReason)}
+	case summary.Missing > 0:
+		attempts := pluralize(summary.Missing, "attempt")
+		o.stderr.Warn(fmt.Sprintf("for %s there is no log: %s", attempts, summary.MissingReason))
+	case summary.Found == 0:
+		getCommand := c.hints.Windlass("get", runForHints(snapshot), args[1:]...)
+		o.stderr.Printf("There is no such log. To see what has run: %s", getCommand)
+		if o.attempt != 0 || o.container != "" {
+			return exitError{code: exitFailed}
 		}
 	}
 	return nil
 }
 
-func (l *logReader) readOnce(ctx context.Context, c *cluster, snapshot *runtree.Snapshot) (tally runlog.Summary, err error) {
-	tops, _, err := l.pattern.Find(snapshot.Root())
-	if err != nil {
-		return tally, err
+func (c *cluster) newLogReader(ctx context.Context, snapshot *runtree.Snapshot) (*runlog.Reader, error) {
+	return runlog.NewReader(ctx, c.client, snapshot, nil, c.openPodLog, c.gateway.OpenLog)
+}
+
+// logPrinter prints the logs that one command line asks for.
+type logPrinter struct {
+	*logsOptions
+	cluster  *cluster
+	snapshot *runtree.Snapshot
+	pattern  runtree.Pattern
+	// requestedPath is the argument STAGE. The lines of that stage itself need no prefix.
+	requestedPath string
+	// printedPods holds the names of the pods whose logs have been printed, or are being printed.
+	printedPods map[string]bool
+}
+
+// printAll prints the logs that exist. With --follow, it works in three steps. It prints the attempts that have ended,
+// follows the other pods, and finally prints the pods that were created and deleted without being seen.
+func (p *logPrinter) printAll(ctx context.Context) (runlog.Summary, error) {
+	summary, err := p.printExisting(ctx)
+	if err != nil || !p.follow || p.hasEnded(p.snapshot.Root()) {
+		return summary, err
 	}
-	logs, err := c.logsOf(ctx, snapshot)
+	if err := p.followLive(ctx); err != nil {
+		return runlog.Summary{}, err
+	}
+	printedBefore := len(p.printedPods)
+	summary, err = p.printExisting(ctx)
+	summary.Found += printedBefore
+	return summary, err
+}
+
+// printExisting prints the logs of the pods in the snapshot that have not been printed, in the order of their start.
+func (p *logPrinter) printExisting(ctx context.Context) (runlog.Summary, error) {
+	var summary runlog.Summary
+	selected, _, err := p.pattern.Find(p.snapshot.Root())
 	if err != nil {
-		return tally, err
+		return summary, err
+	}
+	reader, err := p.cluster.newLogReader(ctx, p.snapshot)
+	if err != nil {
+		return summary, err
 	}
 	var nodes []*runtree.Node
-	for _, top := range tops {
+	for _, top := range selected {
 		nodes = slices.AppendSeq(nodes, top.All())
 	}
 	slices.SortStableFunc(nodes, func(a, b *runtree.Node) int { return a.StartTime().Compare(b.StartTime()) })
+	query := runlog.Query{
+		Attempt:   int32(p.attempt),
+		Container: p.container,
+		Tail:      int(p.tail),
+		OnlyEnded: p.follow,
+		SkipPods:  maps.Clone(p.printedPods),
+	}
 	for _, node := range nodes {
-		err := logs.Read(ctx, node, l.query, &tally, func(from runlog.Source, line string) {
-			l.announce(from)
-			l.results.Log(l.prefix(from), line)
+		err := reader.Read(ctx, node, query, &summary, func(source runlog.Source, line string) {
+			p.markPrinted(source)
+			p.stdout.Log(p.linePrefix(source), line)
 		})
 		if err != nil {
-			return tally, err
+			return summary, err
 		}
 	}
-	return tally, nil
+	return summary, nil
 }
 
-// follow takes up the pods that readOnce has not, and afterwards reads any that came and went unseen.
-func (l *logReader) follow(ctx context.Context, c *cluster, snapshot *runtree.Snapshot) (tally runlog.Summary, err error) {
-	run, mirror := snapshot.Run, runtree.NewLiveSnapshot(c.client, snapshot)
-	l.query.SkipPods, l.begun = l.begun, map[string]bool{}
+// followLive prints new lines until everything that was asked for has ended. It keeps the snapshot up to date.
+func (p *logPrinter) followLive(ctx context.Context) error {
+	run := p.snapshot.Run
+	liveRun := runtree.NewLiveSnapshot(p.cluster.client, p.snapshot)
+	skipPods := maps.Clone(p.printedPods)
 	follower := follow.Follower{
-		Client: c.client, OpenLog: c.openLog, OpenArchive: c.gateway.OpenLog, Console: l.console, Hints: c.hints, Quiet: true,
-		Container: l.query.Container, Observe: mirror.Put,
-		Until: func() (over bool) {
-			mirror.Read(ctx, func(root *runtree.Node) { over = l.over(root) })
-			return over
+		Client:      p.cluster.client,
+		Console:     p.stderr,
+		Hints:       p.cluster.hints,
+		OpenLog:     p.cluster.openPodLog,
+		OpenArchive: p.cluster.gateway.OpenLog,
+		Quiet:       true,
+		Container:   p.container,
+		Observe:     liveRun.Put,
+		Until: func() (ended bool) {
+			liveRun.Read(ctx, func(root *runtree.Node) { ended = p.hasEnded(root) })
+			return ended
 		},
-		LogSink: func(from runlog.Source) func(string) {
-			if l.query.SkipPods[from.Pod] || !l.pattern.Covers(from.Path) || l.attempt != 0 && from.Attempt != l.query.Attempt {
+		LogSink: func(source runlog.Source) func(string) {
+			isOtherAttempt := p.attempt != 0 && source.Attempt != int32(p.attempt)
+			if skipPods[source.Pod] || isOtherAttempt || !p.pattern.Covers(source.Path) {
 				return nil
 			}
-			l.announce(from)
-			prefix := l.prefix(from)
-			return func(line string) { l.results.Log(prefix, line) }
+			p.markPrinted(source)
+			prefix := p.linePrefix(source)
+			return func(line string) { p.stdout.Log(prefix, line) }
 		},
 	}
-	if _, err := follower.Follow(ctx, run); err != nil {
-		return tally, err
-	}
-	maps.Copy(l.query.SkipPods, l.begun)
-	return l.readOnce(ctx, c, snapshot)
+	_, err := follower.Follow(ctx, run)
+	return err
 }
 
-// over reports whether all that was asked for has ended.
-func (l *logReader) over(root *runtree.Node) bool {
-	nodes, open, _ := l.pattern.Find(root)
-	return root.Phase.Ended() || l.pattern != nil && !open && !slices.ContainsFunc(nodes, func(node *runtree.Node) bool { return !node.Phase.Ended() })
+// hasEnded reports whether everything that the user asked for has ended.
+func (p *logPrinter) hasEnded(root *runtree.Node) bool {
+	if root.Phase.Ended() {
+		return true
+	}
+	if p.pattern == nil {
+		return false
+	}
+	nodes, moreMayAppear, _ := p.pattern.Find(root)
+	anyActive := slices.ContainsFunc(nodes, func(node *runtree.Node) bool { return !node.Phase.Ended() })
+	return !moreMayAppear && !anyActive
 }
 
-// announce tells the attempts apart, on standard error.
-func (l *logReader) announce(from runlog.Source) {
-	if !l.begun[from.Pod] && from.Attempt > 1 && l.attempt == 0 {
-		l.console.Status("["+from.Path+"]", console.Faint, fmt.Sprint("attempt ", from.Attempt), "")
+// markPrinted records that a pod's log is being printed. Before the log of a retry, it prints the attempt's number.
+func (p *logPrinter) markPrinted(source runlog.Source) {
+	if !p.printedPods[source.Pod] && source.Attempt > 1 && p.attempt == 0 {
+		p.stderr.Status("["+source.Path+"]", console.Faint, fmt.Sprint("attempt ", source.Attempt), "")
 	}
-	l.begun[from.Pod] = true
+	p.printedPods[source.Pod] = true
 }
 
-func (l *logReader) prefix(from runlog.Source) string {
-	if l.query.Container == "" && from.Container != v1alpha1.MainContainer {
-		from.Path += "/" + from.Container
+func (p *logPrinter) linePrefix(source runlog.Source) string {
+	path := source.Path
+	if p.container == "" && source.Container != v1alpha1.MainContainer {
+		path += "/" + source.Container
 	}
-	if !l.prefixed || from.Path == l.sole {
+	if !p.prefix || path == p.requestedPath {
 		return ""
 	}
-	return "[" + from.Path + "]"
+	return "[" + path + "]"
 }

@@ -16,42 +16,37 @@ import (
 	"windlass.dev/windlass/internal/view/runtree"
 )
 
-// loadOutputs replaces the references to large values by the values, as far as it can.
-func (c *cluster) loadOutputs(ctx context.Context, namespace string, outputs v1alpha1.Values) error {
-	for name, stored := range outputs {
-		if stored.Ref() == nil {
+// fetchLargeOutputs replaces each reference to a large value by the value. It stops at the first error.
+func (c *cluster) fetchLargeOutputs(ctx context.Context, namespace string, outputs v1alpha1.Values) error {
+	for name, output := range outputs {
+		ref := output.Ref()
+		if ref == nil {
 			continue
 		}
-		client, err := c.gateway.ForNamespace(ctx, namespace)
+		gatewayClient, err := c.gateway.ForNamespace(ctx, namespace)
 		if err != nil {
 			return err
 		}
-		value, err := values.NewBlockingStore(ctx, client, protocol.Scope{Namespace: namespace}).Load(*stored.Ref())
-		if err == nil {
-			stored, err = expr.ToJSON(value)
-		}
+		store := values.NewBlockingStore(ctx, gatewayClient, protocol.Scope{Namespace: namespace})
+		value, err := store.Load(*ref)
 		if err != nil {
 			return fmt.Errorf("output %s: %w", name, err)
 		}
-		outputs[name] = stored
+		encoded, err := expr.ToJSON(value)
+		if err != nil {
+			return fmt.Errorf("output %s: %w", name, err)
+		}
+		outputs[name] = encoded
 	}
 	return nil
 }
 
-// writeOutputs writes NAME=VALUE for each output, or a here-document for a string of several
-// lines. A pipe gets the exact bytes, and a terminal no control characters.
-func writeOutputs(out io.Writer, prefix string, outputs v1alpha1.Values, terminal bool) error {
+// writeOutputs writes the outputs, sorted by name. A pipe gets their exact bytes, and a terminal gets them without
+// control characters.
+func writeOutputs(out io.Writer, prefix string, outputs v1alpha1.Values, isTerminal bool) error {
 	for _, name := range slices.Sorted(maps.Keys(outputs)) {
-		text := runtree.ValueText(outputs[name])
-		entry := prefix + name + "=" + text + "\n"
-		if strings.Contains(text, "\n") {
-			end := "EOF"
-			for strings.Contains(text, end) {
-				end += "_"
-			}
-			entry = prefix + name + "<<" + end + "\n" + text + "\n" + end + "\n"
-		}
-		if terminal {
+		entry := formatOutput(prefix+name, runtree.ValueText(outputs[name]))
+		if isTerminal {
 			entry = console.Escape(entry, "\n\t")
 		}
 		if _, err := io.WriteString(out, entry); err != nil {
@@ -59,4 +54,16 @@ func writeOutputs(out io.Writer, prefix string, outputs v1alpha1.Values, termina
 		}
 	}
 	return nil
+}
+
+// formatOutput returns name=value, or a here-document if the value has several lines.
+func formatOutput(name, value string) string {
+	if !strings.Contains(value, "\n") {
+		return name + "=" + value + "\n"
+	}
+	delimiter := "EOF"
+	for strings.Contains(value, delimiter) {
+		delimiter += "_"
+	}
+	return name + "<<" + delimiter + "\n" + value + "\n" + delimiter + "\n"
 }

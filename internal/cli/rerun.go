@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"math"
 
 	"github.com/spf13/cobra"
 
@@ -10,79 +9,54 @@ import (
 	"windlass.dev/windlass/internal/view/runtree"
 )
 
-func (a *app) rerunCommand() *cobra.Command {
-	var how following
-	command := &cobra.Command{
-		Use:   "rerun RUN [STAGE...]",
-		Short: "Run again what did not succeed, and keep the rest",
-		Long: `Run again the parts of a finished run that did not succeed, and the named stages with all that needs
-them. The run keeps its name, its params and the definitions that it started with.
+const rerunHelp = `Run again the stages of a finished run that did not succeed, and keep the results of the others.
 
-` + exitHelp,
-		Example:           "  windlass rerun @latest\n  windlass rerun release-x7k2p build",
-		Args:              needRun(math.MaxInt),
-		ValidArgsFunction: a.offer(runThenStage),
-		RunE: a.onCluster(func(ctx context.Context, c *cluster, args []string) error {
-			run, err := runtree.FindRun(ctx, c.client, c.namespace, args[0])
-			if err == nil {
-				err = actions.Rerun(ctx, c.client, run, args[1:])
-			} else if runtree.IsNotFound(err) {
-				if recorded, _ := runtree.LoadFromHistory(ctx, c.gateway, c.namespace, args[0], err); recorded != nil && recorded.Run.Name == args[0] {
-					err = runtree.UserErrorf("run %s is only in history, so its stages cannot be kept: start it afresh with `%s`", args[0], c.hints.Windlass("resubmit", recorded.Run))
-				}
-			}
-			if err != nil {
-				return err
-			}
-			a.console.Printf("WorkflowRun %s runs again", run.Name)
-			return a.follow(ctx, c, how, run)
+To repeat stages that did succeed, name them. The stages that need them run again too.
+
+The run keeps its name, its params and the definition that it began with, so a rerun does not
+see later changes to the Workflow. For that, use resubmit.
+
+` + exitCodesHelp
+
+const rerunExample = `  # Retry what failed in the newest run
+  windlass rerun @latest
+
+  # Also repeat the stage "build", and everything that needs it
+  windlass rerun release-x7k2p build`
+
+func (a *app) rerunCommand() *cobra.Command {
+	var options followOptions
+	command := &cobra.Command{
+		Use:               "rerun RUN [STAGE...]",
+		Short:             "Run again the stages of a run that did not succeed",
+		Long:              rerunHelp,
+		Example:           rerunExample,
+		Args:              requireRun(anyNumberOfArgs),
+		ValidArgsFunction: a.completeFromCluster(runNamesOrStagePaths),
+		RunE: a.withCluster(func(ctx context.Context, c *cluster, args []string) error {
+			return a.rerun(ctx, c, options, args[0], args[1:])
 		}),
 	}
-	how.addFlags(command.Flags(), true)
+	options.addFlagsForNewRun(command.Flags())
 	return command
 }
 
-const resubmitHelp = `Start a new run with the scheduledAt and the params that an old one had, defaults included, and with its
-Workflow as that is now. The old one may be in history.
-
-` + exitHelp
-
-func (a *app) resubmitCommand() *cobra.Command {
-	var (
-		how    following
-		params paramFlags
-	)
-	command := &cobra.Command{
-		Use:               "resubmit RUN",
-		Short:             "Start a new run like an old one",
-		Long:              resubmitHelp,
-		Example:           "  windlass resubmit @latest -p version=1.11",
-		Args:              needRun(1),
-		ValidArgsFunction: a.offer(runNames),
+func (a *app) rerun(ctx context.Context, c *cluster, options followOptions, name string, stages []string) error {
+	run, err := runtree.FindRun(ctx, c.client, c.namespace, name)
+	if runtree.IsNotFound(err) {
+		recorded, _ := runtree.LoadFromHistory(ctx, c.gateway, c.namespace, name, err)
+		if recorded != nil && recorded.Run.Name == name {
+			return runtree.UserErrorf(
+				"run %s is only in history, so its stages cannot be kept: start it afresh with `%s`",
+				name, c.hints.Windlass("resubmit", recorded.Run))
+		}
 	}
-	params.addFlags(command.Flags())
-	how.addFlags(command.Flags(), true)
-	command.RunE = a.onCluster(func(ctx context.Context, c *cluster, args []string) error {
-		changed, err := params.read(a.In)
-		if err != nil {
-			return err
-		}
-		old, err := runtree.FindDefinitions(ctx, c.client, c.gateway, c.namespace, args[0])
-		if err != nil {
-			return err
-		}
-		run, notes, err := actions.BuildResubmission(ctx, c.client, old, actions.StringValues(changed))
-		if err != nil {
-			return err
-		}
-		if err := c.client.Create(ctx, run); err != nil {
-			return err
-		}
-		for _, note := range notes {
-			a.console.Warn(note)
-		}
-		a.console.Printf("WorkflowRun %s created in namespace %s", run.Name, run.Namespace)
-		return a.follow(ctx, c, how, run)
-	})
-	return command
+	if err != nil {
+		return err
+	}
+	if err := actions.Rerun(ctx, c.client, run, stages); err != nil {
+		return err
+	}
+	a.stderr.Printf("WorkflowRun %s runs again", run.Name)
+	return a.followToEnd(ctx, c, options, run)
 }

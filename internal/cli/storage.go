@@ -21,17 +21,47 @@ import (
 	"windlass.dev/windlass/internal/view/runtree"
 )
 
-// handBackPoll is the time between two looks at whether the gateway has taken a decision.
-const handBackPoll = 500 * time.Millisecond
+// handBackPollInterval is how often `hand-back` asks whether the gateway has carried it out.
+const handBackPollInterval = 500 * time.Millisecond
+
+const storageHelp = `Manage the data that deleted namespaces and other installations have left in storage.
+
+History, logs, artifacts and cache entries belong to one namespace. A new namespace of the same
+name does not get them, unless you hand them back.
+
+These commands are for administrators. They need permission to list runs in all namespaces, and to
+write ConfigMaps in the namespace that Windlass is installed in.`
+
+const storageExample = `  # See what deleted namespaces have left
+  windlass storage list
+
+  # After restoring the namespace ci from a backup, give it its data back
+  windlass storage hand-back ci`
+
+const handBackHelp = `Give a namespace the history, logs, artifacts and cache entries of a deleted namespace of the same
+name. This is what you need after restoring a namespace from a backup.
+
+If several deleted namespaces had that name, choose one by the UID that "storage list" shows.`
+
+const discardHelp = `Delete the history, logs, artifacts and cache entries that a deleted namespace has left, including
+retained artifacts. Without --yes, the command only says what it would delete.
+
+If several deleted namespaces had that name, choose one by the UID that "storage list" shows.`
+
+const takeOverHelp = `Declare that another installation of Windlass, which used the same storage, has ended. That is so
+after a reinstallation, or after a restore to a new cluster. "storage list" shows its ID.
+
+This installation then cleans up those files like its own. The files of a run that does not exist
+in this cluster are deleted after 30 days.`
 
 func (a *app) storageCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "storage",
-		Short: "See, hand back or discard what deleted namespaces have left",
-		Long: `History, logs, artifacts and cache entries belong to one namespace, and not to the next one of that name.
-These commands are for administrators, who may list runs in all namespaces and write ConfigMaps in Windlass's own.`,
-		Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
+		Use:     "storage",
+		Short:   "Manage the data that deleted namespaces have left",
+		Long:    storageHelp,
+		Example: storageExample,
+		Args:    cobra.NoArgs,
+		RunE:    func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
 	command.AddCommand(a.listStorageCommand(), a.handBackCommand(), a.discardCommand(), a.takeOverCommand())
 	return command
@@ -43,63 +73,61 @@ func (a *app) listStorageCommand() *cobra.Command {
 		Short: "List what deleted namespaces and other installations have left",
 		Args:  cobra.NoArgs,
 	}
-	output := addFormat(command, formatJSON, formatYAML)
-	command.RunE = a.onCluster(func(ctx context.Context, c *cluster, _ []string) error {
-		report, err := a.storageReport(ctx, c)
+	output := addOutputFlag(command, formatJSON, formatYAML)
+	command.RunE = a.withCluster(func(ctx context.Context, c *cluster, _ []string) error {
+		report, err := a.getStorageReport(ctx, c)
 		if err != nil {
 			return err
 		}
-		if output.forPrograms() {
-			return encode(a.Out, output, report)
+		if output.isMachineReadable() {
+			return printJSONOrYAML(a.Out, output, report)
 		}
-		for _, repository := range report.Repositories {
-			for _, id := range repository.OtherInstallations {
-				a.console.Printf(
-					"Repository %s has been used by the installation %s. If that has ended, run: %s storage take-over %[2]s",
-					repository.Name, id, a.program)
-			}
-			if repository.FilesToMove > 0 {
-				a.console.Printf("Files still to move from the volume to the bucket of repository %s: %d",
-					repository.Name, repository.FilesToMove)
-			}
-		}
-		if len(report.Leftovers) == 0 {
-			a.console.Printf("No deleted namespace has left anything.")
-			return nil
-		}
-		return table(a.Out, leftoverRows(report.Leftovers))
+		return a.printStorageReport(report)
 	})
 	return command
 }
 
-func leftoverRows(leftovers []protocol.Leftover) [][]string {
+func (a *app) printStorageReport(report protocol.StorageReport) error {
+	for _, repository := range report.Repositories {
+		for _, id := range repository.OtherInstallations {
+			a.stderr.Printf("Repository %s has been used by the installation %s. "+
+				"If that has ended, run: %s storage take-over %[2]s", repository.Name, id, a.program)
+		}
+		if repository.FilesToMove > 0 {
+			a.stderr.Printf("Files still to move from the volume to the bucket of repository %s: %d",
+				repository.Name, repository.FilesToMove)
+		}
+	}
+	if len(report.Leftovers) == 0 {
+		a.stderr.Printf("No deleted namespace has left anything.")
+		return nil
+	}
 	rows := [][]string{{"NAMESPACE", "UID", "RECORDS", "FILES", "SIZE", "LAST USED"}}
-	for _, leftover := range leftovers {
+	for _, leftover := range report.Leftovers {
 		rows = append(rows, []string{
-			leftover.Namespace, leftover.UID, strconv.Itoa(leftover.Records), strconv.Itoa(leftover.Files),
-			humanize.IBytes(uint64(leftover.Bytes)), leftover.LastUsed.Format(time.RFC3339),
+			leftover.Namespace,
+			leftover.UID,
+			strconv.Itoa(leftover.Records),
+			strconv.Itoa(leftover.Files),
+			humanize.IBytes(uint64(leftover.Bytes)),
+			leftover.LastUsed.Format(time.RFC3339),
 		})
 	}
-	return rows
+	return printTable(a.Out, rows)
 }
 
 func (a *app) handBackCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "hand-back NAMESPACE [UID]",
-		Short: "Give a namespace what an earlier one of its name has left, as after a restore",
-		Long: `Give a namespace the history, logs, artifacts and cache entries of an earlier one of its name.
-If several have left something, choose one by the UID that ` + "`storage list`" + ` shows.`,
-		Args: cobra.RangeArgs(1, 2),
-		RunE: a.onCluster(a.handBack),
+		Short: "Give a namespace the data of a deleted namespace of the same name",
+		Long:  handBackHelp,
+		Args:  cobra.RangeArgs(1, 2),
+		RunE:  a.withCluster(a.handBack),
 	}
 }
 
 func (a *app) handBack(ctx context.Context, c *cluster, args []string) error {
-	report, err := a.storageReport(ctx, c)
-	if err != nil {
-		return err
-	}
-	leftover, err := chooseLeftover(report, args)
+	leftover, _, err := a.findLeftover(ctx, c, args)
 	if err != nil {
 		return err
 	}
@@ -109,134 +137,149 @@ func (a *app) handBack(ctx context.Context, c *cluster, args []string) error {
 		return runtree.UserErrorf("there is no namespace %s: restore or create it first", leftover.Namespace)
 	}
 	if err != nil {
-		return err
+		return fmt.Errorf("reading namespace %s: %w", leftover.Namespace, err)
 	}
 	key := protocol.NamespaceDecisionKey(leftover.Namespace, leftover.UID)
-	if err := a.decide(ctx, c, key, string(namespace.UID)); err != nil {
+	if err := a.storeDecision(ctx, c, key, string(namespace.UID)); err != nil {
 		return err
 	}
-	err = wait.PollUntilContextCancel(ctx, handBackPoll, true, func(ctx context.Context) (bool, error) {
+	err = wait.PollUntilContextCancel(ctx, handBackPollInterval, true, func(ctx context.Context) (bool, error) {
 		report, err := c.gateway.StorageReport(ctx)
 		return len(matchingLeftovers(report, leftover.Namespace, leftover.UID)) == 0, err
 	})
 	if err != nil {
 		return fmt.Errorf("the decision is stored, but the gateway has not confirmed it: %w", err)
 	}
-	a.console.Printf("Namespace %s has what %s left (records: %d, files: %d).",
+	a.stderr.Printf("Namespace %s has what %s left (records: %d, files: %d).",
 		leftover.Namespace, leftover.UID, leftover.Records, leftover.Files)
 	return nil
 }
 
 func (a *app) discardCommand() *cobra.Command {
-	var yes bool
+	var confirmed bool
 	command := &cobra.Command{
 		Use:   "discard NAMESPACE [UID]",
-		Short: "Delete all that a deleted namespace has left, retained artifacts included",
+		Short: "Delete the data that a deleted namespace has left",
+		Long:  discardHelp,
 		Args:  cobra.RangeArgs(1, 2),
+		RunE: a.withCluster(func(ctx context.Context, c *cluster, args []string) error {
+			return a.discard(ctx, c, args, confirmed)
+		}),
 	}
-	command.Flags().BoolVar(&yes, "yes", false, "Go ahead")
-	command.RunE = a.onCluster(func(ctx context.Context, c *cluster, args []string) error {
-		report, err := a.storageReport(ctx, c)
-		if err != nil {
-			return err
-		}
-		leftover, err := chooseLeftover(report, args)
-		if err != nil {
-			return err
-		}
-		if others := otherInstallations(report); len(others) > 0 {
-			return runtree.UserErrorf(
-				"the namespace may belong to the installation %s: if that has ended, take it over first", others[0])
-		}
-		what := fmt.Sprintf("what the deleted namespace %s (%s) has left (records: %d, files: %d)",
-			leftover.Namespace, leftover.UID, leftover.Records, leftover.Files)
-		if !yes {
-			return runtree.UserErrorf("this would delete %s: add --yes to do so", what)
-		}
-		key := protocol.NamespaceDecisionKey(leftover.Namespace, leftover.UID)
-		if err := a.decide(ctx, c, key, protocol.DecisionDiscard); err != nil {
-			return err
-		}
-		a.console.Printf("The gateway is deleting %s.", what)
-		return nil
-	})
+	command.Flags().BoolVar(&confirmed, "yes", false, "Confirm that the data is to be deleted")
 	return command
+}
+
+func (a *app) discard(ctx context.Context, c *cluster, args []string, confirmed bool) error {
+	leftover, report, err := a.findLeftover(ctx, c, args)
+	if err != nil {
+		return err
+	}
+	if others := otherInstallations(report); len(others) > 0 {
+		return runtree.UserErrorf(
+			"the namespace may belong to the installation %s: if that has ended, take it over first", others[0])
+	}
+	description := fmt.Sprintf("what the deleted namespace %s (%s) has left (records: %d, files: %d)",
+		leftover.Namespace, leftover.UID, leftover.Records, leftover.Files)
+	if !confirmed {
+		return runtree.UserErrorf("this would delete %s: add --yes to do so", description)
+	}
+	key := protocol.NamespaceDecisionKey(leftover.Namespace, leftover.UID)
+	if err := a.storeDecision(ctx, c, key, protocol.DecisionDiscard); err != nil {
+		return err
+	}
+	a.stderr.Printf("The gateway is deleting %s.", description)
+	return nil
 }
 
 func (a *app) takeOverCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "take-over INSTALLATION",
 		Short: "Take over the files of an installation that has ended",
-		Long: `Declare that another installation has ended, as after a reinstallation or a restore to a new cluster.
-Its files are then swept like this installation's own:
-those of a run that does not exist here are deleted after 30 days.`,
-		Args: cobra.ExactArgs(1),
-		RunE: a.onCluster(func(ctx context.Context, c *cluster, args []string) error {
-			report, err := a.storageReport(ctx, c)
-			if err != nil {
-				return err
-			}
-			if !slices.Contains(otherInstallations(report), args[0]) {
-				return runtree.UserErrorf(
-					"no repository has been used by another installation %q: see `%s storage list`", args[0], a.program)
-			}
-			if err := a.decide(ctx, c, protocol.InstallationDecisionKey(args[0]), protocol.DecisionTakenOver); err != nil {
-				return err
-			}
-			a.console.Printf("The files of installation %s belong to this one.", args[0])
-			return nil
-		}),
+		Long:  takeOverHelp,
+		Args:  cobra.ExactArgs(1),
+		RunE:  a.withCluster(a.takeOver),
 	}
 }
 
-// storageReport gets the gateway's report, and warns of what is missing from it.
-func (a *app) storageReport(ctx context.Context, c *cluster) (protocol.StorageReport, error) {
+func (a *app) takeOver(ctx context.Context, c *cluster, args []string) error {
+	installation := args[0]
+	report, err := a.getStorageReport(ctx, c)
+	if err != nil {
+		return err
+	}
+	if !slices.Contains(otherInstallations(report), installation) {
+		return runtree.UserErrorf(
+			"no repository has been used by another installation %q: see `%s storage list`", installation, a.program)
+	}
+	key := protocol.InstallationDecisionKey(installation)
+	if err := a.storeDecision(ctx, c, key, protocol.DecisionTakenOver); err != nil {
+		return err
+	}
+	a.stderr.Printf("The files of installation %s belong to this one.", installation)
+	return nil
+}
+
+// getStorageReport gets the gateway's report, and warns of each part that is missing from it.
+func (a *app) getStorageReport(ctx context.Context, c *cluster) (protocol.StorageReport, error) {
 	report, err := c.gateway.StorageReport(ctx)
 	for _, failure := range report.Errors {
-		a.console.Warn("this could not be examined: " + failure)
+		a.stderr.Warn("this could not be examined: " + failure)
 	}
 	return report, err
 }
 
-// chooseLeftover reads the arguments NAMESPACE [UID].
-func chooseLeftover(report protocol.StorageReport, args []string) (protocol.Leftover, error) {
-	name, uid := args[0], ""
-	if len(args) > 1 {
-		uid = args[1]
+// findLeftover resolves the arguments NAMESPACE [UID] to the data of one deleted namespace. It also returns the report
+// in which it found that.
+func (a *app) findLeftover(
+	ctx context.Context, c *cluster, args []string,
+) (protocol.Leftover, protocol.StorageReport, error) {
+	report, err := a.getStorageReport(ctx, c)
+	if err != nil {
+		return protocol.Leftover{}, report, err
 	}
-	found := matchingLeftovers(report, name, uid)
+	name, uid := args[0], optionalArg(args, 1)
+	matches := matchingLeftovers(report, name, uid)
 	switch {
-	case len(found) == 1:
-		return found[0], nil
-	case len(found) > 1:
-		return protocol.Leftover{}, runtree.UserErrorf(
-			"%d deleted namespaces had the name %s: add the UID of one, which `storage list` shows", len(found), name)
+	case len(matches) == 1:
+		return matches[0], report, nil
+	case len(matches) > 1:
+		err = runtree.UserErrorf(
+			"%d deleted namespaces had the name %s: add the UID of one, which `storage list` shows", len(matches), name)
 	case uid != "":
-		return protocol.Leftover{}, runtree.UserErrorf(
-			"no deleted namespace %s with the UID %s has left anything", name, uid)
+		err = runtree.UserErrorf("no deleted namespace %s with the UID %s has left anything", name, uid)
+	default:
+		err = runtree.UserErrorf("no deleted namespace %s has left anything", name)
 	}
-	return protocol.Leftover{}, runtree.UserErrorf("no deleted namespace %s has left anything", name)
+	return protocol.Leftover{}, report, err
 }
 
-// matchingLeftovers returns those that have a name and, unless it is empty, a UID.
+// matchingLeftovers returns the leftovers of the namespaces with a name. If uid is not empty, it must match too.
 func matchingLeftovers(report protocol.StorageReport, name, uid string) []protocol.Leftover {
-	return slices.DeleteFunc(slices.Clone(report.Leftovers), func(leftover protocol.Leftover) bool {
-		return leftover.Namespace != name || uid != "" && leftover.UID != uid
-	})
+	var matches []protocol.Leftover
+	for _, leftover := range report.Leftovers {
+		if leftover.Namespace == name && (uid == "" || leftover.UID == uid) {
+			matches = append(matches, leftover)
+		}
+	}
+	return matches
 }
 
-func otherInstallations(report protocol.StorageReport) (ids []string) {
+func otherInstallations(report protocol.StorageReport) []string {
+	var ids []string
 	for _, repository := range report.Repositories {
 		ids = append(ids, repository.OtherInstallations...)
 	}
 	return ids
 }
 
-// decide adds a decision to the ConfigMap that the gateway watches.
-func (a *app) decide(ctx context.Context, c *cluster, key, value string) error {
-	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-	err := retry.OnError(retry.DefaultRetry, raced, func() error {
-		decisions := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: a.home, Name: protocol.DecisionsConfigMap}}
+// storeDecision adds an entry to the ConfigMap of storage decisions. The gateway watches that, and carries them out.
+func (a *app) storeDecision(ctx context.Context, c *cluster, key, value string) error {
+	isConcurrentWrite := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
+	err := retry.OnError(retry.DefaultRetry, isConcurrentWrite, func() error {
+		decisions := &corev1.ConfigMap{
+			ObjectMeta: metav1.ObjectMeta{Namespace: a.systemNamespace, Name: protocol.DecisionsConfigMap},
+		}
 		_, err := controllerutil.CreateOrUpdate(ctx, c.client, decisions, func() error {
 			if decisions.Data == nil {
 				decisions.Data = map[string]string{}
@@ -247,7 +290,7 @@ func (a *app) decide(ctx context.Context, c *cluster, key, value string) error {
 		return err
 	})
 	if err != nil {
-		return fmt.Errorf("writing the ConfigMap %s/%s: %w", a.home, protocol.DecisionsConfigMap, err)
+		return fmt.Errorf("writing the ConfigMap %s/%s: %w", a.systemNamespace, protocol.DecisionsConfigMap, err)
 	}
 	return nil
 }

@@ -1,5 +1,3 @@
-// Package cli decides in what order Windlass leaves a cluster. The work goes first, since only the
-// manager takes its finalizers off.
 package cli
 
 import (
@@ -23,131 +21,154 @@ import (
 	"windlass.dev/windlass/internal/workload"
 )
 
-const poll = 500 * time.Millisecond
+// This file has the steps of `windlass uninstall`.
 
-// group is the objects of a kind, in all namespaces, that have a component's label. Windlass's own kinds need none.
-type group struct {
-	kind      schema.GroupVersionKind
+const (
+	deleteWorkPollInterval = 500 * time.Millisecond
+	// componentInstallation labels the bindings that a single-namespace installation has outside Windlass's namespace.
+	componentInstallation = "installation"
+)
+
+// objectGroup selects the objects of one kind in all namespaces.
+type objectGroup struct {
+	kind schema.GroupVersionKind
+	// component, if set, is the value that the objects must have in v1alpha1.LabelComponent.
 	component string
 }
 
 var (
-	// work begins with the Workflows, so that no trigger starts more.
-	work = []group{
-		{kind: v1alpha1.GroupVersion.WithKind(v1alpha1.KindWorkflow)}, {kind: v1alpha1.GroupVersion.WithKind(v1alpha1.KindWorkflowRun)},
-		{kind: v1alpha1.GroupVersion.WithKind(v1alpha1.KindStage)}, {kind: v1alpha1.GroupVersion.WithKind(v1alpha1.KindTaskSet)},
-		{corev1.SchemeGroupVersion.WithKind("Pod"), v1alpha1.ComponentStep},
+	// workGroups begins with the Workflows, so that no trigger starts more runs.
+	workGroups = []objectGroup{
+		{kind: v1alpha1.GroupVersion.WithKind(v1alpha1.KindWorkflow)},
+		{kind: v1alpha1.GroupVersion.WithKind(v1alpha1.KindWorkflowRun)},
+		{kind: v1alpha1.GroupVersion.WithKind(v1alpha1.KindStage)},
+		{kind: v1alpha1.GroupVersion.WithKind(v1alpha1.KindTaskSet)},
+		{kind: corev1.SchemeGroupVersion.WithKind("Pod"), component: v1alpha1.ComponentStep},
 	}
-	strays = []group{
-		{corev1.SchemeGroupVersion.WithKind("Pod"), v1alpha1.ComponentAgent},
-		{rbacv1.SchemeGroupVersion.WithKind("RoleBinding"), v1alpha1.ComponentAgent},
-		{corev1.SchemeGroupVersion.WithKind("ServiceAccount"), v1alpha1.ComponentAgent},
-		// The component single-namespace leaves these outside Windlass's namespace.
-		{rbacv1.SchemeGroupVersion.WithKind("RoleBinding"), "installation"},
-		{rbacv1.SchemeGroupVersion.WithKind("ClusterRoleBinding"), "installation"},
+	// supportGroups are the parts of an installation that the default manifests do not list.
+	supportGroups = []objectGroup{
+		{kind: corev1.SchemeGroupVersion.WithKind("Pod"), component: v1alpha1.ComponentAgent},
+		{kind: rbacv1.SchemeGroupVersion.WithKind("RoleBinding"), component: v1alpha1.ComponentAgent},
+		{kind: corev1.SchemeGroupVersion.WithKind("ServiceAccount"), component: v1alpha1.ComponentAgent},
+		{kind: rbacv1.SchemeGroupVersion.WithKind("RoleBinding"), component: componentInstallation},
+		{kind: rbacv1.SchemeGroupVersion.WithKind("ClusterRoleBinding"), component: componentInstallation},
 	}
 )
 
-// Tally lists counts of objects, as in "2 Stages".
-type Tally []string
-
-func (t Tally) String() string { return strings.Join(t, ", ") }
-
-// Survey counts the work that Drain would delete.
-func Survey(ctx context.Context, cluster client.Client) (Tally, error) {
-	return visit(ctx, cluster, work, func(*metav1.PartialObjectMetadata) error { return nil })
+// describeWork counts what deleteWork would delete, as in "1 Workflow, 2 Stages". It returns "" if there is nothing.
+func describeWork(ctx context.Context, cluster client.Client) (string, error) {
+	return forEachObject(ctx, cluster, workGroups, func(*metav1.PartialObjectMetadata) error { return nil })
 }
 
-// Drain deletes all work, and returns once it is gone. If it fails, it says what was left.
-func Drain(ctx context.Context, cluster client.Client) (left Tally, err error) {
-	err = wait.PollUntilContextCancel(ctx, poll, true, func(ctx context.Context) (bool, error) {
-		found, err := visit(ctx, cluster, work, deleter(ctx, cluster))
-		if err == nil {
-			left = found
+// deleteWork deletes all workflows, runs and their pods, and returns once they are gone. With an error, it also returns
+// the counts of what was left.
+func deleteWork(ctx context.Context, cluster client.Client) (remaining string, err error) {
+	err = wait.PollUntilContextCancel(ctx, deleteWorkPollInterval, true, func(ctx context.Context) (bool, error) {
+		counts, err := deleteGroups(ctx, cluster, workGroups)
+		if err != nil {
+			return false, err
 		}
-		return len(found) == 0, err
+		remaining = counts
+		return remaining == "", nil
 	})
-	return left, err
+	return remaining, err
 }
 
-// Remove deletes the agents and the installation. The CRDs go last: while they exist, it can be tried again.
-func Remove(ctx context.Context, cluster client.Client) error {
-	installed, err := manifests.BuildDefault()
+// deleteInstallation deletes the agents and Windlass itself. The CRDs go last, because the command can be tried again
+// as long as they exist.
+func deleteInstallation(ctx context.Context, cluster client.Client) error {
+	objects, err := manifests.BuildDefault()
 	if err != nil {
+		return fmt.Errorf("building the manifests of the installation: %w", err)
+	}
+	if _, err := deleteGroups(ctx, cluster, supportGroups); err != nil {
 		return err
 	}
-	if _, err := visit(ctx, cluster, strays, deleter(ctx, cluster)); err != nil {
-		return err
+	var crds, others []client.Object
+	for _, object := range slices.Backward(objects) {
+		if object.GetKind() == "CustomResourceDefinition" {
+			crds = append(crds, object)
+		} else {
+			others = append(others, object)
+		}
 	}
-	for _, definitions := range []bool{false, true} {
-		for _, object := range slices.Backward(installed) {
-			if (object.GetKind() == "CustomResourceDefinition") != definitions {
-				continue
-			}
-			if err := cluster.Delete(ctx, object); client.IgnoreNotFound(err) != nil {
-				return fmt.Errorf("deleting %s %s: %w", object.GetKind(), object.GetName(), err)
-			}
+	for _, object := range slices.Concat(others, crds) {
+		if err := cluster.Delete(ctx, object); client.IgnoreNotFound(err) != nil {
+			kind := object.GetObjectKind().GroupVersionKind().Kind
+			return fmt.Errorf("deleting %s %s: %w", kind, object.GetName(), err)
 		}
 	}
 	return nil
 }
 
-func deleter(ctx context.Context, cluster client.Client) func(*metav1.PartialObjectMetadata) error {
-	return func(object *metav1.PartialObjectMetadata) error {
+// deleteGroups requests the deletion of each object in the groups, and returns the counts of those that it found.
+func deleteGroups(ctx context.Context, cluster client.Client, groups []objectGroup) (string, error) {
+	return forEachObject(ctx, cluster, groups, func(object *metav1.PartialObjectMetadata) error {
 		if object.DeletionTimestamp != nil {
-			return skipHistory(ctx, cluster, object)
+			return removeRecordFinalizer(ctx, cluster, object)
 		}
-		// A run then stays until its claims and revisions have gone, which need its CRD to be collected.
 		policy := metav1.DeletePropagationBackground
 		if object.Kind == v1alpha1.KindWorkflowRun {
+			// Keep the run until its claims and revisions are gone. The garbage collector needs the CRD to delete them.
 			policy = metav1.DeletePropagationForeground
 		}
 		return client.IgnoreNotFound(cluster.Delete(ctx, object, client.PropagationPolicy(policy)))
-	}
+	})
 }
 
-// skipHistory lets a deleted run go without being recorded, so that uninstalling does not wait for the gateway.
-func skipHistory(ctx context.Context, cluster client.Client, object *metav1.PartialObjectMetadata) error {
-	released := object.DeepCopy()
-	if !controllerutil.RemoveFinalizer(released, v1alpha1.FinalizerRecord) {
+// removeRecordFinalizer lets a deleted run go without a record in history, so that nothing waits for the gateway.
+func removeRecordFinalizer(ctx context.Context, cluster client.Client, object *metav1.PartialObjectMetadata) error {
+	updated := object.DeepCopy()
+	hadFinalizer := controllerutil.RemoveFinalizer(updated, v1alpha1.FinalizerRecord)
+	if !hadFinalizer {
 		return nil
 	}
-	err := cluster.Patch(ctx, released, client.MergeFromWithOptions(object, client.MergeFromWithOptimisticLock{}))
-	if apierrors.IsConflict(err) { // The next poll tries again.
-		return nil
+	err := cluster.Patch(ctx, updated, client.MergeFromWithOptions(object, client.MergeFromWithOptimisticLock{}))
+	if apierrors.IsConflict(err) {
+		return nil // The next poll tries again.
 	}
 	return client.IgnoreNotFound(err)
 }
 
-func visit(ctx context.Context, cluster client.Client, groups []group, do func(*metav1.PartialObjectMetadata) error) (tally Tally, err error) {
-	for _, g := range groups {
-		var (
-			list    metav1.PartialObjectMetadataList
-			objects []*metav1.PartialObjectMetadata
-			labels  client.MatchingLabels
-		)
-		if g.component != "" {
-			labels = client.MatchingLabels{v1alpha1.LabelComponent: g.component}
+// forEachObject calls visit for each object, one group after the other. It returns the counts of the objects.
+func forEachObject(
+	ctx context.Context, cluster client.Client, groups []objectGroup, visit func(*metav1.PartialObjectMetadata) error,
+) (string, error) {
+	var counts []string
+	for _, group := range groups {
+		objects, err := group.list(ctx, cluster)
+		if err != nil {
+			return "", err
 		}
-		list.SetGroupVersionKind(g.kind.GroupVersion().WithKind(g.kind.Kind + "List"))
-		if err := cluster.List(ctx, &list, labels); err != nil {
-			return nil, err
+		if err := workload.ForEachInParallel(objects, visit); err != nil {
+			return "", err
 		}
-		for i := range list.Items {
-			// A step's pod with a home elsewhere is another installation's, or goes with its Stage.
-			if object := &list.Items[i]; object.Labels[v1alpha1.LabelStageNamespace] == "" {
-				object.SetGroupVersionKind(g.kind)
-				objects = append(objects, object)
-			}
-		}
-		if err := workload.ForEachInParallel(objects, do); err != nil {
-			return nil, err
-		}
-		if len(objects) == 1 {
-			tally = append(tally, "1 "+g.kind.Kind)
-		} else if len(objects) > 1 {
-			tally = append(tally, fmt.Sprintf("%d %ss", len(objects), g.kind.Kind))
+		if len(objects) > 0 {
+			counts = append(counts, pluralize(len(objects), group.kind.Kind))
 		}
 	}
-	return tally, nil
+	return strings.Join(counts, ", "), nil
+}
+
+func (g objectGroup) list(ctx context.Context, cluster client.Reader) ([]*metav1.PartialObjectMetadata, error) {
+	var selector client.MatchingLabels
+	if g.component != "" {
+		selector = client.MatchingLabels{v1alpha1.LabelComponent: g.component}
+	}
+	var list metav1.PartialObjectMetadataList
+	list.SetGroupVersionKind(g.kind.GroupVersion().WithKind(g.kind.Kind + "List"))
+	if err := cluster.List(ctx, &list, selector); err != nil {
+		return nil, fmt.Errorf("listing the %ss: %w", g.kind.Kind, err)
+	}
+	var objects []*metav1.PartialObjectMetadata
+	for i := range list.Items {
+		object := &list.Items[i]
+		// A remote pod either belongs to an installation in another cluster, or is deleted with its Stage.
+		isRemotePod := object.Labels[v1alpha1.LabelStageNamespace] != ""
+		if !isRemotePod {
+			object.SetGroupVersionKind(g.kind)
+			objects = append(objects, object)
+		}
+	}
+	return objects, nil
 }

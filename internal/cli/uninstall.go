@@ -9,54 +9,80 @@ import (
 	"github.com/spf13/cobra"
 )
 
+const uninstallHelp = `Remove Windlass from a cluster, with every Workflow and run in every namespace.
+
+The command first deletes the workflows and runs, and waits until the manager has cleaned up after
+them. Then it deletes the agents and the installation, including the gateway's volume and the data
+on it. Without --yes, it only says what it would delete.`
+
+const uninstallExample = `  # See what would be deleted
+  windlass uninstall
+
+  # Delete it
+  windlass uninstall --yes`
+
+// uninstallOptions holds the flags of `windlass uninstall`.
+type uninstallOptions struct {
+	*app
+	confirmed bool
+	timeout   time.Duration
+}
+
 func (a *app) uninstallCommand() *cobra.Command {
-	var (
-		yes     bool
-		timeout time.Duration
-	)
+	o := &uninstallOptions{app: a}
 	command := &cobra.Command{
-		Use:   "uninstall",
-		Short: "Delete all work, and then Windlass, from a cluster",
-		Long: `Delete every workflow and run in all namespaces, wait for the manager to let go of them, and then delete
-the agents and the installation, with the gateway's volume. Without --yes, only say what would go.`,
-		Args: cobra.NoArgs,
+		Use:     "uninstall",
+		Short:   "Remove Windlass from a cluster, with all workflows and runs",
+		Long:    uninstallHelp,
+		Example: uninstallExample,
+		Args:    cobra.NoArgs,
+		PreRunE: o.refuseNamespaceFlag,
+		RunE:    a.withCluster(o.run),
 	}
-	command.Flags().BoolVar(&yes, "yes", false, "Go ahead")
-	command.Flags().DurationVar(&timeout, "timeout", 10*time.Minute, "How long to wait for the work to go")
-	command.PreRunE = func(*cobra.Command, []string) error {
-		if *a.flags.Namespace != "" {
-			return fmt.Errorf("this removes Windlass from every namespace, not only from %s: leave out --namespace", *a.flags.Namespace)
-		}
-		return nil
-	}
-	command.RunE = a.onCluster(func(ctx context.Context, c *cluster, _ []string) error { return a.uninstall(ctx, c, yes, timeout) })
+	command.Flags().BoolVar(&o.confirmed, "yes", false, "Confirm that everything is to be deleted")
+	command.Flags().DurationVar(&o.timeout, "timeout", 10*time.Minute,
+		"Give up if the workflows and runs have not been deleted after this long")
 	return command
 }
 
-func (a *app) uninstall(ctx context.Context, target *cluster, yes bool, timeout time.Duration) error {
-	found, err := Survey(ctx, target.client)
+func (o *uninstallOptions) refuseNamespaceFlag(*cobra.Command, []string) error {
+	if namespace := *o.kubeFlags.Namespace; namespace != "" {
+		return fmt.Errorf(
+			"this removes Windlass from every namespace, not only from %s: leave out --namespace", namespace)
+	}
+	return nil
+}
+
+// run deletes the work before the installation, because only the manager removes the work's finalizers.
+func (o *uninstallOptions) run(ctx context.Context, c *cluster, _ []string) error {
+	work, err := describeWork(ctx, c.client)
 	if err != nil {
-		return exit{exitUnavailable, err}
+		return exitError{exitUnavailable, err}
 	}
-	work := cmp.Or(found.String(), "no work")
-	if !yes {
-		return exit{exitRefused, fmt.Errorf("this would delete %s, and the namespace windlass-system with the artifacts on the gateway's volume: add --yes to do so", work)}
+	work = cmp.Or(work, "no work")
+	if !o.confirmed {
+		return exitError{exitRefused, fmt.Errorf("this would delete %s, and the namespace windlass-system "+
+			"with the artifacts on the gateway's volume: add --yes to do so", work)}
 	}
-	a.console.Printf("Deleting %s.", work)
-	draining, stop := context.WithTimeout(ctx, timeout)
-	defer stop()
-	left, err := Drain(draining, target.client)
+
+	o.stderr.Printf("Deleting %s.", work)
+	deleteCtx, cancel := context.WithTimeout(ctx, o.timeout)
+	defer cancel()
+	remainingWork, err := deleteWork(deleteCtx, c.client)
 	switch {
 	case ctx.Err() != nil:
-		return exit{code: exitInterrupted}
-	case err != nil && draining.Err() != nil:
-		return exit{exitFailed, fmt.Errorf("still there after %s: %s. Windlass stays installed, since only its manager can let go of them: see that it runs, and try again", timeout, cmp.Or(left.String(), work))}
-	case err == nil:
-		err = Remove(ctx, target.client)
+		return exitError{code: exitInterrupted}
+	case err != nil && deleteCtx.Err() != nil:
+		return exitError{exitFailed, fmt.Errorf("still there after %s: %s. Windlass stays installed, "+
+			"since only its manager can remove their finalizers: check that it is running, and try again",
+			o.timeout, cmp.Or(remainingWork, work))}
+	case err != nil:
+		return exitError{exitUnavailable, err}
 	}
-	if err != nil {
-		return exit{exitUnavailable, err}
+
+	if err := deleteInstallation(ctx, c.client); err != nil {
+		return exitError{exitUnavailable, err}
 	}
-	a.console.Printf("Windlass is uninstalled. Kubernetes is removing the namespace windlass-system.")
+	o.stderr.Printf("Windlass is uninstalled. Kubernetes is removing the namespace windlass-system.")
 	return nil
 }

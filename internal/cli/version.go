@@ -11,51 +11,66 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// release is set by the linker, in a release archive.
+// release is the CLI's version. The Makefile sets it with -ldflags when it builds a release archive.
 var release string
 
-// versions is what `windlass version` prints.
-type versions struct {
+// versionInfo is what `windlass version -o json` prints.
+type versionInfo struct {
 	Client   string `json:"client"`
 	Platform string `json:"platform"`
 	// Manager is the image of the cluster's manager.
 	Manager string `json:"manager,omitempty"`
 }
 
+// versionOptions holds the flags of `windlass version`.
+type versionOptions struct {
+	*app
+	output     *outputFormat
+	clientOnly bool
+}
+
 func (a *app) versionCommand() *cobra.Command {
-	var clientOnly bool
-	command := &cobra.Command{Use: "version", Short: "Print the CLI's version, and the image of the cluster's manager", Args: cobra.NoArgs}
-	output := addFormat(command, formatJSON, formatYAML)
-	command.Flags().BoolVar(&clientOnly, "client", false, "Do not ask the cluster")
-	command.RunE = func(command *cobra.Command, _ []string) (err error) {
-		build, _ := debug.ReadBuildInfo() // every build is of a module
-		found := versions{Client: cmp.Or(release, build.Main.Version), Platform: runtime.GOOS + "/" + runtime.GOARCH}
-		if !clientOnly {
-			if found.Manager, err = a.managerImage(command.Context()); err != nil {
-				a.console.Printf("The manager's version is not known: %v", err)
-			}
-		}
-		if output.forPrograms() {
-			return encode(a.Out, output, found)
-		}
-		a.results.Printf("windlass %s %s", found.Client, found.Platform)
-		if found.Manager != "" {
-			a.results.Printf("manager %s", found.Manager)
-		}
-		return nil
+	o := &versionOptions{app: a}
+	command := &cobra.Command{
+		Use:   "version",
+		Short: "Print the version of the CLI, and the image of the cluster's manager",
+		Args:  cobra.NoArgs,
+		RunE:  o.run,
 	}
+	o.output = addOutputFlag(command, formatJSON, formatYAML)
+	command.Flags().BoolVar(&o.clientOnly, "client", false, "Print only the CLI's version, and contact no cluster")
 	return command
 }
 
-func (a *app) managerImage(ctx context.Context) (string, error) {
-	*a.flags.Timeout = shortPatience.String()
-	c, err := a.connect()
+func (o *versionOptions) run(command *cobra.Command, _ []string) error {
+	build, _ := debug.ReadBuildInfo() // It is only missing from a program that was built without modules.
+	info := versionInfo{Client: cmp.Or(release, build.Main.Version), Platform: runtime.GOOS + "/" + runtime.GOARCH}
+	if !o.clientOnly {
+		image, err := o.findManagerImage(command.Context())
+		if err != nil {
+			o.stderr.Printf("The manager's version is not known: %v", err)
+		}
+		info.Manager = image
+	}
+	if o.output.isMachineReadable() {
+		return printJSONOrYAML(o.Out, o.output, info)
+	}
+	o.stdout.Printf("windlass %s %s", info.Client, info.Platform)
+	if info.Manager != "" {
+		o.stdout.Printf("manager %s", info.Manager)
+	}
+	return nil
+}
+
+func (a *app) findManagerImage(ctx context.Context) (string, error) {
+	c, err := a.connectQuickly()
 	if err != nil {
 		return "", err
 	}
-	var manager appsv1.Deployment
-	if err := c.client.Get(ctx, client.ObjectKey{Namespace: a.home, Name: "windlass-manager"}, &manager); err != nil {
+	var deployment appsv1.Deployment
+	key := client.ObjectKey{Namespace: a.systemNamespace, Name: "windlass-manager"}
+	if err := c.client.Get(ctx, key, &deployment); err != nil {
 		return "", err
 	}
-	return manager.Spec.Template.Spec.Containers[0].Image, nil
+	return deployment.Spec.Template.Spec.Containers[0].Image, nil
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
@@ -14,18 +13,35 @@ import (
 	"windlass.dev/windlass/internal/view/runtree"
 )
 
+const watchHelp = `Show the progress of runs until they end, and then print their outputs.
+
+` + exitCodesHelp
+
+const waitHelp = `Wait until runs have ended, and then print their outputs.
+
+This is watch for scripts. It prints only how each run ended, and anything that needs a person,
+such as an approval. If --timeout passes first, the exit code is 124.
+
+` + exitCodesHelp
+
+const waitExample = `  # Start a run, do something else, and then wait for it
+  name=$(windlass run --detach release.yaml)
+  windlass wait "$name" --timeout 30m`
+
 func (a *app) watchCommand() *cobra.Command {
-	var how following
+	var options followOptions
 	command := &cobra.Command{
 		Use:               "watch RUN...",
-		Short:             "Follow runs to their end",
-		Long:              "Follow runs to their end, and print their outputs.\n\n" + exitHelp,
-		Example:           "  windlass watch @latest --logs",
-		Args:              needRun(math.MaxInt),
-		ValidArgsFunction: a.offer(runNames),
-		RunE:              a.onCluster(func(ctx context.Context, c *cluster, args []string) error { return a.followNamed(ctx, c, how, args) }),
+		Short:             "Show the progress of runs until they end",
+		Long:              watchHelp,
+		Example:           "  # Follow the newest run, with its logs\n  windlass watch @latest --logs",
+		Args:              requireRun(anyNumberOfArgs),
+		ValidArgsFunction: a.completeFromCluster(runNames),
+		RunE: a.withCluster(func(ctx context.Context, c *cluster, names []string) error {
+			return a.followByName(ctx, c, options, names)
+		}),
 	}
-	how.addFlags(command.Flags(), false)
+	options.addDisplayFlags(command.Flags(), false)
 	return command
 }
 
@@ -33,43 +49,51 @@ func (a *app) waitCommand() *cobra.Command {
 	var timeout time.Duration
 	command := &cobra.Command{
 		Use:               "wait RUN...",
-		Short:             "Wait quietly for runs to end",
-		Long:              "Wait for runs to end, and print their outputs.\n\n" + exitHelp + " With --timeout, 124 if it passes.",
-		Example:           `  windlass wait "$(windlass run -d release.yaml)" --timeout 30m`,
-		Args:              needRun(math.MaxInt),
-		ValidArgsFunction: a.offer(runNames),
+		Short:             "Wait quietly until runs have ended",
+		Long:              waitHelp,
+		Example:           waitExample,
+		Args:              requireRun(anyNumberOfArgs),
+		ValidArgsFunction: a.completeFromCluster(runNames),
 	}
-	command.Flags().DurationVar(&timeout, "timeout", 0, "Give up after this long, and leave the runs going")
-	command.RunE = a.onCluster(func(ctx context.Context, c *cluster, args []string) error {
+	command.Flags().DurationVar(&timeout, "timeout", 0, "Stop waiting after this long, such as 30m. The runs continue")
+	command.RunE = a.withCluster(func(ctx context.Context, c *cluster, names []string) error {
 		if timeout != 0 {
-			var stop func()
-			ctx, stop = context.WithTimeoutCause(ctx, timeout, exit{exitTimedOut, fmt.Errorf("not ended after %s", timeout)})
-			defer stop()
+			timedOut := exitError{exitTimedOut, fmt.Errorf("not ended after %s", timeout)}
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeoutCause(ctx, timeout, timedOut)
+			defer cancel()
 		}
-		return classify(ctx, a.followNamed(ctx, c, following{quiet: true}, args))
+		return withExitCode(ctx, a.followByName(ctx, c, followOptions{quiet: true}, names))
 	})
 	return command
 }
 
-func (a *app) followNamed(ctx context.Context, c *cluster, how following, names []string) error {
+func (a *app) followByName(ctx context.Context, c *cluster, options followOptions, names []string) error {
 	var subjects []client.Object
 	for _, name := range names {
-		subject, err := c.runOrStage(ctx, name)
+		subject, err := c.findRunOrStage(ctx, name)
 		if err != nil {
 			return err
 		}
-		if !slices.ContainsFunc(subjects, func(known client.Object) bool { return known.GetUID() == subject.GetUID() }) {
+		isDuplicate := slices.ContainsFunc(subjects, func(other client.Object) bool {
+			return other.GetUID() == subject.GetUID()
+		})
+		if !isDuplicate {
 			subjects = append(subjects, subject)
 		}
 	}
-	return a.follow(ctx, c, how, subjects...)
+	return a.followToEnd(ctx, c, options, subjects...)
 }
 
-// runOrStage finds what `run --detach` has named.
-func (c *cluster) runOrStage(ctx context.Context, name string) (client.Object, error) {
-	run, err := runtree.FindRun(ctx, c.client, c.namespace, name)
-	if alone := new(v1alpha1.Stage); err != nil && c.client.Get(ctx, client.ObjectKey{Namespace: c.namespace, Name: name}, alone) == nil {
-		return alone, nil
+// findRunOrStage also accepts the name of a standalone Stage, because `run --detach` may have printed one.
+func (c *cluster) findRunOrStage(ctx context.Context, name string) (client.Object, error) {
+	run, runErr := runtree.FindRun(ctx, c.client, c.namespace, name)
+	if runErr == nil {
+		return run, nil
 	}
-	return run, err
+	var stage v1alpha1.Stage
+	if err := c.client.Get(ctx, client.ObjectKey{Namespace: c.namespace, Name: name}, &stage); err != nil {
+		return nil, runErr
+	}
+	return &stage, nil
 }

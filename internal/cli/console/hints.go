@@ -1,5 +1,3 @@
-// Package console decides the commands that the CLI tells a person to run. Each can be pasted into a
-// shell, and reaches the cluster that the CLI is using.
 package console
 
 import (
@@ -17,32 +15,47 @@ import (
 	"windlass.dev/windlass/internal/view/runtree"
 )
 
-// Hints words the commands for one cluster.
+// commandsWithRound are the commands that have the flag --round.
+var commandsWithRound = []string{"get", "why", "logs"}
+
+// placeholders has a valid value of each type, for the user to replace. That of a string is empty.
+var placeholders = map[v1alpha1.ValueType]string{
+	v1alpha1.TypeInteger: "0",
+	v1alpha1.TypeNumber:  "0",
+	v1alpha1.TypeBoolean: "false",
+	v1alpha1.TypeArray:   "[]",
+	v1alpha1.TypeObject:  "{}",
+}
+
+// Hints builds the commands that the CLI suggests. Each can be pasted into a shell, and reaches the same cluster and
+// namespace as the command that printed it.
 type Hints struct {
-	// Program is how the CLI was called, `windlass` by default.
+	// Program is what the user types to call the CLI. The default is "windlass".
 	Program string
-	// Flags choose the cluster. With none, it is the kubeconfig's current one.
+	// Flags select the cluster. They are empty for the kubeconfig's current context.
 	Flags []string
-	// DefaultNamespace is the namespace that needs no flag.
+	// DefaultNamespace is the namespace that a command uses without -n.
 	DefaultNamespace string
-	// Round is the round that is being looked at, if one was named.
+	// Round is the value of --round, if the user gave one.
 	Round *int32
 }
 
-// Windlass is one of the CLI's own commands, about a run.
-func (h Hints) Windlass(verb string, run metav1.Object, rest ...string) string {
-	if h.Round != nil && slices.Contains([]string{"get", "why", "logs"}, verb) {
-		rest = slices.Concat(rest, []string{"--round", strconv.Itoa(int(*h.Round))})
+// Windlass returns the command `windlass VERB RUN ARGS...`.
+func (h Hints) Windlass(verb string, run metav1.Object, args ...string) string {
+	program := strings.Fields(cmp.Or(h.Program, "windlass"))
+	words := slices.Concat(program, []string{verb, run.GetName()}, args)
+	if h.Round != nil && slices.Contains(commandsWithRound, verb) {
+		words = append(words, "--round", strconv.Itoa(int(*h.Round)))
 	}
-	return h.line(run.GetNamespace(), slices.Concat(strings.Fields(cmp.Or(h.Program, "windlass")), []string{verb, run.GetName()}, rest))
+	return h.commandLine(run.GetNamespace(), words)
 }
 
-// Kubectl is a command about any object.
-func (h Hints) Kubectl(namespace string, words ...string) string {
-	return h.line(namespace, append([]string{"kubectl"}, words...))
+// Kubectl returns the command `kubectl ARGS...`.
+func (h Hints) Kubectl(namespace string, args ...string) string {
+	return h.commandLine(namespace, append([]string{"kubectl"}, args...))
 }
 
-// Delete deletes one of Windlass's objects.
+// Delete returns the command that deletes one of Windlass's objects.
 func (h Hints) Delete(kind string, object metav1.Object) string {
 	if kind == v1alpha1.KindWorkflowRun {
 		return h.Windlass("delete", object)
@@ -50,7 +63,7 @@ func (h Hints) Delete(kind string, object metav1.Object) string {
 	return h.Kubectl(object.GetNamespace(), "delete", resourceName(kind), object.GetName())
 }
 
-// Cancel ends a run or a Stage, and lets `finally` run.
+// Cancel returns the command that stops a run or a Stage, and lets `finally` run.
 func (h Hints) Cancel(kind string, object metav1.Object) string {
 	if kind == v1alpha1.KindWorkflowRun {
 		return h.Windlass("stop", object)
@@ -58,7 +71,7 @@ func (h Hints) Cancel(kind string, object metav1.Object) string {
 	return h.patchStage(object, `{"cancel":"Stop"}`)
 }
 
-// Resume lets a suspended run or Stage go on.
+// Resume returns the command that resumes a suspended run or Stage.
 func (h Hints) Resume(kind string, object metav1.Object) string {
 	if kind == v1alpha1.KindWorkflowRun {
 		return h.Windlass("resume", object)
@@ -66,73 +79,77 @@ func (h Hints) Resume(kind string, object metav1.Object) string {
 	return h.patchStage(object, `{"suspend":false}`)
 }
 
-var blanks = map[v1alpha1.ValueType]string{
-	v1alpha1.TypeInteger: "0", v1alpha1.TypeNumber: "0", v1alpha1.TypeBoolean: "false", v1alpha1.TypeArray: "[]", v1alpha1.TypeObject: "{}",
-}
-
-// RequiredOutputs returns a blank for each output that an approval must be given.
-func RequiredOutputs(stage *v1alpha1.Stage) map[string]string {
-	required := map[string]string{}
-	for _, output := range runtree.WorkOf(stage).Outputs {
-		if output.Value == nil && output.Default == nil && !output.Optional {
-			required[output.Name] = blanks[output.Type]
-		}
+// Approve returns the command that approves the stage at a path of a run. The run is nil for a standalone Stage.
+func (h Hints) Approve(run *v1alpha1.WorkflowRun, path string, stage *v1alpha1.Stage) string {
+	outputs := RequiredOutputs(stage)
+	if run == nil {
+		encoded, _ := json.Marshal(outputs) // Strings always encode.
+		return h.patchStage(stage, `{"result":{"phase":"Succeeded","outputs":`+string(encoded)+`}}`)
 	}
-	return required
+	args := []string{path}
+	for _, name := range slices.Sorted(maps.Keys(outputs)) {
+		args = append(args, "--set", name+"="+outputs[name])
+	}
+	return h.Windlass("approve", run, args...)
 }
 
-// Answer approves or rejects the stage at a path of a run. The run is nil if a Stage stands alone.
-func (h Hints) Answer(run *v1alpha1.WorkflowRun, path string, stage *v1alpha1.Stage, approve bool) string {
-	required := RequiredOutputs(stage)
-	switch {
-	case run == nil && approve:
-		outputs, _ := json.Marshal(required) // strings always encode
-		return h.patchStage(stage, `{"result":{"phase":"Succeeded","outputs":`+string(outputs)+`}}`)
-	case run == nil:
+// Reject returns the command that rejects the stage at a path of a run. The run is nil for a standalone Stage.
+func (h Hints) Reject(run *v1alpha1.WorkflowRun, path string, stage *v1alpha1.Stage) string {
+	if run == nil {
 		return h.patchStage(stage, `{"result":{"phase":"Failed"}}`)
-	case !approve:
-		return h.Windlass("reject", run, path)
 	}
-	words := []string{path}
-	for _, name := range slices.Sorted(maps.Keys(required)) {
-		words = append(words, "--set", name+"="+required[name])
-	}
-	return h.Windlass("approve", run, words...)
+	return h.Windlass("reject", run, path)
 }
 
-func (h Hints) patchStage(stage metav1.Object, spec string) string {
-	return h.Kubectl(stage.GetNamespace(), "patch", resourceName(v1alpha1.KindStage), stage.GetName(), "--type", "merge", "-p", `{"spec":`+spec+`}`)
-}
-
-func resourceName(kind string) string {
-	return strings.ToLower(kind) + "s." + v1alpha1.GroupVersion.Group
-}
-
-func (h Hints) line(namespace string, words []string) string {
-	if namespace != h.DefaultNamespace {
-		words = append(words, "-n", namespace)
-	}
-	words = slices.Concat(words, h.Flags)
-	for i, word := range words {
-		words[i], _ = syntax.Quote(word, syntax.LangBash) // only NUL cannot be quoted, and no argument holds one
-	}
-	return strings.Join(words, " ")
-}
-
-// ForAction is the command of an action. The node is nil if it is about the whole run.
+// ForAction returns the command for an action of an explanation. The node is nil if the action is about the whole run.
 func (h Hints) ForAction(action runtree.Action, run *v1alpha1.WorkflowRun, node *runtree.Node) string {
 	switch action {
-	case runtree.ActionApprove, runtree.ActionReject:
-		return h.Answer(run, node.Path, node.Stage, action == runtree.ActionApprove)
+	case runtree.ActionApprove:
+		return h.Approve(run, node.Path, node.Stage)
+	case runtree.ActionReject:
+		return h.Reject(run, node.Path, node.Stage)
 	case runtree.ActionLogs:
 		return h.Windlass(string(action), run, node.Path)
 	case runtree.ActionDescribe:
 		namespace := run.Namespace
-		if place := run.Spec.Execution.Resolve(namespace); place != nil {
-			namespace = place.Namespace
+		if target := run.Spec.Execution.Resolve(namespace); target != nil {
+			namespace = target.Namespace
 		}
 		return h.Kubectl(namespace, "describe", "pod", node.Execution.Launch.Name)
 	default:
 		return h.Windlass(string(action), run)
 	}
+}
+
+// RequiredOutputs returns a placeholder for each output that the approver of a Stage must supply.
+func RequiredOutputs(stage *v1alpha1.Stage) map[string]string {
+	required := map[string]string{}
+	for _, output := range runtree.WorkOf(stage).Outputs {
+		if output.Value == nil && output.Default == nil && !output.Optional {
+			required[output.Name] = placeholders[output.Type]
+		}
+	}
+	return required
+}
+
+func (h Hints) patchStage(stage metav1.Object, spec string) string {
+	return h.Kubectl(stage.GetNamespace(),
+		"patch", resourceName(v1alpha1.KindStage), stage.GetName(), "--type", "merge", "-p", `{"spec":`+spec+`}`)
+}
+
+// resourceName returns a name such as stages.windlass.dev, which no other CRD can share.
+func resourceName(kind string) string {
+	return strings.ToLower(kind) + "s." + v1alpha1.GroupVersion.Group
+}
+
+// commandLine adds the flags for the namespace and the cluster, and quotes the words for a shell.
+func (h Hints) commandLine(namespace string, words []string) string {
+	if namespace != h.DefaultNamespace {
+		words = append(words, "-n", namespace)
+	}
+	words = slices.Concat(words, h.Flags)
+	for i, word := range words {
+		words[i], _ = syntax.Quote(word, syntax.LangBash) // Only NUL cannot be quoted, and no argument contains one.
+	}
+	return strings.Join(words, " ")
 }

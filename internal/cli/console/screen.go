@@ -1,9 +1,9 @@
-// Package console keeps a picture current at the foot of a terminal, while lines scroll by above it.
 package console
 
 import (
 	"io"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -12,140 +12,156 @@ import (
 )
 
 const (
-	pace    = 200 * time.Millisecond
-	backlog = 1024
+	redrawInterval = 200 * time.Millisecond
+	// maxQueuedLines is how many lines may wait for the terminal before Write blocks.
+	maxQueuedLines = 1024
 )
 
-// DrawFunc returns the picture for so many columns, in at most so many lines.
+// DrawFunc returns the lines of a frame. They must fit in the given number of columns and rows.
 type DrawFunc func(width, height int) []string
 
-// Screen is a picture that is being shown. It reads no keys, so Ctrl-C is a signal as ever.
+// Screen redraws a frame at the bottom of a terminal several times a second. Lines that are written to it scroll by
+// above the frame. It does not read the keyboard, so Ctrl-C still sends a signal.
 type Screen struct {
 	program       *tea.Program
 	width, height atomic.Int64
-	lines         chan string
-	fed, ended    chan struct{}
+	queuedLines   chan string
+	// updatesDone is closed when sendUpdates has returned, and programDone when the program has.
+	updatesDone, programDone chan struct{}
 }
 
-// ShowScreen begins to draw on a terminal.
+// ShowScreen starts to draw on a terminal. The caller must call Close.
 func ShowScreen(terminal io.Writer, draw DrawFunc) *Screen {
-	s := &Screen{lines: make(chan string, backlog), fed: make(chan struct{}), ended: make(chan struct{})}
-	sized := make(chan struct{})
-	s.program = tea.NewProgram(&model{screen: s, sized: sized}, tea.WithOutput(terminal), tea.WithInput(nil), tea.WithoutSignalHandler())
+	screen := &Screen{
+		queuedLines: make(chan string, maxQueuedLines),
+		updatesDone: make(chan struct{}),
+		programDone: make(chan struct{}),
+	}
+	sizeKnown := make(chan struct{})
+	model := &screenModel{screen: screen, onSize: sync.OnceFunc(func() { close(sizeKnown) })}
+	screen.program = tea.NewProgram(model, tea.WithOutput(terminal), tea.WithInput(nil), tea.WithoutSignalHandler())
 	go func() {
-		defer close(s.ended)
-		_, _ = s.program.Run() // a terminal that has gone cannot be told
+		defer close(screen.programDone)
+		_, _ = screen.program.Run() // If the terminal has gone, there is nowhere to report it.
 	}()
 	go func() {
-		defer close(s.fed)
+		defer close(screen.updatesDone)
 		select {
-		case <-sized:
-		case <-s.ended:
+		case <-sizeKnown:
+		case <-screen.programDone:
 		}
-		s.feed(draw)
+		screen.sendUpdates(draw)
 	}()
-	return s
+	return screen
 }
 
-// Write puts whole lines above the picture.
+// Write prints whole lines above the frame.
 func (s *Screen) Write(text []byte) (int, error) {
 	for line := range strings.Lines(string(text)) {
-		s.lines <- strings.TrimSuffix(line, "\n")
+		s.queuedLines <- strings.TrimSuffix(line, "\n")
 	}
 	return len(text), nil
 }
 
-// Close writes the last lines, and takes the picture away. Nothing may be written afterwards.
+// Close prints the remaining lines and erases the frame. Write must not be called afterwards.
 func (s *Screen) Close() {
-	close(s.lines)
-	<-s.fed
-	s.program.Send(picture(""))
+	close(s.queuedLines)
+	<-s.updatesDone
+	s.program.Send(frame(""))
 	s.program.Quit()
-	<-s.ended
+	<-s.programDone
 }
 
-func (s *Screen) feed(draw DrawFunc) {
-	tick := time.NewTicker(pace)
-	defer tick.Stop()
-	drawn := 0
-	redraw := func() {
-		// The rest of the terminal is for the lines.
-		lines := draw(int(s.width.Load()), max(1, int(s.height.Load())*2/3))
-		drawn = len(lines)
-		s.program.Send(picture(strings.Join(lines, "\n")))
-	}
-	for redraw(); ; {
+// sendUpdates passes new frames and queued lines to the program, until Close is called.
+func (s *Screen) sendUpdates(draw DrawFunc) {
+	ticker := time.NewTicker(redrawInterval)
+	defer ticker.Stop()
+	frameHeight := s.redraw(draw)
+	for {
 		select {
-		case <-tick.C:
-			redraw()
-		case line, open := <-s.lines:
+		case <-ticker.C:
+			frameHeight = s.redraw(draw)
+		case line, open := <-s.queuedLines:
 			if !open {
 				return
 			}
-			batch := []string{line}
-			for range len(s.lines) {
-				batch = append(batch, <-s.lines)
+			lines := []string{line}
+			for range len(s.queuedLines) {
+				lines = append(lines, <-s.queuedLines)
 			}
-			s.print(batch, max(1, int(s.height.Load())-drawn-1))
+			freeRows := max(1, int(s.height.Load())-frameHeight-1)
+			s.printAboveFrame(lines, freeRows)
 		}
 	}
 }
 
-// print hands over at most room rows at a time, since more would push the picture off the screen.
-func (s *Screen) print(lines []string, room int) {
+// redraw gives the frame at most two thirds of the terminal, and leaves the rest for the scrolling lines.
+func (s *Screen) redraw(draw DrawFunc) (frameHeight int) {
+	lines := draw(int(s.width.Load()), max(1, int(s.height.Load())*2/3))
+	s.program.Send(frame(strings.Join(lines, "\n")))
+	return len(lines)
+}
+
+// printAboveFrame prints lines in batches of at most freeRows rows, because more would push the frame off the screen.
+func (s *Screen) printAboveFrame(lines []string, freeRows int) {
 	width := max(1, int(s.width.Load()))
-	var (
-		batch []string
-		rows  int
-	)
-	add := func(line string) {
-		height := max(1, (ansi.StringWidth(line)+width-1)/width)
-		if rows+height > room && batch != nil {
+	var batch []string
+	batchRows := 0
+	for _, line := range splitOversizedLines(lines, width, freeRows) {
+		rows := max(1, (ansi.StringWidth(line)+width-1)/width)
+		if batchRows+rows > freeRows && batch != nil {
 			s.program.Println(strings.Join(batch, "\n"))
-			batch, rows = nil, 0
+			batch = nil
+			batchRows = 0
 		}
-		batch, rows = append(batch, line), rows+height
-	}
-	for _, line := range lines {
-		// A tab has no width that could be counted. A line is left whole if it can be, so that it can be copied.
-		if line = strings.ReplaceAll(line, "\t", "    "); ansi.StringWidth(line) <= room*width {
-			add(line)
-			continue
-		}
-		for part := range strings.SplitSeq(ansi.Hardwrap(line, width, true), "\n") {
-			add(part)
-		}
+		batch = append(batch, line)
+		batchRows += rows
 	}
 	s.program.Println(strings.Join(batch, "\n"))
 }
 
-type picture string
-
-type model struct {
-	screen *Screen
-	shown  picture
-	// sized is closed once the terminal's size is known.
-	sized chan struct{}
+// splitOversizedLines breaks each line that needs more than maxRows rows into one line for each row. It leaves the
+// other lines for the terminal to wrap, so that they can be copied in one piece.
+func splitOversizedLines(lines []string, width, maxRows int) []string {
+	var result []string
+	for _, line := range lines {
+		line = strings.ReplaceAll(line, "\t", "    ") // The width of a tab cannot be counted.
+		if ansi.StringWidth(line) <= maxRows*width {
+			result = append(result, line)
+		} else {
+			result = append(result, strings.Split(ansi.Hardwrap(line, width, true), "\n")...)
+		}
+	}
+	return result
 }
 
-func (m *model) Init() tea.Cmd { return nil }
+// frame is the message that replaces the text at the bottom of the terminal.
+type frame string
 
-func (m *model) Update(message tea.Msg) (tea.Model, tea.Cmd) {
+// screenModel implements tea.Model.
+type screenModel struct {
+	screen *Screen
+	frame  frame
+	// onSize is called each time that the terminal reports its size.
+	onSize func()
+}
+
+func (m *screenModel) Init() tea.Cmd { return nil }
+
+func (m *screenModel) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 	switch message := message.(type) {
-	case picture:
-		m.shown = message
+	case frame:
+		m.frame = message
 	case tea.WindowSizeMsg:
 		m.screen.width.Store(int64(message.Width))
-		if m.screen.height.Store(int64(message.Height)); m.sized != nil {
-			close(m.sized)
-			m.sized = nil
-		}
+		m.screen.height.Store(int64(message.Height))
+		m.onSize()
 	}
 	return m, nil
 }
 
-func (m *model) View() tea.View {
-	view := tea.NewView(string(m.shown))
+func (m *screenModel) View() tea.View {
+	view := tea.NewView(string(m.frame))
 	view.DisableBracketedPasteMode = true
 	return view
 }

@@ -15,79 +15,107 @@ import (
 	podworkload "windlass.dev/windlass/internal/workload/pod"
 )
 
-// family knows which objects descend from the subject. Labels cannot tell: the pods of a deleted
-// run of the same name have the same ones.
-type family struct {
-	places map[types.UID]place
-	// voices goes by the name of the Stage, which differs in each round and in each nested run.
-	voices map[string]*voice
-	// early holds, by owner, the latest event of each object that arrived before that owner.
-	early map[types.UID][]event
+// descendants follows owner references to find which objects descend from the subject, and where each belongs. Labels
+// are not enough, because the pods of a deleted run of the same name have the same labels.
+type descendants struct {
+	// positions has an entry for the subject, and for each of its Stages and nested runs that has been seen.
+	positions map[types.UID]position
+	// trackers is keyed by the name of the Stage object, which differs in each round and in each nested run.
+	trackers map[string]*tracker
+	// waitingForOwner holds, by the owner's UID, the latest event of each object that arrived before its owner.
+	waitingForOwner map[types.UID][]event
 }
 
-// place is where an object stands in the subject.
-type place struct {
-	// path is the name to show, such as deploy#2/push.
+// position says where in the subject an object belongs.
+type position struct {
+	// path is what the user sees, such as deploy#2/push.
 	path string
-	// stage is that of the object, or the nearest around it. It is nil for the outermost run.
-	stage *voice
+	// tracker belongs to the object's stage, or to the nearest stage above it. It is nil for the outermost run.
+	tracker *tracker
 }
 
-type member struct {
-	event
-	place
+type locatedEvent struct {
+	event    event
+	position position
 }
 
-func newFamily(subject client.Object, name string) family {
-	f := family{places: map[types.UID]place{}, voices: map[string]*voice{}, early: map[types.UID][]event{}}
-	root := place{path: name}
-	if stage, alone := subject.(*v1alpha1.Stage); alone {
-		root = f.stageIn(place{}, name, subject.GetName())
-		root.stage.stage = stage
+func newDescendants(subject client.Object, rootPath string) descendants {
+	d := descendants{
+		positions:       map[types.UID]position{},
+		trackers:        map[string]*tracker{},
+		waitingForOwner: map[types.UID][]event{},
 	}
-	f.places[subject.GetUID()] = root
-	return f
-}
-
-// stageIn returns the place of a run's stage, whether or not the Stage of that name exists.
-func (f family) stageIn(run place, stage, object string) place {
-	name := path.Join(run.path, stage)
-	if f.voices[object] == nil {
-		f.voices[object] = &voice{subject: tag(name), around: run.stage, sought: map[string]bool{}}
+	root := position{path: rootPath}
+	if stage, isStage := subject.(*v1alpha1.Stage); isStage {
+		root = d.stagePosition(position{}, rootPath, stage.Name)
+		root.tracker.stage = stage
 	}
-	return place{path: name, stage: f.voices[object]}
+	d.positions[subject.GetUID()] = root
+	return d
 }
 
-// admit returns the event if it is a descendant's, preceded by the events that were waiting for it.
-func (f family) admit(e event) []member {
+// stagePosition returns the position of one stage of a run, and creates its tracker if need be. The Stage object need
+// not exist.
+func (d descendants) stagePosition(run position, stageName, objectName string) position {
+	stagePath := path.Join(run.path, stageName)
+	if d.trackers[objectName] == nil {
+		d.trackers[objectName] = newStageTracker(stagePath, run.tracker)
+	}
+	return position{path: stagePath, tracker: d.trackers[objectName]}
+}
+
+// locate returns the events that can be handled now that this one has arrived. If the object's owner is not known, it
+// keeps the event for later and returns nothing. Otherwise it returns the events of the object's children that were
+// waiting for it, followed by the event itself.
+func (d descendants) locate(e event) []locatedEvent {
 	owner := cmp.Or(metav1.GetControllerOf(e.object), podworkload.RemoteOwner(e.object))
 	if owner == nil {
 		return nil
 	}
-	uid, labels := e.object.GetUID(), e.object.GetLabels()
-	at, known := f.places[owner.UID]
-	if !known {
-		others := slices.DeleteFunc(f.early[owner.UID], func(old event) bool { return old.object.GetUID() == uid })
-		f.early[owner.UID] = append(others, e)
+	uid := e.object.GetUID()
+	ownerPosition, isOwnerKnown := d.positions[owner.UID]
+	if !isOwnerKnown {
+		otherEvents := slices.DeleteFunc(d.waitingForOwner[owner.UID], func(old event) bool {
+			return old.object.GetUID() == uid
+		})
+		d.waitingForOwner[owner.UID] = append(otherEvents, e)
 		return nil
 	}
-	if owner.Kind == v1alpha1.KindWorkflowRun {
-		at = f.stageIn(at, cmp.Or(labels[v1alpha1.LabelStage], labels[v1alpha1.LabelSuperseded], e.object.GetName()), e.object.GetName())
-		if stage, isStage := e.object.(*v1alpha1.Stage); isStage {
-			at.stage.stage = stage
+	objectPosition := d.childPosition(ownerPosition, owner.Kind, e.object)
+	if _, isPod := e.object.(*corev1.Pod); !isPod {
+		d.positions[uid] = objectPosition
+	}
+	var located []locatedEvent
+	for _, childEvent := range d.waitingForOwner[uid] {
+		located = append(located, d.locate(childEvent)...)
+	}
+	delete(d.waitingForOwner, uid)
+	return append(located, locatedEvent{event: e, position: objectPosition})
+}
+
+// childPosition returns the position of an object, given that of its owner. It also updates the stage's tracker.
+func (d descendants) childPosition(owner position, ownerKind string, child client.Object) position {
+	if ownerKind == v1alpha1.KindWorkflowRun {
+		result := d.stagePosition(owner, cmp.Or(stageNameOf(child), child.GetName()), child.GetName())
+		if stage, isStage := child.(*v1alpha1.Stage); isStage {
+			result.tracker.stage = stage
 		}
-	} else if index, err := strconv.Atoi(labels[v1alpha1.LabelItem]); err == nil {
-		at.path = itemPath(at.path, index)
-		// An item may be ahead of the status that tells its loop's length.
-		at.stage.long = at.stage.long || index >= maxItemsTold
+		return result
 	}
-	if _, leaf := e.object.(*corev1.Pod); !leaf {
-		f.places[uid] = at
+	index, err := strconv.Atoi(child.GetLabels()[v1alpha1.LabelItem])
+	if err != nil {
+		// The child is a shard, or the pod or the nested run of a stage that is not a loop.
+		return owner
 	}
-	var members []member
-	for _, waiting := range f.early[uid] {
-		members = append(members, f.admit(waiting)...)
+	if index >= maxShortLoop {
+		// An item's event may arrive before the status that gives the loop's length.
+		owner.tracker.isLongLoop = true
 	}
-	delete(f.early, uid)
-	return append(members, member{event: e, place: at})
+	return position{path: itemPath(owner.path, index), tracker: owner.tracker}
+}
+
+// stageNameOf returns a Stage's name in the workflow. A rerun that replaces the Stage moves it to another label.
+func stageNameOf(stage client.Object) string {
+	labels := stage.GetLabels()
+	return cmp.Or(labels[v1alpha1.LabelStage], labels[v1alpha1.LabelSuperseded])
 }

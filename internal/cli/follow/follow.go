@@ -1,11 +1,7 @@
-// Package follow decides what a person sees of a run, or of a Stage alone, until it ends: each
-// change of a stage once, a loop's counts at a steady pace, and each line of each pod's log once.
 package follow
 
 import (
 	"context"
-	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -14,141 +10,164 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/cli/console"
-	"windlass.dev/windlass/internal/kube/names"
 	"windlass.dev/windlass/internal/spec/outputs"
 	"windlass.dev/windlass/internal/view/runlog"
 )
 
-// untilPace is the time between two calls of a follower's Until.
-const untilPace = 250 * time.Millisecond
+// untilInterval is the time between two calls of Follower.Until.
+const untilInterval = 250 * time.Millisecond
 
-// Follower follows the work in one cluster.
+// Follower holds the options for following work in one cluster.
 type Follower struct {
-	Client client.WithWatch
-	// OpenLog is nil if no logs are wanted. OpenKept, if set, has the rest of a log whose pod has gone.
-	OpenLog     runlog.PodLogOpener
+	Client  client.WithWatch
+	Console *console.Console
+	Hints   console.Hints
+	// OpenLog reads the logs of the pods. If it is nil, no logs are shown.
+	OpenLog runlog.PodLogOpener
+	// OpenArchive, if set, supplies the rest of a log whose pod has been deleted.
 	OpenArchive runlog.ArchiveOpener
-	Console     *console.Console
-	Hints       console.Hints
-	// PrefixRunName puts the run's name before each stage's, for when several runs share the console.
+	// PrefixRunName puts the run's name before each stage's name, for when several runs share the console.
 	PrefixRunName bool
-	// Quiet tells only of what a person must do.
+	// Quiet prints only the progress that a person must act on, such as an approval.
 	Quiet bool
 
-	// Container, if set, is read in the place of the steps.
+	// Container, if set, is the container whose log is read in place of the steps' logs.
 	Container string
-	// Lines, if set, says where each log goes in the place of the console. It returns nil for one that is not wanted.
+	// LogSink, if set, returns the function that receives a log's lines in place of the console, or nil to skip it.
 	LogSink func(runlog.Source) func(line string)
-	// Observe, if set, is shown each version of the subject, its Stages and its nested runs.
+	// Observe, if set, is called with each version of the subject, its Stages, its nested runs and its pods.
 	Observe func(client.Object)
-	// Until, if set, ends the following once it is true, with a result that has no phase.
+	// Until, if set, is polled. Once it returns true, Follow returns early with a Result that has no phase.
 	Until func() bool
 }
 
-// Result is how a run or a Stage ended.
+// Result says how a run or a Stage ended.
 type Result struct {
 	v1alpha1.State
 	Outputs v1alpha1.Values
 
-	took string
+	// duration is formatted for printing. It is empty if the work never began.
+	duration string
 }
 
-// session is the following of one subject. Only one goroutine uses it.
+// Print writes the final line about a subject. It is for the callers of a Quiet follower, which leaves that line out.
+func (r Result) Print(out *console.Console, subject string) {
+	newStatusLine(r.State, r.duration).print(out, subject)
+}
+
+// session is the state of one call of Follow. Only the goroutine that called Follow uses it.
 type session struct {
 	Follower
 	subject client.Object
-	family  family
-	// own is the voice of the subject as a whole.
-	own *voice
-	// round is the rerun that is being followed. The events of earlier ones are passed over.
+	// subjectTracker prints the lines about the subject as a whole.
+	subjectTracker *tracker
+	descendants    descendants
+	// round is the round that is being followed. Versions of the run from earlier rounds are ignored.
 	round int32
-	// past reports whether a Stage is of a round before the following began.
-	past func(stage *v1alpha1.Stage) bool
-	// counts holds the latest line of each loop, until it is time for it.
-	counts  map[*voice]progress
-	logs    *logs
-	workers sync.WaitGroup
+	// pendingCounts holds the latest counts of each loop until it is time to print them.
+	pendingCounts map[*tracker]statusLine
+	tailGroup     *tailGroup
+	// goroutines are the informers and the log tails.
+	goroutines sync.WaitGroup
 }
 
-// Follow reports on a WorkflowRun or a Stage, as the API server returned it, until it has ended
-// and its logs have been written. One that is deleted counts as Cancelled.
+// Follow prints the progress of a WorkflowRun or a Stage, until it has ended and its logs have been written. The
+// subject must come from the API server, so that it has a UID. A subject that is deleted counts as Cancelled.
 func (f Follower) Follow(ctx context.Context, subject client.Object) (Result, error) {
-	s := &session{Follower: f, subject: subject, own: &voice{subject: title(subject)}, counts: map[*voice]progress{}, logs: newLogs(f)}
-	defer s.workers.Wait()
+	s := newSession(f, subject)
+	defer s.goroutines.Wait()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 
-	s.family = newFamily(subject, s.rootName())
-	s.round, s.past = rounds(subject)
-	s.tellPlace()
-	events := s.watch(ctx, cancel)
-	pace := time.NewTicker(loopPace)
-	defer pace.Stop()
-	var asking <-chan time.Time
+	s.noteIfPodsAreInOtherCluster()
+	events := s.startWatches(ctx, cancel)
+	countsTicker := time.NewTicker(loopCountsInterval)
+	defer countsTicker.Stop()
+	var untilTicks <-chan time.Time
 	if f.Until != nil {
-		asking = time.Tick(untilPace)
+		untilTicks = time.Tick(untilInterval)
 	}
 	for {
 		select {
 		case <-ctx.Done():
 			return Result{}, context.Cause(ctx)
-		case <-pace.C:
-			s.tellCounts()
-		case <-asking:
+		case <-countsTicker.C:
+			s.printPendingCounts()
+		case <-untilTicks:
 			if f.Until() {
-				s.catchUp(ctx, s.listAll(ctx))
+				s.catchUp(ctx, s.listDescendants(ctx))
 				return Result{}, context.Cause(ctx)
 			}
 		case event := <-events:
 			if event.object.GetUID() != subject.GetUID() {
-				s.handle(ctx, event)
-			} else if result, ended := s.showSubject(ctx, event); ended {
+				s.handleDescendantEvent(ctx, event)
+			} else if result, ended := s.handleSubjectEvent(ctx, event); ended {
 				return result, context.Cause(ctx)
 			}
 		}
 	}
 }
 
-func (s *session) showSubject(ctx context.Context, event event) (_ Result, ended bool) {
+func newSession(follower Follower, subject client.Object) *session {
+	// The paths of the stages begin with rootPath.
+	rootPath := ""
+	if isStandaloneStage(subject) || follower.PrefixRunName {
+		rootPath = subject.GetName()
+	}
+	s := &session{
+		Follower:       follower,
+		subject:        subject,
+		subjectTracker: &tracker{prefix: Title(subject)},
+		descendants:    newDescendants(subject, rootPath),
+		pendingCounts:  map[*tracker]statusLine{},
+		tailGroup:      newTailGroup(follower),
+	}
+	if run, isRun := subject.(*v1alpha1.WorkflowRun); isRun {
+		s.round = run.RerunCount()
+	}
+	return s
+}
+
+// handleSubjectEvent handles a new version of the subject, and reports whether the following is over.
+func (s *session) handleSubjectEvent(ctx context.Context, event event) (result Result, ended bool) {
 	s.observe(event.object)
-	run, _ := event.object.(*v1alpha1.WorkflowRun)
-	if run != nil && run.Status.Round.Number < s.round && !event.gone {
+	run, isRun := event.object.(*v1alpha1.WorkflowRun)
+	if isRun && run.Status.Round.Number < s.round && !event.deleted {
 		return Result{}, false
 	}
-	if result, _ := summarise(event.object); !result.Phase.Ended() && !event.gone {
-		s.show(ctx, event, s.root())
+	if !resultOf(event.object).Phase.Ended() && !event.deleted {
+		s.dispatch(ctx, event, s.rootPosition())
 		return Result{}, false
 	}
-	// In this order, nothing of a rerun can be in the list unless the rerun is followed.
-	rest := s.listAll(ctx)
-	if run != nil && !event.gone && s.reruns(ctx, run) {
+	// List before checking for a rerun. That way the list cannot contain anything of a rerun that is not followed.
+	latestObjects := s.listDescendants(ctx)
+	if isRun && !event.deleted && s.advanceToRerun(ctx, run) {
 		return Result{}, false
 	}
-	return s.finish(ctx, event.object, rest), true
+	s.catchUp(ctx, latestObjects)
+	return s.printEnd(ctx, event.object), true
 }
 
-func (s *session) root() place { return s.family.places[s.subject.GetUID()] }
-
-func (s *session) rootName() string {
-	if _, alone := s.subject.(*v1alpha1.Stage); alone || s.PrefixRunName {
-		return s.subject.GetName()
+// handleDescendantEvent handles any other object that has the subject's labels.
+func (s *session) handleDescendantEvent(ctx context.Context, event event) {
+	s.observe(event.object)
+	if stage, isStage := event.object.(*v1alpha1.Stage); isStage && isFromEarlierRound(stage, s.subject) {
+		return
 	}
-	return ""
+	for _, located := range s.descendants.locate(event) {
+		s.dispatch(ctx, located.event, located.position)
+	}
 }
 
-// selector finds what the subject has made, and what earlier subjects of its name have left.
-func (s *session) selector() client.MatchingLabels {
-	stage, alone := s.subject.(*v1alpha1.Stage)
-	if !alone {
-		return client.MatchingLabels{v1alpha1.LabelRun: names.LabelValue(s.subject.GetName())}
+func (s *session) dispatch(ctx context.Context, event event, position position) {
+	switch object := event.object.(type) {
+	case *corev1.Pod:
+		s.handlePod(ctx, object, position, event.deleted)
+	case *v1alpha1.Stage:
+		s.handleStage(ctx, object, position)
+	case *v1alpha1.WorkflowRun:
+		s.handleRun(object, position)
 	}
-	if stage.Spec.Uses != nil { // what its runs make has their labels, not its own
-		return client.MatchingLabels{}
-	}
-	if own, found := s.subject.GetLabels()[v1alpha1.LabelStage]; found {
-		return client.MatchingLabels{v1alpha1.LabelStage: own}
-	}
-	return client.MatchingLabels{v1alpha1.LabelStage: names.LabelValue(s.subject.GetName())}
 }
 
 func (s *session) observe(object client.Object) {
@@ -157,36 +176,17 @@ func (s *session) observe(object client.Object) {
 	}
 }
 
-func (s *session) handle(ctx context.Context, event event) {
-	s.observe(event.object)
-	if stage, ok := event.object.(*v1alpha1.Stage); ok && s.past(stage) {
-		return
-	}
-	for _, member := range s.family.admit(event) {
-		s.show(ctx, member.event, member.place)
-	}
-}
+func (s *session) rootPosition() position { return s.descendants.positions[s.subject.GetUID()] }
 
-func (s *session) show(ctx context.Context, event event, at place) {
-	switch object := event.object.(type) {
-	case *corev1.Pod:
-		s.showPod(ctx, object, at, event.gone)
-	case *v1alpha1.Stage:
-		s.showStage(ctx, object, at)
-	case *v1alpha1.WorkflowRun:
-		s.showRun(object, at)
+// catchUp handles the objects from a fresh list, because the watches may be behind. Then it waits for all logs.
+func (s *session) catchUp(ctx context.Context, latestObjects []client.Object) {
+	for _, object := range latestObjects {
+		s.handleDescendantEvent(ctx, event{object: object})
 	}
-}
-
-// catchUp handles what the watches have not delivered yet, and waits for the logs.
-func (s *session) catchUp(ctx context.Context, rest []client.Object) {
-	for _, object := range rest {
-		s.handle(ctx, event{object: object})
-	}
-	var tails []*tail
-	for _, stage := range s.family.voices {
-		for _, tail := range stage.tails {
-			tail.end()
+	var tails []*logTail
+	for _, tracker := range s.descendants.trackers {
+		for _, tail := range tracker.tails {
+			tail.markContainerEnded()
 			tails = append(tails, tail)
 		}
 	}
@@ -195,83 +195,54 @@ func (s *session) catchUp(ctx context.Context, rest []client.Object) {
 	}
 }
 
-// finish catches up, and says how the subject ended.
-func (s *session) finish(ctx context.Context, subject client.Object, rest []client.Object) Result {
-	s.catchUp(ctx, rest)
+// printEnd prints the stages that have not had their final line yet, and then how the subject ended.
+func (s *session) printEnd(ctx context.Context, subject client.Object) Result {
 	switch subject := subject.(type) {
 	case *v1alpha1.WorkflowRun:
 		for _, stage := range subject.Status.Stages {
 			if stage.Phase.Ended() {
-				s.say(s.voiceOf(subject, s.root(), stage.Name), stateProgress(stage.State, ""))
+				s.printIfNew(s.stageTracker(subject, s.rootPosition(), stage.Name), newStatusLine(stage.State, ""))
 			}
 		}
 	case *v1alpha1.Stage:
-		s.showFailures(ctx, subject, s.root())
+		s.printFailedItems(ctx, subject, s.rootPosition())
 	}
-	result, took := summarise(subject)
+	result := resultOf(subject)
 	if !result.Phase.Ended() {
-		result.State = v1alpha1.State{Phase: v1alpha1.PhaseCancelled, Reason: v1alpha1.ReasonDeleted, Message: "it was deleted"}
+		result.State = v1alpha1.State{
+			Phase:   v1alpha1.PhaseCancelled,
+			Reason:  v1alpha1.ReasonDeleted,
+			Message: "it was deleted",
+		}
 	}
-	s.say(s.own, stateProgress(result.State, took))
-	result.took = took
+	s.printIfNew(s.subjectTracker, newStatusLine(result.State, result.duration))
 	return result
 }
 
-// Print writes the line that ends the following of a subject, which a Quiet follower leaves out.
-func (r Result) Print(to *console.Console, subject string) {
-	line := stateProgress(r.State, r.took)
-	to.Status(subject, console.ColourOf(line.phase), line.word, line.detail)
-}
-
-// listAll returns the runs, pods and Stages as they are now, with the Stages in the order of their ends.
-func (s *session) listAll(ctx context.Context) []client.Object {
-	var (
-		runs    v1alpha1.WorkflowRunList
-		pods    corev1.PodList
-		stages  v1alpha1.StageList
-		objects []client.Object
-	)
-	for _, list := range []client.ObjectList{&runs, &pods, &stages} {
-		if list == &pods && s.OpenLog == nil {
-			continue
-		}
-		if err := s.Client.List(ctx, list, client.InNamespace(s.namespaceOf(list)), s.selector()); err != nil && ctx.Err() == nil {
-			s.Console.Warn(fmt.Sprintf("the last lines of %s may be missing: %v", title(s.subject), err))
-		}
-	}
-	slices.SortStableFunc(stages.Items, func(a, b v1alpha1.Stage) int { return finishedAt(&a).Compare(finishedAt(&b)) })
-	for i := range runs.Items {
-		objects = append(objects, &runs.Items[i])
-	}
-	for i := range pods.Items {
-		objects = append(objects, &pods.Items[i])
-	}
-	for i := range stages.Items {
-		objects = append(objects, &stages.Items[i])
-	}
-	return objects
-}
-
-func finishedAt(stage *v1alpha1.Stage) time.Time {
-	if stage.Status.FinishedAt == nil {
-		return time.Time{}
-	}
-	return stage.Status.FinishedAt.Time
-}
-
-func summarise(subject client.Object) (result Result, took string) {
+func resultOf(subject client.Object) Result {
 	switch subject := subject.(type) {
 	case *v1alpha1.WorkflowRun:
-		return Result{State: subject.Status.State, Outputs: outputs.OfRun(&subject.Status)}, runDuration(&subject.Status)
+		status := &subject.Status
+		return Result{State: status.State, Outputs: outputs.OfRun(status), duration: runDuration(status)}
 	case *v1alpha1.Stage:
-		return Result{State: subject.Status.State, Outputs: subject.Status.Outputs}, executionDuration(&subject.Status.ExecutionStatus)
+		status := &subject.Status.ExecutionStatus
+		return Result{State: status.State, Outputs: status.Outputs, duration: executionDuration(status)}
 	}
-	return Result{}, ""
+	return Result{}
 }
 
-func title(subject client.Object) string {
-	if _, alone := subject.(*v1alpha1.Stage); alone {
-		return v1alpha1.KindStage + " " + subject.GetName()
-	}
-	return v1alpha1.KindWorkflowRun + " " + subject.GetName()
+func isStandaloneStage(subject client.Object) bool {
+	_, isStage := subject.(*v1alpha1.Stage)
+	return isStage
 }
+
+// KindOf returns the kind of a subject, which is WorkflowRun or Stage.
+func KindOf(subject client.Object) string {
+	if isStandaloneStage(subject) {
+		return v1alpha1.KindStage
+	}
+	return v1alpha1.KindWorkflowRun
+}
+
+// Title returns the kind and the name of a subject.
+func Title(subject client.Object) string { return KindOf(subject) + " " + subject.GetName() }

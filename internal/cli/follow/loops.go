@@ -13,98 +13,113 @@ import (
 )
 
 const (
-	// loopPace is the time between two lines of a loop's counts.
-	loopPace = 2 * time.Second
-	// maxItemsTold is the length of the longest loop whose items' own stages are told of.
-	maxItemsTold = 20
-	// maxFailuresTold is how many of a loop's failed items get a line.
-	maxFailuresTold = 10
+	// loopCountsInterval is the time between two lines with a loop's counts.
+	loopCountsInterval = 2 * time.Second
+	// maxShortLoop is the length of the longest loop for which the stages inside the items get lines of their own.
+	maxShortLoop = 20
+	// maxFailuresPrinted is how many of a loop's failed items get a line.
+	maxFailuresPrinted = 10
 )
 
-func itemPath(stage string, index int) string { return fmt.Sprintf("%s#%d", stage, index) }
+func itemPath(loopPath string, index int) string { return fmt.Sprintf("%s#%d", loopPath, index) }
 
-// showLoop tells of a loop's start and end at once, and leaves the rest to tellCounts.
-func (s *session) showLoop(ctx context.Context, stage *v1alpha1.Stage, at place) {
-	status, v := &stage.Status, at.stage
-	v.items, v.long = status.Loop.Total, status.Loop.Total > maxItemsTold
+// handleLoop prints a loop's start, its failed items and its end at once. It leaves the counts in between to
+// printPendingCounts.
+func (s *session) handleLoop(ctx context.Context, stage *v1alpha1.Stage, position position) {
+	status, tracker := &stage.Status, position.tracker
+	tracker.itemCount = status.Loop.Total
+	tracker.isLongLoop = status.Loop.Total > maxShortLoop
 	if status.Phase.Ended() {
-		delete(s.counts, v)
-		s.awaitItemLogs(ctx, stage, v)
-		s.showFailures(ctx, stage, at)
-		s.say(v, loopEnd(status))
+		delete(s.pendingCounts, tracker)
+		waitForStageLogs(ctx, stage, tracker)
+		s.printFailedItems(ctx, stage, position)
+		s.printIfNew(tracker, newLoopEndLine(status))
 		return
 	}
 	if status.Phase == v1alpha1.PhaseRunning {
-		s.sayStarted(v)
+		s.printStarted(tracker)
 	}
-	s.showFailures(ctx, stage, at)
-	s.counts[v] = loopProgress(status)
+	s.printFailedItems(ctx, stage, position)
+	s.pendingCounts[tracker] = newLoopCountsLine(status)
 }
 
-// sayStarted says that a stage is running, if nothing has yet.
-func (s *session) sayStarted(v *voice) {
+// printStarted prints that a stage is running, unless its last line already says so.
+func (s *session) printStarted(tracker *tracker) {
+	if tracker.lastLine.phase == v1alpha1.PhaseRunning {
+		return
+	}
 	state := v1alpha1.State{Phase: v1alpha1.PhaseRunning}
-	if v.items > 0 {
-		state.Message = items(v.items)
+	if tracker.itemCount > 0 {
+		state.Message = formatItemCount(tracker.itemCount)
 	}
-	if v.said.phase != v1alpha1.PhaseRunning {
-		s.say(v, stateProgress(state, ""))
-	}
+	s.printIfNew(tracker, newStatusLine(state, ""))
 }
 
-// tellCounts gives the latest counts of each loop that has changed.
-func (s *session) tellCounts() {
-	for _, v := range slices.SortedFunc(maps.Keys(s.counts), func(a, b *voice) int { return cmp.Compare(a.subject, b.subject) }) {
-		s.say(v, s.counts[v])
+// printPendingCounts prints the latest counts of each loop that has changed.
+func (s *session) printPendingCounts() {
+	byPrefix := func(a, b *tracker) int { return cmp.Compare(a.prefix, b.prefix) }
+	for _, tracker := range slices.SortedFunc(maps.Keys(s.pendingCounts), byPrefix) {
+		s.printIfNew(tracker, s.pendingCounts[tracker])
 	}
-	clear(s.counts)
+	clear(s.pendingCounts)
 }
 
-// showFailures tells of the first items to fail, in a loop or in one of its shards.
-func (s *session) showFailures(ctx context.Context, stage *v1alpha1.Stage, at place) {
-	v := at.stage
+// printFailedItems prints a line for each of the first items that fail. The Stage is the loop or one of its shards.
+func (s *session) printFailedItems(ctx context.Context, stage *v1alpha1.Stage, position position) {
+	loopTracker := position.tracker
+	if loopTracker.isInLongLoop() || loopTracker.hasPrintedEnd() {
+		return
+	}
 	for _, item := range stage.Status.Items {
-		if len(v.failures) == maxFailuresTold || v.muted() || v.said.phase.Ended() {
+		if len(loopTracker.printedFailures) == maxFailuresPrinted {
 			return
 		}
-		if item.Phase != v1alpha1.PhaseFailed && item.Phase != v1alpha1.PhaseError || slices.Contains(v.failures, item.Index) {
+		hasFailed := item.Phase == v1alpha1.PhaseFailed || item.Phase == v1alpha1.PhaseError
+		if !hasFailed || slices.Contains(loopTracker.printedFailures, item.Index) {
 			continue
 		}
-		v.failures = append(v.failures, item.Index)
-		await(ctx, v, func(pod string) bool { return pod == item.Launch.Name })
-		s.say(&voice{subject: tag(itemPath(at.path, int(item.Index)))}, executionProgress(&item.ExecutionStatus))
+		loopTracker.printedFailures = append(loopTracker.printedFailures, item.Index)
+		waitForLogs(ctx, loopTracker, func(pod string) bool { return pod == item.Launch.Name })
+		itemTracker := &tracker{prefix: bracket(itemPath(position.path, int(item.Index)))}
+		s.printIfNew(itemTracker, newExecutionLine(&item.ExecutionStatus))
 	}
 }
 
-func loopProgress(status *v1alpha1.StageStatus) progress {
-	tally, state := status.Loop, v1alpha1.State{Phase: status.Phase, Message: status.Message}
+// newLoopCountsLine returns a line such as "Running: 5 of 20 items done, 3 active, 1 failed".
+func newLoopCountsLine(status *v1alpha1.StageStatus) statusLine {
+	state := v1alpha1.State{Phase: status.Phase, Message: status.Message}
 	if status.Phase == v1alpha1.PhaseRunning {
-		state.Message = fmt.Sprintf("%d of %s done", loop.CountEnded(tally), items(tally.Total)) + counted(tally.Active, "active") + setbacks(tally)
+		counts := status.Loop
+		state.Message = fmt.Sprintf("%d of %s done", loop.CountEnded(counts), formatItemCount(counts.Total)) +
+			countSuffix(counts.Active, "active") + unsuccessfulCountsSuffix(counts)
 		if status.Message != "" {
 			state.Message += "; " + status.Message
 		}
 	}
-	return stateProgress(state, "")
+	return newStatusLine(state, "")
 }
 
-func loopEnd(status *v1alpha1.StageStatus) progress {
+func newLoopEndLine(status *v1alpha1.StageStatus) statusLine {
 	state := status.State
-	state.Message = cmp.Or(state.Message, items(status.Loop.Total)+setbacks(status.Loop))
-	return stateProgress(state, executionDuration(&status.ExecutionStatus))
+	state.Message = cmp.Or(state.Message, formatItemCount(status.Loop.Total)+unsuccessfulCountsSuffix(status.Loop))
+	return newStatusLine(state, executionDuration(&status.ExecutionStatus))
 }
 
-func setbacks(tally *v1alpha1.LoopStatus) string {
-	return counted(tally.Failed, "failed") + counted(tally.Skipped, "skipped") + counted(tally.Cancelled, "cancelled")
+func unsuccessfulCountsSuffix(counts *v1alpha1.LoopStatus) string {
+	return countSuffix(counts.Failed, "failed") +
+		countSuffix(counts.Skipped, "skipped") +
+		countSuffix(counts.Cancelled, "cancelled")
 }
 
-func counted(count int32, what string) string {
+// countSuffix returns text such as ", 3 failed", or "" if the count is zero.
+func countSuffix(count int32, label string) string {
 	if count == 0 {
 		return ""
 	}
-	return fmt.Sprintf(", %d %s", count, what)
+	return fmt.Sprintf(", %d %s", count, label)
 }
 
-func items(count int32) string {
+func formatItemCount(count int32) string {
 	if count == 1 {
 		return "1 item"
 	}

@@ -18,47 +18,47 @@ import (
 	"windlass.dev/windlass/internal/workload"
 )
 
-// seekPods catches up with the pods of a Stage's ended attempts that no event has told of. Their events may be behind
-// the Stage's, or they came and went while nothing watched, and only the archive has their logs.
-func (s *session) seekPods(ctx context.Context, stage *v1alpha1.Stage, at place) {
-	if s.OpenLog == nil || !kinds.IsPod(runtree.WorkOf(at.stage.stage)) {
+// findMissedPods looks up the pods of a Stage's ended attempts for which no event has arrived. Either the pod watch is
+// behind the Stage watch, or the pod was created and deleted while nothing watched, and only the archive has its log.
+func (s *session) findMissedPods(ctx context.Context, stage *v1alpha1.Stage, stagePosition position) {
+	if s.OpenLog == nil || s.arePodsInOtherCluster() || !kinds.IsPod(runtree.WorkOf(stagePosition.tracker.stage)) {
 		return
 	}
 	if stage.Status.Loop == nil && stage.Spec.Origin.Shard == nil {
-		s.seekAttempts(ctx, &stage.Status.ExecutionStatus, at, func(launch int32) string {
+		s.findMissedPodsOf(ctx, &stage.Status.ExecutionStatus, stagePosition, func(launch int32) string {
 			return names.Launch(stage.Name, stage.UID, launch)
 		})
 	}
 	for i := range stage.Status.Items {
 		item := &stage.Status.Items[i]
-		itemPlace := place{path: itemPath(at.path, int(item.Index)), stage: at.stage}
-		s.seekAttempts(ctx, &item.ExecutionStatus, itemPlace, func(launch int32) string {
+		itemPosition := position{path: itemPath(stagePosition.path, int(item.Index)), tracker: stagePosition.tracker}
+		s.findMissedPodsOf(ctx, &item.ExecutionStatus, itemPosition, func(launch int32) string {
 			return names.ItemLaunch(stage.Name, stage.UID, item.Index, launch)
 		})
 	}
 }
 
-func (s *session) seekAttempts(ctx context.Context, record *v1alpha1.ExecutionStatus, at place, podName func(int32) string) {
-	last := record.Launch
-	// An item that a rerun has kept has the pods of an earlier Stage.
-	if last.Name != "" && last.Name != podName(last.Number) {
+// findMissedPodsOf does the work of findMissedPods for one stage or one item.
+func (s *session) findMissedPodsOf(
+	ctx context.Context, status *v1alpha1.ExecutionStatus, position position, podName func(launch int32) string,
+) {
+	latest := status.Launch
+	if latest.Name != "" && latest.Name != podName(latest.Number) {
+		// A rerun has kept this item, and its pods belong to an earlier round.
 		return
 	}
-	for launch := range last.Number {
-		s.seekPod(ctx, podName(launch), min(launch+1, record.Attempt), at)
+	for launch := range latest.Number {
+		s.lookUpPod(ctx, podName(launch), min(launch+1, status.Attempt), position)
 	}
-	if last.Name != "" && record.Phase.Ended() {
-		s.seekPod(ctx, last.Name, record.Attempt, at)
+	if latest.Name != "" && status.Phase.Ended() {
+		s.lookUpPod(ctx, latest.Name, status.Attempt, position)
 	}
 }
 
-// seekPod shows a pod that has not been shown. If it cannot be read now, the next change of its Stage tries again.
-func (s *session) seekPod(ctx context.Context, name string, attempt int32, at place) {
-	v := at.stage
-	if _, known := v.sought[name]; known {
-		return
-	}
-	if place := s.elsewhere(); place != nil && place.KubeconfigSecretRef != nil {
+// lookUpPod handles a pod that has not been seen. After a transient error, the next change of the Stage tries again.
+func (s *session) lookUpPod(ctx context.Context, name string, attempt int32, position position) {
+	tracker := position.tracker
+	if tracker.pods[name] != podUnseen {
 		return
 	}
 	var pod corev1.Pod
@@ -66,25 +66,25 @@ func (s *session) seekPod(ctx context.Context, name string, attempt int32, at pl
 	if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
 		return
 	}
-	v.sought[name] = false
+	tracker.pods[name] = podSeen
 	if err == nil {
-		s.showPod(ctx, &pod, at, false)
-	} else if apierrors.IsNotFound(err) && s.OpenArchive != nil && workload.ShouldArchiveLogs(&v.stage.Spec) {
-		s.showPod(ctx, vanishedPod(v.stage, name, attempt), at, true)
+		s.handlePod(ctx, &pod, position, false)
+	} else if apierrors.IsNotFound(err) && s.OpenArchive != nil && workload.ShouldArchiveLogs(&tracker.stage.Spec) {
+		s.handlePod(ctx, reconstructPod(tracker.stage, name, attempt), position, true)
 	}
 }
 
-// vanishedPod returns as much of a Stage's pod as is needed to find its logs in the archive.
-func vanishedPod(stage *v1alpha1.Stage, name string, attempt int32) *corev1.Pod {
+// reconstructPod returns as much of a Stage's deleted pod as is needed to find its logs in the archive.
+func reconstructPod(stage *v1alpha1.Stage, name string, attempt int32) *corev1.Pod {
 	var steps []string
 	for _, step := range runtree.WorkOf(stage).Steps {
 		steps = append(steps, step.Name)
 	}
-	shelf, _ := json.Marshal(workload.StageStorageScope(stage)) // Strings always encode.
+	archiveScope, _ := json.Marshal(workload.StageStorageScope(stage)) // Strings always encode.
 	annotations := map[string]string{
 		v1alpha1.AnnotationAttempt: strconv.Itoa(int(attempt)),
 		v1alpha1.AnnotationSteps:   strings.Join(steps, ","),
-		v1alpha1.AnnotationLogs:    string(shelf),
+		v1alpha1.AnnotationLogs:    string(archiveScope),
 	}
 	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: stage.Namespace, Name: name, Annotations: annotations}}
 }

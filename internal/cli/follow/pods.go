@@ -17,119 +17,133 @@ import (
 	podworkload "windlass.dev/windlass/internal/workload/pod"
 )
 
-// orderWait is how long the news of a stage's end is held back, so that it comes after the
-// stage's log. A log that takes longer is still written in full.
-const orderWait = 2 * time.Second
+// maxLogWait is how long the line about a stage's end is held back, so that it comes after the stage's log. A log that
+// takes longer is still written in full.
+const maxLogWait = 2 * time.Second
 
-// showPod starts to read each log of a pod once there is one, and tells its reader when no more can come.
-func (s *session) showPod(ctx context.Context, pod *corev1.Pod, at place, gone bool) {
-	v, steps := at.stage, podworkload.StepNames(pod)
+// handlePod starts a tail for each of a pod's steps once it has begun, and tells the tail when the step has ended.
+func (s *session) handlePod(ctx context.Context, pod *corev1.Pod, position position, deleted bool) {
+	tracker := position.tracker
+	if tracker.pods[pod.Name] == podDeleted {
+		return
+	}
+	// If a pod was deleted before its last status was seen, more steps may have run, and the archive has their logs.
+	isArchived := s.OpenArchive != nil && pod.Annotations[v1alpha1.AnnotationLogs] != ""
+	archiveMayHaveMore := deleted && !podworkload.IsTerminal(pod) && isArchived
+
+	tail := tracker.tails[pod.Name]
+	for _, step := range s.remainingSteps(pod, tail) {
+		state := podworkload.StepState(pod, step)
+		needsTail := tail == nil || tail.container != step
+		if needsTail {
+			started := hasStepStarted(pod, state)
+			if !started && !archiveMayHaveMore {
+				break
+			}
+			if started {
+				// The Stage's status is behind the pod's, so it would say this after the first lines of the log.
+				s.printStarted(tracker)
+			}
+			tail = s.addTail(pod, step, position, tail)
+			tail.archiveOnly = !started
+		}
+		if deleted || pod.DeletionTimestamp != nil {
+			tail.podDeleted.Store(true)
+		}
+		if deleted || state.Terminated != nil {
+			tail.markContainerEnded()
+		}
+		if needsTail {
+			newTail := tail
+			s.goroutines.Go(func() { newTail.run(ctx) })
+		}
+	}
+
+	if tail == nil {
+		return
+	}
+	tracker.pods[pod.Name] = podSeen
+	if deleted {
+		tracker.pods[pod.Name] = podDeleted
+		if isClosed(tail.done) {
+			delete(tracker.tails, pod.Name)
+		}
+	}
+}
+
+// remainingSteps returns the containers whose logs are wanted, from that of the current tail on. The tail may be nil.
+func (s *session) remainingSteps(pod *corev1.Pod, current *logTail) []string {
+	steps := podworkload.StepNames(pod)
 	if s.Container != "" {
 		steps = []string{s.Container}
 	}
-	if v.sought[pod.Name] {
-		return
+	if current == nil {
+		return steps
 	}
-	// The archive may have the logs of steps that began and ended unseen.
-	archived := gone && !podworkload.IsTerminal(pod) && s.OpenArchive != nil &&
-		pod.Annotations[v1alpha1.AnnotationLogs] != ""
-	reader := v.tails[pod.Name]
-	if reader != nil {
-		steps = steps[max(0, slices.Index(steps, reader.container)):]
-	}
-	for _, step := range steps {
-		state := podworkload.StepState(pod, step)
-		fresh := reader == nil || reader.container != step
-		// When a pod stops, the steps that it never came to are given an end too.
-		unstarted := state.Running == nil && (state.Terminated == nil || hasSteps(pod) && !podworkload.HasExited(state))
-		if fresh && unstarted && !archived {
-			break
-		}
-		if fresh {
-			if !unstarted {
-				// The Stage learns this from the pod, so it would say it after the first lines of the log.
-				s.sayStarted(v)
-			}
-			reader = s.addTail(pod, step, at, reader)
-			reader.unseen = unstarted
-		}
-		if gone || pod.DeletionTimestamp != nil {
-			reader.deleted.Store(true)
-		}
-		if state.Terminated != nil || gone {
-			reader.end()
-		}
-		if started := reader; fresh {
-			s.workers.Go(func() { started.run(ctx) })
-		}
-	}
-	if reader != nil {
-		v.sought[pod.Name] = gone
-	}
-	if reader != nil && gone {
-		select {
-		case <-reader.done:
-			delete(v.tails, pod.Name)
-		default:
-		}
-	}
+	return steps[max(0, slices.Index(steps, current.container)):]
 }
 
-func hasSteps(pod *corev1.Pod) bool { return pod.Annotations[v1alpha1.AnnotationSteps] != "" }
-
-func (s *session) addTail(pod *corev1.Pod, step string, at place, previous *tail) *tail {
-	v := at.stage
-	from := runlog.Source{Path: at.path, Attempt: runlog.AttemptOf(pod), Pod: pod.Name, Container: step}
-	if hasSteps(pod) {
-		at.path += "/" + step
+func hasStepStarted(pod *corev1.Pod, state corev1.ContainerState) bool {
+	if state.Running != nil {
+		return true
 	}
+	if hasNamedSteps(pod) {
+		// When a pod stops, the kubelet also marks the steps that it never reached as terminated.
+		return podworkload.HasExited(state)
+	}
+	return state.Terminated != nil
+}
+
+// hasNamedSteps reports whether a pod belongs to a stage with `steps`, as opposed to one with a `container`.
+func hasNamedSteps(pod *corev1.Pod) bool { return pod.Annotations[v1alpha1.AnnotationSteps] != "" }
+
+// addTail creates the tail of one step and makes it the pod's current one. previous is the tail of the step before, or
+// nil. The caller must run the new tail.
+func (s *session) addTail(pod *corev1.Pod, step string, position position, previous *logTail) *logTail {
 	if previous != nil {
-		previous.end()
+		previous.markContainerEnded()
 	}
-	reader := s.logs.newTail(client.ObjectKeyFromObject(pod), tag(at.path), v.subject)
-	reader.container, reader.after = step, previous
-	if reader.emit = func(line string) { s.Console.Log(reader.prefix, line) }; s.LogSink != nil {
-		reader.emit = s.LogSink(from)
+	tail := s.tailGroup.newTail(client.ObjectKeyFromObject(pod), step)
+	tail.previous = previous
+	tail.stagePrefix = position.tracker.prefix
+	tail.prefix = bracket(position.path)
+	if hasNamedSteps(pod) {
+		tail.prefix = bracket(position.path + "/" + step)
 	}
-	_ = json.Unmarshal([]byte(pod.Annotations[v1alpha1.AnnotationLogs]), &reader.shelf) // without it, the log is not archived
-	if v.tails == nil {
-		v.tails = map[string]*tail{}
+	tail.emit = func(line string) { s.Console.Log(tail.prefix, line) }
+	if s.LogSink != nil {
+		source := runlog.Source{Path: position.path, Attempt: runlog.AttemptOf(pod), Pod: pod.Name, Container: step}
+		tail.emit = s.LogSink(source)
 	}
-	v.tails[pod.Name] = reader
-	return reader
+	// A pod without the annotation is not archived, and archiveScope stays nil.
+	_ = json.Unmarshal([]byte(pod.Annotations[v1alpha1.AnnotationLogs]), &tail.archiveScope)
+	position.tracker.tails[pod.Name] = tail
+	return tail
 }
 
-// awaitLogs gives the logs of a Stage whose attempt has ended a moment to be written.
-func (s *session) awaitLogs(ctx context.Context, stage *v1alpha1.Stage, v *voice) {
-	if v.said.phase.Ended() || v.muted() || !kinds.IsPod(runtree.WorkOf(stage)) {
+// waitForStageLogs waits briefly for the logs of a Stage that has ended, or whose latest attempt has.
+func waitForStageLogs(ctx context.Context, stage *v1alpha1.Stage, tracker *tracker) {
+	if tracker.hasPrintedEnd() || tracker.isInLongLoop() || !kinds.IsPod(runtree.WorkOf(stage)) {
 		return
 	}
-	await(ctx, v, func(pod string) bool {
-		// A later one is the next attempt, which the Stage's events have yet to tell of.
+	waitForLogs(ctx, tracker, func(pod string) bool {
+		// A pod with a higher number belongs to the next attempt, which this version of the Stage does not show yet.
 		return stage.Status.Phase.Ended() || names.LaunchNumberOf(pod) < stage.Status.Launch.Number
 	})
 }
 
-// awaitItemLogs does the same for a loop that has ended.
-func (s *session) awaitItemLogs(ctx context.Context, stage *v1alpha1.Stage, v *voice) {
-	if v.said.phase.Ended() || v.muted() || !kinds.IsPod(runtree.WorkOf(stage)) {
-		return
-	}
-	await(ctx, v, func(string) bool { return true })
-}
-
-// await waits a moment for the logs of those of a stage's pods that are over.
-func await(ctx context.Context, v *voice, over func(pod string) bool) {
-	patience, cancel := context.WithTimeout(ctx, orderWait)
+// waitForLogs waits up to maxLogWait for the logs of those of a stage's pods that have ended.
+func waitForLogs(ctx context.Context, tracker *tracker, hasEnded func(pod string) bool) {
+	ctx, cancel := context.WithTimeout(ctx, maxLogWait)
 	defer cancel()
-	for pod, reader := range v.tails {
-		if !over(pod) {
+	for pod, tail := range tracker.tails {
+		if !hasEnded(pod) {
 			continue
 		}
-		reader.end()
+		tail.markContainerEnded()
 		select {
-		case <-reader.done:
-		case <-patience.Done():
+		case <-tail.done:
+		case <-ctx.Done():
 		}
 	}
 }

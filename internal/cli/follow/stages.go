@@ -9,40 +9,45 @@ import (
 	"windlass.dev/windlass/internal/view/runtree"
 )
 
-func (s *session) showStage(ctx context.Context, stage *v1alpha1.Stage, at place) {
-	status, v := &stage.Status, at.stage
-	s.seekPods(ctx, stage, at)
+// handleStage prints a Stage's new state, and the commands to type if it waits for the user.
+func (s *session) handleStage(ctx context.Context, stage *v1alpha1.Stage, position position) {
+	s.findMissedPods(ctx, stage, position)
+	if stage.Spec.Origin.Shard != nil {
+		// The shard's loop prints the counts.
+		s.printFailedItems(ctx, stage, position)
+		return
+	}
+	if stage.Status.Loop != nil {
+		s.handleLoop(ctx, stage, position)
+		return
+	}
+	status := stage.Status.ExecutionStatus
+	if status.Phase.Ended() || status.Reason == v1alpha1.ReasonBackoff {
+		waitForStageLogs(ctx, stage, position.tracker)
+	}
+	hasActiveNestedRun := runtree.WorkOf(stage).Uses != nil && status.Launch.Name != "" && !status.Phase.Ended()
+	if hasActiveNestedRun && status.Launch.Stop == nil {
+		// The reason and the message repeat those of a nested stage, which has its own line.
+		status.Reason, status.Message = "", ""
+	}
+	line := newExecutionLine(&status)
+	line.needsUser = status.Reason == v1alpha1.ReasonApproval
+	isNew := s.printIfNew(position.tracker, line)
 	switch {
-	case stage.Spec.Origin.Shard != nil: // its loop speaks for it
-		s.showFailures(ctx, stage, at)
-		return
-	case status.Loop != nil:
-		s.showLoop(ctx, stage, at)
-		return
-	case status.Phase.Ended() || status.Reason == v1alpha1.ReasonBackoff:
-		s.awaitLogs(ctx, stage, v)
-	}
-	record := status.ExecutionStatus
-	if runtree.WorkOf(stage).Uses != nil && record.Launch.Name != "" && !record.Phase.Ended() && record.Launch.Stop == nil {
-		record.Reason, record.Message = "", "" // they repeat those of its nested run
-	}
-	line := executionProgress(&record)
-	line.asks = record.Reason == v1alpha1.ReasonApproval
-	switch news := s.say(v, line); {
-	case news && line.asks:
-		s.showAnswers(stage, at)
-	case news && record.Reason == v1alpha1.ReasonSuspended && stage.UID == s.subject.GetUID():
+	case isNew && line.needsUser:
+		s.printApprovalCommands(stage, position)
+	case isNew && status.Reason == v1alpha1.ReasonSuspended && stage.UID == s.subject.GetUID():
 		s.Console.Printf("  to resume: %s", s.Hints.Resume(v1alpha1.KindStage, stage))
 	}
 }
 
-// showAnswers gives the commands that answer an approval, with a blank for each output that it requires.
-func (s *session) showAnswers(stage *v1alpha1.Stage, at place) {
-	run, _ := s.subject.(*v1alpha1.WorkflowRun)
-	path, advice := strings.TrimPrefix(at.path, s.root().path+"/"), ""
+func (s *session) printApprovalCommands(stage *v1alpha1.Stage, position position) {
+	run, _ := s.subject.(*v1alpha1.WorkflowRun) // It is nil for a standalone Stage.
+	pathInRun := strings.TrimPrefix(position.path, s.rootPosition().path+"/")
+	label := "to approve"
 	if len(console.RequiredOutputs(stage)) > 0 {
-		advice = ", with your own outputs"
+		label += ", with your own outputs"
 	}
-	s.Console.Printf("  to approve%s: %s", advice, s.Hints.Answer(run, path, stage, true))
-	s.Console.Printf("  to reject: %s", s.Hints.Answer(run, path, stage, false))
+	s.Console.Printf("  %s: %s", label, s.Hints.Approve(run, pathInRun, stage))
+	s.Console.Printf("  to reject: %s", s.Hints.Reject(run, pathInRun, stage))
 }

@@ -14,205 +14,219 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
 const (
-	// resumePause is the pause before a broken stream is opened again.
-	resumePause = time.Second
-	// A stream may outlast its container by up to maxGraces of streamGrace, for as long as each
-	// brings a line. The last read gets what it missed.
-	streamGrace = 200 * time.Millisecond
-	maxGraces   = 100
-	// maxSilence is how long the last read waits for a node that sends nothing.
-	maxSilence = 10 * time.Second
-	lastReads  = 3
+	// reconnectDelay is the pause before a broken stream is opened again.
+	reconnectDelay = time.Second
+	// After its container has ended, a stream stays open for up to maxDrainTime, as long as it delivers a line in each
+	// drainInterval. The final read gets whatever the stream has missed.
+	drainInterval = 200 * time.Millisecond
+	maxDrainTime  = 20 * time.Second
+	// nodeSilenceTimeout is how long the final read waits for a node that sends nothing.
+	nodeSilenceTimeout = 10 * time.Second
 )
+
+// finalReadBackoff tries the final read three times.
+var finalReadBackoff = wait.Backoff{Steps: 3, Duration: 500 * time.Millisecond, Factor: 2}
 
 var (
-	errSilent = errors.New("the node did not answer")
-	errLost   = errors.New("the node no longer has it")
+	errNodeSilent = errors.New("the node did not answer")
+	errLogRemoved = errors.New("the node no longer has it")
 )
 
-// tail writes one container's log. It streams the log while the container runs, and then reads it once
-// more, since the end of a stream does not prove that it was whole.
-type tail struct {
-	*logs
-	pod types.NamespacedName
-	// prefix begins each line, and stage is that without the item.
-	prefix, stage string
-	deleted       atomic.Bool
-	container     string
-	// emit is nil if the log is not wanted.
+// logTail prints one container's log, each line once. It streams the log while the container runs. Then it reads the
+// log once more, because a stream can end early without an error. If that final read fails, it tries the archive.
+type logTail struct {
+	// The session sets these fields before it starts the tail's goroutine.
+	group     *tailGroup
+	pod       types.NamespacedName
+	container string
+	// prefix begins each line. stagePrefix is that of the stage, without the item or the step.
+	prefix, stagePrefix string
+	// emit receives each line. It is nil if the log is not wanted.
 	emit func(line string)
-	// shelf is where the log is archived, if it is.
-	shelf *v1alpha1.StorageScope
-	// unseen is true if the pod went before the container was seen to start, so that it may have no log.
-	unseen bool
-	// after is the tail of the step before, whose lines come first. It may be nil.
-	after *tail
-	// end says that the container will write no more.
-	end        func()
-	over, done chan struct{}
-	flowing    atomic.Bool
+	// archiveScope says where the log is archived. It is nil if the log is not.
+	archiveScope *v1alpha1.StorageScope
+	// archiveOnly is true if the pod was deleted before the container was seen to start. There may be no log.
+	archiveOnly bool
+	// previous is the tail of the step before, whose lines must come first. It may be nil.
+	previous *logTail
 
-	// A log can be asked for from a whole second on. since is the latest that a line has had, and
-	// written counts the lines from then on, which the next read skips.
-	since   time.Time
-	written int
-	// total counts all the lines written, and last is the latest of them.
-	total int
-	last  string
-	// unfinished is the text after the last newline.
-	unfinished string
+	// These fields are shared between goroutines.
+	podDeleted atomic.Bool
+	// markContainerEnded closes containerEnded. It may be called more than once.
+	markContainerEnded func()
+	containerEnded     chan struct{}
+	// done is closed when the tail has printed all that it will.
+	done chan struct{}
+	// receivedLine is set by each line, and cleared by waitUntilDrained.
+	receivedLine atomic.Bool
+
+	// Only the tail's goroutine uses these fields. Kubernetes can resume a log only from a whole second. lastSecond is
+	// the second of the latest line, and linesInLastSecond counts the lines from it that the next read must skip.
+	lastSecond        time.Time
+	linesInLastSecond int
+	// lineCount and lastLine say where to resume in the archived log, which has no timestamps.
+	lineCount int
+	lastLine  string
+	// partialLine is the text after the last newline.
+	partialLine string
 }
 
-func (t *tail) run(ctx context.Context) {
+func (t *logTail) run(ctx context.Context) {
 	defer close(t.done)
-	if t.after != nil {
-		<-t.after.done
+	if t.previous != nil {
+		<-t.previous.done
 	}
 	if t.emit == nil {
 		return
 	}
-	if t.unseen {
-		if _, err := t.readArchive(ctx); err != nil && ctx.Err() == nil {
-			t.warn(err)
+	if t.archiveOnly {
+		if _, err := t.finishFromArchive(ctx); err != nil && ctx.Err() == nil {
+			t.group.warnIncomplete(t, err)
 		}
 		return
 	}
-	whole := t.stream(ctx)
-	err := t.readRest(ctx)
+	streamEndedCleanly := t.stream(ctx)
+	err := t.finalRead(ctx)
 	if err != nil {
-		found, archiveErr := t.readArchive(ctx)
-		if found {
+		isArchived, archiveErr := t.finishFromArchive(ctx)
+		if isArchived {
 			return
 		}
 		err = cmp.Or(archiveErr, err)
 	}
-	if _, text := splitStamp(t.unfinished); text != "" {
+	if _, text := splitTimestamp(t.partialLine); text != "" {
 		t.emit(text)
 	}
-	if err != nil && !whole && ctx.Err() == nil {
-		t.warn(err)
+	if err != nil && !streamEndedCleanly && ctx.Err() == nil {
+		t.group.warnIncomplete(t, err)
 	}
 }
 
-// stream follows the log until the container has ended, and reports whether it saw the log's end.
-func (t *tail) stream(ctx context.Context) (whole bool) {
+// stream follows the log until the container has ended, and reconnects if the stream breaks. It reports whether the
+// last stream ended without an error.
+func (t *logTail) stream(ctx context.Context) (endedCleanly bool) {
 	select {
-	case t.streams <- struct{}{}:
-		defer func() { <-t.streams }()
-	case <-t.over:
+	case t.group.streams <- struct{}{}:
+		defer func() { <-t.group.streams }()
+	case <-t.containerEnded:
 		return false
 	case <-ctx.Done():
 		return false
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
+	// When the container ends, reconnecting stops at once. The open stream is closed only after it has been drained.
+	streamCtx, closeStream := context.WithCancel(ctx)
+	defer closeStream()
+	reconnectCtx, stopReconnecting := context.WithCancel(streamCtx)
+	defer stopReconnecting()
 	go func() {
-		defer cancel()
+		defer closeStream()
 		select {
-		case <-t.over:
-		case <-ctx.Done():
-		}
-		for graces := 0; ctx.Err() == nil && graces < maxGraces; graces++ {
-			select {
-			case <-time.After(streamGrace):
-			case <-ctx.Done():
-			}
-			if !t.flowing.Swap(false) {
-				return
-			}
+		case <-t.containerEnded:
+			stopReconnecting()
+			t.waitUntilDrained(streamCtx)
+		case <-streamCtx.Done():
 		}
 	}()
-	for wait := time.Duration(0); ; wait = resumePause {
-		select {
-		case <-t.over:
-			return whole
-		case <-ctx.Done():
-			return whole
-		case <-time.After(wait):
-			whole = t.read(ctx, true, nil) == nil
+	wait.Until(func() {
+		if !isClosed(t.containerEnded) {
+			endedCleanly = t.read(streamCtx, true, nil) == nil
 		}
-	}
+	}, reconnectDelay, reconnectCtx.Done())
+	return endedCleanly
 }
 
-func (t *tail) readRest(ctx context.Context) (err error) {
-	select {
-	case t.reads <- struct{}{}:
-		defer func() { <-t.reads }()
-	case <-ctx.Done():
-		return ctx.Err()
+// waitUntilDrained returns once the stream has stopped delivering lines, or after maxDrainTime.
+func (t *logTail) waitUntilDrained(ctx context.Context) {
+	_ = wait.PollUntilContextTimeout(ctx, drainInterval, maxDrainTime, false, func(context.Context) (bool, error) {
+		return !t.receivedLine.Swap(false), nil
+	})
+}
+
+// finalRead prints the lines that the stream has missed. It retries transient errors.
+func (t *logTail) finalRead(ctx context.Context) error {
+	if err := t.group.finalReads.Acquire(ctx, 1); err != nil {
+		return err
 	}
-	for try := range lastReads {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(time.Duration(try) * resumePause / 2):
-		}
-		reading, cancel := context.WithCancelCause(ctx)
-		silence := time.AfterFunc(maxSilence, func() { cancel(errSilent) })
-		err = t.read(reading, false, silence)
-		silence.Stop()
-		cancel(nil)
-		if err != nil && errors.Is(context.Cause(reading), errSilent) {
-			return errSilent
-		}
-		if err == nil || errors.Is(err, errLost) || t.deleted.Load() ||
-			apierrors.IsNotFound(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) {
-			break
-		}
+	defer t.group.finalReads.Release(1)
+	var readErr error
+	waitErr := wait.ExponentialBackoffWithContext(ctx, finalReadBackoff, func(ctx context.Context) (bool, error) {
+		readErr = t.readWithSilenceTimeout(ctx)
+		return readErr == nil || !t.isRetriable(readErr), nil
+	})
+	return cmp.Or(readErr, waitErr)
+}
+
+func (t *logTail) isRetriable(err error) bool {
+	isLogGone := t.podDeleted.Load() || errors.Is(err, errLogRemoved) || apierrors.IsNotFound(err)
+	isRefused := apierrors.IsForbidden(err) || apierrors.IsBadRequest(err)
+	return !isLogGone && !isRefused && !errors.Is(err, errNodeSilent)
+}
+
+func (t *logTail) readWithSilenceTimeout(ctx context.Context) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	silenceTimer := time.AfterFunc(nodeSilenceTimeout, func() { cancel(errNodeSilent) })
+	defer silenceTimer.Stop()
+	err := t.read(ctx, false, silenceTimer)
+	if err != nil && errors.Is(context.Cause(ctx), errNodeSilent) {
+		return errNodeSilent
 	}
 	return err
 }
 
-// read writes the lines that have not been written yet. If silence is given, it runs only while
-// the node is being waited for, and not while a slow reader of the console is.
-func (t *tail) read(ctx context.Context, follow bool, silence *time.Timer) error {
+// read opens the log and prints the lines that have not been printed yet. If silenceTimer is not nil, it runs only
+// while read waits for the node, and not while read waits for a slow reader of the console.
+func (t *logTail) read(ctx context.Context, follow bool, silenceTimer *time.Timer) error {
 	options := &corev1.PodLogOptions{Container: t.container, Follow: follow, Timestamps: true}
-	if !t.since.IsZero() {
-		options.SinceTime = &metav1.Time{Time: t.since}
+	if !t.lastSecond.IsZero() {
+		options.SinceTime = &metav1.Time{Time: t.lastSecond}
 	}
-	log, err := t.OpenLog(ctx, t.pod, options)
+	log, err := t.group.openLog(ctx, t.pod, options)
 	if err != nil {
 		return err
 	}
 	defer log.Close()
-	lines := bufio.NewReader(log)
-	for skip := t.written; ; {
-		line, err := lines.ReadString('\n')
-		// A node stores a long line in pieces, each with its own time, and stamps only the first. So a read from
-		// some second on may begin with the end of a line that has been written.
-		stamp, _ := splitStamp(line)
-		remnant := options.SinceTime != nil && stamp.IsZero()
+	buffered := bufio.NewReader(log)
+	linesToSkip := t.linesInLastSecond
+	for {
+		line, err := buffered.ReadString('\n')
+		// A node stores a long line in pieces, each with its own time, and puts a timestamp only on the first. So a
+		// read that resumes from some second may begin with the end of a line that has been printed.
+		timestamp, _ := splitTimestamp(line)
+		isFragment := options.SinceTime != nil && timestamp.IsZero()
+		isNew := linesToSkip <= 0 && !isFragment
 		if err != nil {
-			return t.endRead(line, skip <= 0 && !remnant, err)
+			return t.handleEndOfRead(line, isNew, err)
 		}
-		if silence != nil {
-			silence.Stop()
+		if silenceTimer != nil {
+			silenceTimer.Stop()
 		}
-		if !remnant {
-			if skip <= 0 {
-				t.write(line)
-			}
-			skip--
+		if isNew {
+			t.printLine(line)
+		} else if !isFragment {
+			linesToSkip--
 		}
-		if silence != nil {
-			silence.Reset(maxSilence)
+		if silenceTimer != nil {
+			silenceTimer.Reset(nodeSilenceTimeout)
 		}
 	}
 }
 
-// endRead keeps the text after a read's last newline if it is new, and returns the error of the read, if it had one.
-func (t *tail) endRead(rest string, isNew bool, err error) error {
-	if protocol.IsKubeletError(rest) {
-		return errLost
+// handleEndOfRead takes the text after a read's last newline and the error that ended the read. It keeps the text if
+// that is new, and returns nil for a normal end.
+func (t *logTail) handleEndOfRead(partialLine string, isNew bool, err error) error {
+	if protocol.IsKubeletError(partialLine) {
+		return errLogRemoved
 	}
-	if isNew && len(rest) > len(t.unfinished) {
-		t.unfinished = rest
+	if isNew && len(partialLine) > len(t.partialLine) {
+		t.partialLine = partialLine
 	}
 	if errors.Is(err, io.EOF) {
 		return nil
@@ -220,27 +234,28 @@ func (t *tail) endRead(rest string, isNew bool, err error) error {
 	return err
 }
 
-func (t *tail) write(line string) {
-	at, text := splitStamp(strings.TrimSuffix(line, "\n"))
+func (t *logTail) printLine(line string) {
+	timestamp, text := splitTimestamp(strings.TrimSuffix(line, "\n"))
 	t.emit(text)
-	t.unfinished = ""
-	t.total++
-	t.last = text
-	t.flowing.Store(true)
-	switch second := at.Truncate(time.Second); {
-	case second.After(t.since):
-		t.since, t.written = second, 1
-	case second.Equal(t.since):
-		t.written++
+	t.partialLine = ""
+	t.lineCount++
+	t.lastLine = text
+	t.receivedLine.Store(true)
+	second := timestamp.Truncate(time.Second)
+	if second.After(t.lastSecond) {
+		t.lastSecond = second
+		t.linesInLastSecond = 1
+	} else if second.Equal(t.lastSecond) {
+		t.linesInLastSecond++
 	}
 }
 
-// splitStamp parts a line from the time that the node put before it.
-func splitStamp(line string) (time.Time, string) {
-	stamp, text, _ := strings.Cut(line, " ")
-	at, err := time.Parse(time.RFC3339Nano, stamp)
+// splitTimestamp separates a line from the timestamp that the node put before it. The time is zero if there is none.
+func splitTimestamp(line string) (time.Time, string) {
+	prefix, text, _ := strings.Cut(line, " ")
+	timestamp, err := time.Parse(time.RFC3339Nano, prefix)
 	if err != nil {
 		return time.Time{}, line
 	}
-	return at, text
+	return timestamp, text
 }

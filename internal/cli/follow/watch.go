@@ -3,7 +3,9 @@ package follow
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync/atomic"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -13,17 +15,19 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/kube/listwatch"
+	"windlass.dev/windlass/internal/kube/names"
 )
 
-// event is an object as it is now, or as it was last seen if it is gone.
+// event carries the latest version of an object. If the object has been deleted, that is the last version seen.
 type event struct {
-	object client.Object
-	gone   bool
+	object  client.Object
+	deleted bool
 }
 
-// watch delivers the changes of the subject and of what it makes, until ctx ends. It calls abort
-// if the subject may not be watched; without the rest, its end can still be told.
-func (s *session) watch(ctx context.Context, abort func(error)) <-chan event {
+// startWatches returns a channel with the changes of the subject and of its descendants, until ctx ends. It calls abort
+// if the user may not watch the subject. If the user may not watch the descendants, it only warns, because the
+// subject's end can still be reported.
+func (s *session) startWatches(ctx context.Context, abort func(error)) <-chan event {
 	events := make(chan event)
 	send := func(e event) {
 		select {
@@ -31,57 +35,139 @@ func (s *session) watch(ctx context.Context, abort func(error)) <-chan event {
 		case <-ctx.Done():
 		}
 	}
-	own := listwatch.Feed{Object: &v1alpha1.WorkflowRun{}, List: &v1alpha1.WorkflowRunList{}, OnStatus: s.complaints(title(s.subject), abort)}
-	if _, alone := s.subject.(*v1alpha1.Stage); alone {
-		own.Object, own.List = &v1alpha1.Stage{}, &v1alpha1.StageList{}
+	feeds := []listwatch.Feed{
+		s.subjectFeed(send, abort),
+		s.descendantFeed("nested runs", &v1alpha1.WorkflowRun{}, &v1alpha1.WorkflowRunList{}),
+		s.descendantFeed("stages", &v1alpha1.Stage{}, &v1alpha1.StageList{}),
 	}
-	own.Filter = client.MatchingFields{"metadata.name": s.subject.GetName()}
-	// An informer says nothing of an object that went before its first list, or that was replaced.
-	own.OnList = func(list client.ObjectList) {
-		if items, _ := meta.ExtractList(list); len(items) == 0 || items[0].(client.Object).GetUID() != s.subject.GetUID() {
-			send(event{object: s.subject, gone: true})
-		}
+	if s.OpenLog != nil {
+		feeds = append(feeds, s.descendantFeed("pods", &corev1.Pod{}, &corev1.PodList{}))
 	}
-	for _, source := range []listwatch.Feed{
-		own,
-		{Object: &v1alpha1.WorkflowRun{}, List: &v1alpha1.WorkflowRunList{}, Filter: s.selector(), OnStatus: s.complaints("nested runs", nil)},
-		{Object: &v1alpha1.Stage{}, List: &v1alpha1.StageList{}, Filter: s.selector(), OnStatus: s.complaints("stages", nil)},
-		{Object: &corev1.Pod{}, List: &corev1.PodList{}, Filter: s.selector(), OnStatus: s.complaints("pods", nil)},
-	} {
-		if _, pods := source.Object.(*corev1.Pod); pods && s.OpenLog == nil {
-			continue
-		}
-		source.Client, source.Namespace = s.Client, s.namespaceOf(source.List)
-		_, run, _ := source.NewInformer(sending(send), nil)
-		s.workers.Go(func() { run(ctx) })
+	for _, feed := range feeds {
+		_, runInformer, _ := feed.NewInformer(newEventHandler(send), nil)
+		s.goroutines.Go(func() { runInformer(ctx) })
 	}
 	return events
 }
 
-func sending(send func(event)) cache.ResourceEventHandler {
+func (s *session) subjectFeed(send func(event), abort func(error)) listwatch.Feed {
+	feed := listwatch.Feed{
+		Client:    s.Client,
+		Object:    &v1alpha1.WorkflowRun{},
+		List:      &v1alpha1.WorkflowRunList{},
+		Namespace: s.subject.GetNamespace(),
+		Filter:    client.MatchingFields{"metadata.name": s.subject.GetName()},
+		OnStatus:  s.newWatchErrorHandler(Title(s.subject), abort),
+	}
+	if isStandaloneStage(s.subject) {
+		feed.Object = &v1alpha1.Stage{}
+		feed.List = &v1alpha1.StageList{}
+	}
+	// An informer reports no deletion of an object that was deleted before its first list, or replaced by another.
+	feed.OnList = func(list client.ObjectList) {
+		items, _ := meta.ExtractList(list)
+		if len(items) == 0 || items[0].(client.Object).GetUID() != s.subject.GetUID() {
+			send(event{object: s.subject, deleted: true})
+		}
+	}
+	return feed
+}
+
+func (s *session) descendantFeed(description string, object client.Object, list client.ObjectList) listwatch.Feed {
+	return listwatch.Feed{
+		Client:    s.Client,
+		Object:    object,
+		List:      list,
+		Namespace: s.namespaceOf(list),
+		Filter:    s.descendantSelector(),
+		OnStatus:  s.newWatchErrorHandler(description, nil),
+	}
+}
+
+// descendantSelector matches the subject's descendants. It also matches other objects, such as those left by an earlier
+// subject of the same name, and descendants.locate filters those out.
+func (s *session) descendantSelector() client.MatchingLabels {
+	stage, isStage := s.subject.(*v1alpha1.Stage)
+	if !isStage {
+		return client.MatchingLabels{v1alpha1.LabelRun: names.LabelValue(s.subject.GetName())}
+	}
+	if stage.Spec.Uses != nil {
+		// The descendants of the Stage's nested runs have the labels of those runs, and none of the Stage's.
+		return client.MatchingLabels{}
+	}
+	if stageName, found := stage.Labels[v1alpha1.LabelStage]; found {
+		return client.MatchingLabels{v1alpha1.LabelStage: stageName}
+	}
+	return client.MatchingLabels{v1alpha1.LabelStage: names.LabelValue(stage.Name)}
+}
+
+func newEventHandler(send func(event)) cache.ResourceEventHandler {
 	return cache.ResourceEventHandlerFuncs{
 		AddFunc:    func(object any) { send(event{object: object.(client.Object)}) },
 		UpdateFunc: func(_, object any) { send(event{object: object.(client.Object)}) },
 		DeleteFunc: func(object any) {
-			if missed, ok := object.(cache.DeletedFinalStateUnknown); ok {
-				object = missed.Obj
+			if tombstone, ok := object.(cache.DeletedFinalStateUnknown); ok {
+				object = tombstone.Obj
 			}
-			send(event{object: object.(client.Object), gone: true})
+			send(event{object: object.(client.Object), deleted: true})
 		},
 	}
 }
 
-// complaints makes an outage one warning. It passes a refusal to denied, if that is set.
-func (s *session) complaints(what string, denied func(error)) func(error) {
-	var failing atomic.Bool
+// newWatchErrorHandler returns a function that takes the result of each attempt to list or watch. It warns once for
+// each outage. If onForbidden is set, a Forbidden error goes to that instead.
+func (s *session) newWatchErrorHandler(description string, onForbidden func(error)) func(error) {
+	var isFailing atomic.Bool
 	return func(err error) {
-		switch {
-		case err == nil:
-			failing.Store(false)
-		case apierrors.IsForbidden(err) && denied != nil:
-			denied(fmt.Errorf("cannot follow %s: %w", what, err))
-		case !failing.Swap(true):
-			s.Console.Warn(fmt.Sprintf("cannot watch %s, and will keep trying: %v", what, err))
+		if apierrors.IsForbidden(err) && onForbidden != nil {
+			onForbidden(fmt.Errorf("cannot follow %s: %w", description, err))
+			return
+		}
+		wasFailing := isFailing.Swap(err != nil)
+		if err != nil && !wasFailing {
+			s.Console.Warn(fmt.Sprintf("cannot watch %s, and will keep trying: %v", description, err))
 		}
 	}
+}
+
+// listDescendants reads the nested runs, the pods and the Stages from the API server. The Stages come last and are
+// sorted by when they ended, so that their final lines are printed in that order, after their logs.
+func (s *session) listDescendants(ctx context.Context) []client.Object {
+	var (
+		runs   v1alpha1.WorkflowRunList
+		pods   corev1.PodList
+		stages v1alpha1.StageList
+	)
+	s.listOrWarn(ctx, &runs)
+	if s.OpenLog != nil {
+		s.listOrWarn(ctx, &pods)
+	}
+	s.listOrWarn(ctx, &stages)
+	slices.SortStableFunc(stages.Items, func(a, b v1alpha1.Stage) int { return finishedAt(&a).Compare(finishedAt(&b)) })
+
+	var objects []client.Object
+	for i := range runs.Items {
+		objects = append(objects, &runs.Items[i])
+	}
+	for i := range pods.Items {
+		objects = append(objects, &pods.Items[i])
+	}
+	for i := range stages.Items {
+		objects = append(objects, &stages.Items[i])
+	}
+	return objects
+}
+
+func (s *session) listOrWarn(ctx context.Context, list client.ObjectList) {
+	err := s.Client.List(ctx, list, client.InNamespace(s.namespaceOf(list)), s.descendantSelector())
+	if err != nil && ctx.Err() == nil {
+		s.Console.Warn(fmt.Sprintf("the last lines of %s may be missing: %v", Title(s.subject), err))
+	}
+}
+
+func finishedAt(stage *v1alpha1.Stage) time.Time {
+	if stage.Status.FinishedAt == nil {
+		return time.Time{}
+	}
+	return stage.Status.FinishedAt.Time
 }

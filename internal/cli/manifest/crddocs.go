@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"encoding/json"
+	"fmt"
 	"io/fs"
 	"reflect"
 	"strings"
@@ -13,54 +14,73 @@ import (
 	"windlass.dev/windlass/config"
 )
 
-// crdDocs is what the comments and markers of the types say. A program has them only in the CRDs.
+// crdDocs holds the doc comments and the enum markers of the API types. Reflection cannot see those, so they are read
+// from the CRDs that were generated from them.
 type crdDocs struct {
 	descriptions map[structField]string
 	enums        map[reflect.Type][]any
 }
 
+// structField identifies a field by its struct and its Go name.
 type structField struct {
-	of   reflect.Type
-	name string
+	owner reflect.Type
+	name  string
 }
 
-func readCRDs() (*crdDocs, error) {
-	k := &crdDocs{descriptions: map[structField]string{}, enums: map[reflect.Type][]any{}}
-	for _, kind := range kinds {
-		text, err := fs.ReadFile(config.FS, "crd/bases/"+v1alpha1.GroupVersion.Group+"_"+strings.ToLower(kind.Name())+"s.yaml")
+// swaggerDocumented is implemented by Kubernetes' own types.
+type swaggerDocumented interface {
+	SwaggerDoc() map[string]string
+}
+
+func readCRDDocs() (*crdDocs, error) {
+	docs := &crdDocs{descriptions: map[structField]string{}, enums: map[reflect.Type][]any{}}
+	for _, kind := range schemaKinds {
+		path := fmt.Sprintf("crd/bases/%s_%ss.yaml", v1alpha1.GroupVersion.Group, strings.ToLower(kind.Name()))
+		text, err := fs.ReadFile(config.FS, path)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("reading the CRD of %s: %w", kind.Name(), err)
 		}
 		var crd apiextensionsv1.CustomResourceDefinition
 		if err := yaml.Unmarshal(text, &crd); err != nil {
-			return nil, err
+			return nil, fmt.Errorf("decoding the CRD of %s: %w", kind.Name(), err)
 		}
-		k.learn(kind, crd.Spec.Versions[0].Schema.OpenAPIV3Schema)
+		docs.collect(kind, crd.Spec.Versions[0].Schema.OpenAPIV3Schema)
 	}
-	return k, nil
+	return docs, nil
 }
 
-// learn walks a type beside its part of a CRD.
-func (k *crdDocs) learn(typ reflect.Type, props *apiextensionsv1.JSONSchemaProps) {
-	switch kind := typ.Kind(); {
+// collect walks a Go type and its schema in the CRD side by side.
+func (d *crdDocs) collect(goType reflect.Type, schema *apiextensionsv1.JSONSchemaProps) {
+	kind := goType.Kind()
+	isNamedString := kind == reflect.String && goType.PkgPath() != ""
+	switch {
 	case kind == reflect.Pointer:
-		k.learn(typ.Elem(), props)
-	case kind == reflect.Slice && props.Items != nil:
-		k.learn(typ.Elem(), props.Items.Schema)
-	case kind == reflect.String && typ.PkgPath() != "" && k.enums[typ] == nil:
-		for _, choice := range props.Enum {
-			k.enums[typ] = append(k.enums[typ], json.RawMessage(choice.Raw))
+		d.collect(goType.Elem(), schema)
+	case kind == reflect.Slice && schema.Items != nil:
+		d.collect(goType.Elem(), schema.Items.Schema)
+	case isNamedString && d.enums[goType] == nil:
+		for _, choice := range schema.Enum {
+			d.enums[goType] = append(d.enums[goType], json.RawMessage(choice.Raw))
 		}
 	case kind == reflect.Struct:
-		for field := range typ.Fields() {
-			if inner, found := props.Properties[jsonName(field)]; found {
-				k.descriptions[structField{typ, field.Name}] = strings.ReplaceAll(inner.Description, "\n", " ")
-				k.learn(field.Type, &inner)
+		for field := range goType.Fields() {
+			if fieldSchema, found := schema.Properties[jsonName(field)]; found {
+				d.descriptions[structField{goType, field.Name}] = strings.ReplaceAll(fieldSchema.Description, "\n", " ")
+				d.collect(field.Type, &fieldSchema)
 			} else if field.Anonymous {
-				k.learn(field.Type, props)
+				d.collect(field.Type, schema)
 			}
 		}
 	}
+}
+
+// describeField returns the description of a field of one of Windlass's or Kubernetes' types.
+func (d *crdDocs) describeField(owner reflect.Type, name string) string {
+	if documented, ok := reflect.Zero(owner).Interface().(swaggerDocumented); ok && isKubernetesType(owner) {
+		field, _ := owner.FieldByName(name)
+		return documented.SwaggerDoc()[jsonName(field)]
+	}
+	return d.descriptions[structField{owner, name}]
 }
 
 func jsonName(field reflect.StructField) string {
@@ -68,11 +88,6 @@ func jsonName(field reflect.StructField) string {
 	return name
 }
 
-// describe also knows the fields of Kubernetes' types, which describe themselves.
-func (k *crdDocs) describe(typ reflect.Type, name string) string {
-	if documented, ok := reflect.Zero(typ).Interface().(interface{ SwaggerDoc() map[string]string }); ok && strings.HasPrefix(typ.PkgPath(), "k8s.io/") {
-		field, _ := typ.FieldByName(name)
-		return documented.SwaggerDoc()[jsonName(field)]
-	}
-	return k.descriptions[structField{typ, name}]
+func isKubernetesType(goType reflect.Type) bool {
+	return strings.HasPrefix(goType.PkgPath(), "k8s.io/")
 }

@@ -1,80 +1,82 @@
 package manifest
 
 import (
-	"errors"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 )
 
-// Extensions are those of the files that a folder is searched for.
+// StdinName is what messages call the path "-".
+const StdinName = "standard input"
+
+// Extensions are the extensions of the files that are read from a folder.
 var Extensions = []string{".yaml", ".yml", ".json"}
 
-// ForEachFile hands over every file, every file in a folder, and stdin for the path "-". It goes on after one that
-// cannot be read, and returns an Error for each.
+// ForEachFile calls read for each file among the paths, for each file in a folder or its subfolders, and for stdin if a
+// path is "-". It continues after a failure, and returns an Error for each.
 func ForEachFile(paths []string, stdin io.Reader, read func(name string, content io.Reader) error) []error {
-	w := walker{read: read, seen: map[string]bool{}}
+	walker := fileWalker{read: read, visited: map[string]bool{}}
 	for _, path := range paths {
-		if path == "-" {
-			w.note("standard input", read("standard input", stdin))
-		} else if info, err := os.Stat(path); err == nil && info.IsDir() {
-			w.folder(path)
-		} else {
-			w.file(path)
+		switch {
+		case path == "-":
+			walker.addError(StdinName, read(StdinName, stdin))
+		case isFolder(path):
+			walker.visitFolder(path)
+		default:
+			walker.visitFile(path)
 		}
 	}
-	return w.errs
+	return walker.errs
 }
 
-type walker struct {
-	read func(string, io.Reader) error
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+type fileWalker struct {
+	read func(name string, content io.Reader) error
 	errs []error
-	// seen keeps a file that is named twice, say also through its folder, from being run twice.
-	seen map[string]bool
+	// visited keeps a file from being run twice if it is named twice, for example by itself and through its folder.
+	visited map[string]bool
 }
 
-func failure(where Position, err error) error {
-	if placed, ok := errors.AsType[Error](err); ok {
-		return placed
-	}
-	if failure, ok := errors.AsType[*fs.PathError](err); ok {
-		err = failure.Err
-	}
-	return Error{where, err}
-}
-
-func (w *walker) note(path string, err error) {
+// addError does nothing if err is nil.
+func (w *fileWalker) addError(path string, err error) {
 	if err != nil {
-		w.errs = append(w.errs, failure(Position{File: path}, err))
+		w.errs = append(w.errs, errorAt(Position{File: path}, err))
 	}
 }
 
-func (w *walker) folder(path string) {
+func (w *fileWalker) visitFolder(path string) {
 	entries, err := os.ReadDir(path)
-	w.note(path, err)
+	w.addError(path, err)
 	for _, entry := range entries {
-		switch name := entry.Name(); {
-		case strings.HasPrefix(name, "."):
-		case entry.IsDir():
-			w.folder(filepath.Join(path, name))
-		case slices.Contains(Extensions, strings.ToLower(filepath.Ext(name))):
-			w.file(filepath.Join(path, name))
+		name := entry.Name()
+		if strings.HasPrefix(name, ".") {
+			continue
+		}
+		if entry.IsDir() {
+			w.visitFolder(filepath.Join(path, name))
+		} else if slices.Contains(Extensions, strings.ToLower(filepath.Ext(name))) {
+			w.visitFile(filepath.Join(path, name))
 		}
 	}
 }
 
-func (w *walker) file(path string) {
-	if w.seen[filepath.Clean(path)] {
+func (w *fileWalker) visitFile(path string) {
+	cleanPath := filepath.Clean(path)
+	if w.visited[cleanPath] {
 		return
 	}
-	w.seen[filepath.Clean(path)] = true
+	w.visited[cleanPath] = true
 	file, err := os.Open(path)
-	if err == nil {
-		defer file.Close()
-		err = w.read(path, file)
+	if err != nil {
+		w.addError(path, err)
+		return
 	}
-	w.note(path, err)
+	defer file.Close()
+	w.addError(path, w.read(path, file))
 }

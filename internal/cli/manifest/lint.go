@@ -1,9 +1,7 @@
-// Package manifest decides, without a cluster, what admission would say of the objects in some files.
 package manifest
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -15,21 +13,21 @@ import (
 	"windlass.dev/windlass/internal/spec/suggest"
 )
 
-// LintReport is what was found.
-type LintReport struct {
-	// Checked counts Windlass's objects. Those of other API groups are passed over.
-	Checked  int       `json:"checked"`
-	Findings []Finding `json:"findings"`
-}
-
-// The severities. A reference to a Workflow that the files do not hold is a warning, since whether it
-// is a mistake depends on where they are to be applied.
+// The severities of a finding. The only warning is a reference to a Workflow that is not in the files. Whether that is
+// a mistake depends on the cluster that the files will be applied to.
 const (
 	SeverityError   = "error"
 	SeverityWarning = "warning"
 )
 
-// Finding is one mistake or unresolved reference.
+// LintReport is the result of Lint. `windlass lint -o json` prints it.
+type LintReport struct {
+	// Checked counts Windlass's objects. Objects of other API groups are skipped.
+	Checked  int       `json:"checked"`
+	Findings []Finding `json:"findings"`
+}
+
+// Finding is one mistake, or one reference that could not be resolved.
 type Finding struct {
 	Position
 	Severity string `json:"severity"`
@@ -39,28 +37,15 @@ type Finding struct {
 	Message string `json:"message"`
 }
 
-// String is the finding without its severity.
+// String formats the finding without its severity.
 func (f Finding) String() string {
 	parts := []string{f.Position.String(), f.Object, f.Field, f.Message}
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": ")
 }
 
-func (r *LintReport) add(severity string, object Object, field, message string) {
-	r.Findings = append(r.Findings, Finding{Position: object.Locate(field), Severity: severity, Object: object.Title(), Field: field, Message: message})
-}
-
-// ReadErrorFindings returns a finding for each error of manifest.Read.
-func ReadErrorFindings(errs []error) []Finding {
-	findings := []Finding{}
-	for _, err := range errs {
-		failure, _ := errors.AsType[Error](err)
-		findings = append(findings, Finding{Position: failure.Position, Severity: SeverityError, Message: failure.Cause.Error()})
-	}
-	return findings
-}
-
 // ErrorCount counts the findings that are errors.
-func (r LintReport) ErrorCount() (count int) {
+func (r LintReport) ErrorCount() int {
+	count := 0
 	for _, finding := range r.Findings {
 		if finding.Severity == SeverityError {
 			count++
@@ -69,110 +54,143 @@ func (r LintReport) ErrorCount() (count int) {
 	return count
 }
 
-// Lint reviews each of Windlass's objects. The error is for a failure to judge.
+// ReadErrorFindings converts the errors of Read to findings.
+func ReadErrorFindings(errs []error) []Finding {
+	findings := []Finding{}
+	for _, err := range errs {
+		readErr, _ := errors.AsType[Error](err)
+		findings = append(findings, Finding{
+			Position: readErr.Position,
+			Severity: SeverityError,
+			Message:  readErr.Cause.Error(),
+		})
+	}
+	return findings
+}
+
+// Lint checks each of Windlass's objects as the admission webhook would. Mistakes in the objects are in the report. An
+// error means that the checks could not be run.
 func Lint(ctx context.Context, objects []Object) (LintReport, error) {
-	c := linter{reviewer: admission.Reviewer{Programs: compile.NewCache()}, workflows: Workflows(objects)}
+	l := linter{reviewer: admission.Reviewer{Programs: compile.NewCache()}, workflows: Workflows(objects)}
 	for _, object := range objects {
 		if !object.IsWindlass() {
-			if _, near := suggest.Nearest(object.GroupVersionKind().Group, []string{v1alpha1.GroupVersion.Group}); near && slices.Contains(admission.Kinds, object.GetKind()) {
-				c.report.add(SeverityError, object, "apiVersion", fmt.Sprintf("did you mean %q?", v1alpha1.GroupVersion))
-			}
+			l.checkMisspeltGroup(object)
 			continue
 		}
-		if err := c.check(ctx, object); err != nil {
+		if err := l.checkObject(ctx, object); err != nil {
 			return LintReport{}, fmt.Errorf("%s: %w", object, err)
 		}
 	}
-	return c.report, nil
+	return l.report, nil
 }
 
-// ExplainNoWindlassObjects explains input that holds none of Windlass's objects.
+// ExplainNoWindlassObjects returns the error message for input that has none of Windlass's objects.
 func ExplainNoWindlassObjects(objects []Object) string {
-	if slices.ContainsFunc(objects, func(object Object) bool { return strings.HasPrefix(object.GetAPIVersion(), "argoproj.io/") }) {
+	isArgo := func(object Object) bool { return strings.HasPrefix(object.GetAPIVersion(), "argoproj.io/") }
+	if slices.ContainsFunc(objects, isArgo) {
 		return "the input is for Argo: turn it into Windlass's with `windlass convert`"
 	}
-	found := "it is empty"
+	content := "it is empty"
 	if len(objects) > 0 {
-		found = fmt.Sprintf("%s is of %s", objects[0], objects[0].GetAPIVersion())
+		content = fmt.Sprintf("%s is of %s", objects[0], objects[0].GetAPIVersion())
 	}
-	return fmt.Sprintf("the input holds no Windlass object (%s): give a file with `apiVersion: %s` and one of the kinds %s",
-		found, v1alpha1.GroupVersion, strings.Join(admission.Kinds, ", "))
+	return fmt.Sprintf(
+		"the input holds no Windlass object (%s): give a file with `apiVersion: %s` and one of the kinds %s",
+		content, v1alpha1.GroupVersion, strings.Join(admission.Kinds, ", "))
 }
 
+// linter is the state of one call of Lint.
 type linter struct {
 	reviewer  admission.Reviewer
 	workflows []Object
 	report    LintReport
 }
 
-func (c *linter) check(ctx context.Context, object Object) error {
+func (l *linter) addFinding(severity string, object Object, field, message string) {
+	l.report.Findings = append(l.report.Findings, Finding{
+		Position: object.Locate(field),
+		Severity: severity,
+		Object:   object.Title(),
+		Field:    field,
+		Message:  message,
+	})
+}
+
+// checkMisspeltGroup catches an object that would be skipped only because of a typo in its apiVersion.
+func (l *linter) checkMisspeltGroup(object Object) {
+	_, isNearMiss := suggest.Nearest(object.GroupVersionKind().Group, []string{v1alpha1.GroupVersion.Group})
+	if isNearMiss && slices.Contains(admission.Kinds, object.GetKind()) {
+		l.addFinding(SeverityError, object, "apiVersion", fmt.Sprintf("did you mean %q?", v1alpha1.GroupVersion))
+	}
+}
+
+func (l *linter) checkObject(ctx context.Context, object Object) error {
 	raw, err := object.MarshalJSON()
 	if err != nil {
 		return err
 	}
-	mistakes, err := admission.ValidateEnvelope(raw)
+	envelopeErrs, err := admission.ValidateEnvelope(raw)
 	if err != nil {
 		return err
 	}
-	request := admission.Request{Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: object.GetName(), Object: raw}
-	request.FindWorkflow = func(_ context.Context, name string) (*v1alpha1.WorkflowSpec, error) { return c.spec(name, object), nil }
-	verdict, err := c.reviewer.Review(ctx, request)
+	result, err := l.reviewer.Review(ctx, admission.Request{
+		Kind:         object.GetKind(),
+		Namespace:    object.GetNamespace(),
+		Name:         object.GetName(),
+		Object:       raw,
+		FindWorkflow: WorkflowFinder(l.workflows, object),
+	})
 	if err != nil {
 		return err
 	}
-	c.report.Checked++
-	for _, mistake := range slices.Concat(mistakes, verdict.Errors) {
-		c.report.add(SeverityError, object, mistake.Field, mistake.ErrorBody())
+	l.report.Checked++
+	for _, fieldErr := range slices.Concat(envelopeErrs, result.Errors) {
+		l.addFinding(SeverityError, object, fieldErr.Field, fieldErr.ErrorBody())
 	}
-	for _, missing := range verdict.Missing {
-		found, others := c.find(missing.Name, object)
-		if found != nil {
-			continue // the Workflow's own check says why it cannot be read
+	for _, missing := range result.Missing {
+		workflow, otherNames := findWorkflow(l.workflows, missing.Name, object)
+		if workflow != nil {
+			continue // The Workflow is there but cannot be decoded, and its own check reports that.
 		}
-		line := fmt.Sprintf("Workflow %q is not in the files given", missing.Name)
-		if nearest, ok := suggest.Nearest(missing.Name, others); ok {
-			line += fmt.Sprintf(" (did you mean %q?)", nearest)
+		message := fmt.Sprintf("Workflow %q is not in the files given", missing.Name)
+		if nearest, ok := suggest.Nearest(missing.Name, otherNames); ok {
+			message += fmt.Sprintf(" (did you mean %q?)", nearest)
 		}
-		c.report.add(SeverityWarning, object, missing.Path.String(), line)
+		l.addFinding(SeverityWarning, object, missing.Path.String(), message)
 	}
 	return nil
 }
 
-// WorkflowFinder finds the Workflows among some objects, as one of them would.
-func WorkflowFinder(objects []Object, user Object) compile.WorkflowFinder {
-	c := linter{workflows: Workflows(objects)}
-	return func(_ context.Context, name string) (*v1alpha1.WorkflowSpec, error) { return c.spec(name, user), nil }
-}
-
-// Workflows returns those among some objects.
-func Workflows(objects []Object) []Object {
-	return slices.DeleteFunc(slices.Clone(objects), func(object Object) bool { return !object.Is(v1alpha1.KindWorkflow) })
-}
-
-// spec returns that of the Workflow which an object names, if the files hold a readable one.
-func (c *linter) spec(name string, user Object) *v1alpha1.WorkflowSpec {
-	found, _ := c.find(name, user)
-	if found == nil {
-		return nil
+// WorkflowFinder returns a finder that resolves the references of one object, the referrer, among the objects. A
+// Workflow that cannot be decoded counts as missing.
+func WorkflowFinder(objects []Object, referrer Object) compile.WorkflowFinder {
+	return func(_ context.Context, name string) (*v1alpha1.WorkflowSpec, error) {
+		if workflow, _ := findWorkflow(objects, name, referrer); workflow != nil {
+			if spec, err := DecodeSpec[v1alpha1.WorkflowSpec](*workflow); err == nil {
+				return spec, nil
+			}
+		}
+		return nil, nil
 	}
-	var spec v1alpha1.WorkflowSpec
-	if raw, err := json.Marshal(found.Object["spec"]); err != nil || json.Unmarshal(raw, &spec) != nil {
-		return nil
-	}
-	return &spec
 }
 
-// find prefers a Workflow in the run's own file, since unrelated files often use the same name.
-// An object that names no namespace may end up in any.
-func (c *linter) find(name string, run Object) (found *Object, others []string) {
-	for _, workflow := range c.workflows {
-		switch theirs, ours := workflow.GetNamespace(), run.GetNamespace(); {
-		case theirs != ours && theirs != "" && ours != "":
-		case workflow.GetName() != name:
-			others = append(others, workflow.GetName())
-		case found == nil || workflow.File == run.File:
-			found = &workflow
+// findWorkflow returns the Workflow that a referrer means by a name, or nil, and the names of the other Workflows that
+// it could refer to. It prefers a Workflow in the referrer's own file, because unrelated files often use the same name.
+func findWorkflow(objects []Object, name string, referrer Object) (workflow *Object, otherNames []string) {
+	for _, candidate := range objects {
+		if !candidate.Is(v1alpha1.KindWorkflow) || !mayShareNamespace(candidate, referrer) {
+			continue
+		}
+		if candidate.GetName() != name {
+			otherNames = append(otherNames, candidate.GetName())
+		} else if workflow == nil || candidate.File == referrer.File {
+			workflow = &candidate
 		}
 	}
-	return found, others
+	return workflow, otherNames
+}
+
+// mayShareNamespace is true if either object names no namespace, because that object may be applied to any.
+func mayShareNamespace(a, b Object) bool {
+	return a.GetNamespace() == b.GetNamespace() || a.GetNamespace() == "" || b.GetNamespace() == ""
 }

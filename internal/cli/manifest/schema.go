@@ -1,5 +1,3 @@
-// Package manifest decides the JSONSchema Schema with which an editor completes and checks Windlass's files. It
-// comes from the Go types, since the CRDs leave the largest parts open.
 package manifest
 
 import (
@@ -7,7 +5,6 @@ import (
 	"maps"
 	"path"
 	"reflect"
-	"strings"
 
 	"github.com/invopop/jsonschema"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -18,11 +15,16 @@ import (
 	"windlass.dev/windlass/internal/spec/strictjson"
 )
 
-// kinds holds those that people write.
-var kinds = []reflect.Type{reflect.TypeFor[v1alpha1.Workflow](), reflect.TypeFor[v1alpha1.WorkflowRun](), reflect.TypeFor[v1alpha1.Stage]()}
+// schemaKinds are the kinds that people write by hand.
+var schemaKinds = []reflect.Type{
+	reflect.TypeFor[v1alpha1.Workflow](),
+	reflect.TypeFor[v1alpha1.WorkflowRun](),
+	reflect.TypeFor[v1alpha1.Stage](),
+}
 
-// scalars holds the JSONSchema types of what decodes itself. Any other such type takes any value.
-var scalars = map[reflect.Type][]string{
+// customJSONTypes lists the JSON types that a Go type with its own UnmarshalJSON accepts. Such a type accepts any value
+// if it is not listed.
+var customJSONTypes = map[reflect.Type][]string{
 	reflect.TypeFor[v1alpha1.Condition](): {"string", "boolean"},
 	reflect.TypeFor[v1alpha1.Quantity]():  {"string", "number"},
 	reflect.TypeFor[resource.Quantity]():  {"string", "number"},
@@ -30,51 +32,71 @@ var scalars = map[reflect.Type][]string{
 	reflect.TypeFor[metav1.Time]():        {"string", "null"},
 }
 
-// JSONSchema returns the schema. An object of another API group passes it, so a file may hold those too.
+// JSONSchema returns the schema with which an editor completes and checks Windlass's files. Objects of other API groups
+// pass it, so a file may contain those too. It is generated from the Go types, because the CRDs have no schema for
+// their largest fields.
 func JSONSchema() ([]byte, error) {
-	known, err := readCRDs()
+	docs, err := readCRDDocs()
 	if err != nil {
 		return nil, err
 	}
-	reflector := jsonschema.Reflector{Anonymous: true, RequiredFromJSONSchemaTags: true, Namer: definitionName, Mapper: known.special, LookupComment: known.describe}
-	root := &jsonschema.Schema{Version: jsonschema.Version, Title: "Windlass " + v1alpha1.GroupVersion.String(), Definitions: jsonschema.Definitions{}}
-	ours := &jsonschema.Schema{Properties: jsonschema.NewProperties(), Required: []string{"kind", "spec"}}
-	names := &jsonschema.Schema{Enum: []any{v1alpha1.KindTaskSet}}
-	for _, kind := range kinds {
-		reflected := reflector.ReflectFromType(kind)
-		maps.Copy(root.Definitions, reflected.Definitions)
-		names.Enum = append(names.Enum, kind.Name())
-		ours.AllOf = append(ours.AllOf, &jsonschema.Schema{If: having("kind", kind.Name()), Then: &jsonschema.Schema{Ref: reflected.Ref}})
+	reflector := jsonschema.Reflector{
+		Anonymous:                  true,
+		RequiredFromJSONSchemaTags: true,
+		Namer:                      definitionName,
+		Mapper:                     func(goType reflect.Type) *jsonschema.Schema { return customSchema(docs, goType) },
+		LookupComment:              docs.describeField,
 	}
-	ours.Properties.Set("kind", names)
-	root.If, root.Then = having("apiVersion", v1alpha1.GroupVersion.String()), ours
+	windlassObject := &jsonschema.Schema{Properties: jsonschema.NewProperties(), Required: []string{"kind", "spec"}}
+	root := &jsonschema.Schema{
+		Version:     jsonschema.Version,
+		Title:       "Windlass " + v1alpha1.GroupVersion.String(),
+		Definitions: jsonschema.Definitions{},
+		If:          fieldEquals("apiVersion", v1alpha1.GroupVersion.String()),
+		Then:        windlassObject,
+	}
+	kindNames := []any{v1alpha1.KindTaskSet}
+	for _, kind := range schemaKinds {
+		kindSchema := reflector.ReflectFromType(kind)
+		maps.Copy(root.Definitions, kindSchema.Definitions)
+		kindNames = append(kindNames, kind.Name())
+		windlassObject.AllOf = append(windlassObject.AllOf, &jsonschema.Schema{
+			If:   fieldEquals("kind", kind.Name()),
+			Then: &jsonschema.Schema{Ref: kindSchema.Ref},
+		})
+	}
+	windlassObject.Properties.Set("kind", &jsonschema.Schema{Enum: kindNames})
 	return json.MarshalIndent(root, "", "  ")
 }
 
-func having(field, value string) *jsonschema.Schema {
+// fieldEquals returns a schema that matches the objects in which a field has a value.
+func fieldEquals(field, value string) *jsonschema.Schema {
 	condition := &jsonschema.Schema{Properties: jsonschema.NewProperties(), Required: []string{field}}
 	condition.Properties.Set(field, &jsonschema.Schema{Const: value})
 	return condition
 }
 
-// definitionName keeps Kubernetes' types apart from Windlass's of the same name.
-func definitionName(typ reflect.Type) string {
-	if typ.Name() != "" && strings.HasPrefix(typ.PkgPath(), "k8s.io/") {
-		return path.Base(path.Dir(typ.PkgPath())) + "." + typ.Name()
+// definitionName prefixes a Kubernetes type with its API group, as in core.Volume, because Windlass has types of the
+// same names.
+func definitionName(goType reflect.Type) string {
+	if goType.Name() != "" && isKubernetesType(goType) {
+		return path.Base(path.Dir(goType.PkgPath())) + "." + goType.Name()
 	}
-	return typ.Name()
+	return goType.Name()
 }
 
-func (k *crdDocs) special(typ reflect.Type) *jsonschema.Schema {
-	if choices := k.enums[typ]; choices != nil {
+// customSchema returns the schema of an enum, or of a type with its own UnmarshalJSON. For any other type it returns
+// nil, and the schema follows from the Go type.
+func customSchema(docs *crdDocs, goType reflect.Type) *jsonschema.Schema {
+	if choices := docs.enums[goType]; choices != nil {
 		return &jsonschema.Schema{Type: "string", Enum: choices}
 	}
-	if !strictjson.HasOwnDecoder(typ) {
+	if !strictjson.HasOwnDecoder(goType) {
 		return nil
 	}
-	either := &jsonschema.Schema{}
-	for _, kind := range scalars[typ] {
-		either.AnyOf = append(either.AnyOf, &jsonschema.Schema{Type: kind})
+	schema := &jsonschema.Schema{}
+	for _, jsonType := range customJSONTypes[goType] {
+		schema.AnyOf = append(schema.AnyOf, &jsonschema.Schema{Type: jsonType})
 	}
-	return either
+	return schema
 }

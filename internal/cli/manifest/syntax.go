@@ -14,119 +14,166 @@ import (
 )
 
 var (
-	// looksLikeJSON tells JSONSchema from YAML in its flow style, whose first key has no quotes.
-	looksLikeJSON = regexp.MustCompile(`^\s*\{\s*"`)
-	yamlPrefix    = regexp.MustCompile(`^(yaml: )?(line \d+: )?`)
+	// jsonStart tells JSON from YAML in flow style, whose first key has no quotes.
+	jsonStart = regexp.MustCompile(`^\s*\{\s*"`)
+	// yamlErrorPrefix matches what the YAML parser puts before its messages.
+	yamlErrorPrefix = regexp.MustCompile(`^(yaml: )?(line \d+: )?`)
 )
 
-// syntaxOf does what kubectl's decoder does not. It keeps positions, counted from the top of the file,
-// and in YAML it refuses a repeated key, by which a forgotten `---` would drop a whole object.
-func syntaxOf(text string) (documents []*yamlv3.Node, line, column int, err error) {
-	if !looksLikeJSON.MatchString(text) {
-		if documents, err = yamlSyntax(text); err != nil {
-			line, column, err = explainYAML(text, err)
+// parseSyntax returns a syntax tree for each document that is not empty. It does two things that kubectl's decoder does
+// not. It keeps positions, counted from the top of the file. And in YAML it refuses a repeated key, so that a forgotten
+// `---` cannot silently drop a whole object.
+func parseSyntax(file, text string) ([]*yamlv3.Node, error) {
+	if !jsonStart.MatchString(text) {
+		trees, err := parseYAML(text)
+		if err != nil {
+			return nil, explainYAMLError(file, text, err)
 		}
-		return documents, line, column, err
+		return trees, nil
 	}
-	if documents, line, column, err = jsonSyntax(text); err != nil {
-		// kubectl reads it as YAML then, which allows a comment or a last comma.
-		if documents, err := yamlSyntax(text); err == nil {
-			return documents, 0, 0, nil
-		}
+	trees, jsonErr := parseJSON(file, text)
+	if jsonErr == nil {
+		return trees, nil
 	}
-	return documents, line, column, err
+	// kubectl reads invalid JSON as YAML, which allows a comment or a trailing comma.
+	if trees, err := parseYAML(text); err == nil {
+		return trees, nil
+	}
+	return nil, jsonErr
 }
 
-func yamlSyntax(text string) (documents []*yamlv3.Node, err error) {
-	for decoder := yamlv3.NewDecoder(strings.NewReader(text)); ; {
+func parseYAML(text string) ([]*yamlv3.Node, error) {
+	var trees []*yamlv3.Node
+	decoder := yamlv3.NewDecoder(strings.NewReader(text))
+	for {
 		var document yamlv3.Node
 		err := decoder.Decode(&document)
 		if errors.Is(err, io.EOF) {
-			return documents, nil
+			return trees, nil
 		}
 		if err == nil {
+			// Repeated keys are only found when a node is decoded.
 			err = document.Decode(new(any))
 		}
-		if repeats, ok := errors.AsType[*yamlv3.TypeError](err); ok {
-			repeats.Errors = repeats.Errors[:1]
+		if repeatedKeys, ok := errors.AsType[*yamlv3.TypeError](err); ok {
+			repeatedKeys.Errors = repeatedKeys.Errors[:1]
 		}
 		if err != nil {
 			return nil, err
 		}
 		if root := document.Content[0]; root.Tag != "!!null" {
-			documents = append(documents, root)
+			trees = append(trees, root)
 		}
 	}
 }
 
-// explainYAML places a mistake at the start of its line. The parser names the line on which the block
-// around it begins, or none, so the line is found as the first by whose end the same mistake has been made.
-func explainYAML(text string, err error) (line, column int, _ error) {
+// explainYAMLError gives an error of the YAML parser a position and advice. The parser reports the line on which the
+// enclosing block begins, or no line at all. So this searches for the shortest prefix of the text that has the same
+// error, and points to the start of its last line.
+func explainYAMLError(file, text string, err error) Error {
 	lines := strings.SplitAfter(text, "\n")
 	index := sort.Search(len(lines)-1, func(last int) bool {
-		_, sooner := yamlSyntax(strings.Join(lines[:last+1], ""))
-		return sooner != nil && sooner.Error() == err.Error()
+		_, prefixErr := parseYAML(strings.Join(lines[:last+1], ""))
+		return prefixErr != nil && prefixErr.Error() == err.Error()
 	})
+	indent := len(lines[index]) - len(strings.TrimLeft(lines[index], " "))
+
 	message := err.Error() + " (indent with spaces, and quote a value that holds `${{` or `: `)"
-	if repeats, ok := errors.AsType[*yamlv3.TypeError](err); ok {
-		message = repeats.Errors[0] + ": remove one, or put a line of --- between two objects"
+	if repeatedKeys, ok := errors.AsType[*yamlv3.TypeError](err); ok {
+		message = repeatedKeys.Errors[0] + ": remove one, or put a line of --- between two objects"
 	} else if strings.Contains(message, "unknown anchor") {
 		message = err.Error() + ": define it earlier with &, or quote a value that starts with *"
 	}
-	return index + 1, len(lines[index]) - len(strings.TrimLeft(lines[index], " ")) + 1, errors.New(yamlPrefix.ReplaceAllString(message, ""))
-}
-
-// jsonReader makes the nodes that YAML's parser would, which cannot read all of JSONSchema's escapes, nor a stream of objects.
-type jsonReader struct {
-	*json.Decoder
-	text                 string
-	offset, line, column int
-}
-
-func jsonSyntax(text string) (documents []*yamlv3.Node, line, column int, err error) {
-	r := &jsonReader{Decoder: json.NewDecoder(strings.NewReader(text)), text: text, line: 1, column: 1}
-	// This finds the mistakes, and bounds the depth.
-	for whole := json.NewDecoder(strings.NewReader(text)); err == nil; {
-		err = whole.Decode(new(json.RawMessage))
+	return Error{
+		Position: Position{File: file, Line: index + 1, Column: indent + 1},
+		Cause:    errors.New(yamlErrorPrefix.ReplaceAllString(message, "")),
 	}
-	if mistake, ok := errors.AsType[*json.SyntaxError](err); ok {
-		r.moveTo(int(mistake.Offset) - 1)
-		return nil, r.line, r.column, fmt.Errorf("this is not JSON: %w", err)
+}
+
+// jsonParser builds the same syntax trees from JSON as the YAML parser would. That parser cannot be used, because it
+// knows neither all of JSON's escapes nor a stream of several objects.
+type jsonParser struct {
+	decoder *json.Decoder
+	text    string
+	// position is the line and the column of the byte at offset.
+	offset   int
+	position Position
+}
+
+func parseJSON(file, text string) ([]*yamlv3.Node, error) {
+	parser := &jsonParser{
+		decoder:  json.NewDecoder(strings.NewReader(text)),
+		text:     text,
+		position: Position{File: file, Line: 1, Column: 1},
+	}
+	if err := parser.validate(); err != nil {
+		return nil, err
+	}
+	var trees []*yamlv3.Node
+	parser.decoder.UseNumber()
+	for parser.decoder.More() {
+		trees = append(trees, parser.parseValue())
+	}
+	return trees, nil
+}
+
+// validate finds any syntax error. It also refuses JSON that is nested too deeply for parseValue's recursion.
+func (p *jsonParser) validate() error {
+	decoder := json.NewDecoder(strings.NewReader(p.text))
+	var err error
+	for err == nil {
+		err = decoder.Decode(new(json.RawMessage))
+	}
+	if syntaxErr, ok := errors.AsType[*json.SyntaxError](err); ok {
+		p.advanceTo(int(syntaxErr.Offset) - 1)
+		return Error{p.position, fmt.Errorf("this is not JSON: %w", err)}
 	}
 	if !errors.Is(err, io.EOF) {
-		r.moveTo(len(text))
-		return nil, r.line, r.column, errors.New("the JSON ends too soon: close each { and [")
+		p.advanceTo(len(p.text))
+		return Error{p.position, errors.New("the JSON ends too soon: close each { and [")}
 	}
-	for r.UseNumber(); r.More(); {
-		documents = append(documents, r.value())
-	}
-	return documents, 0, 0, nil
+	return nil
 }
 
-func (r *jsonReader) moveTo(offset int) {
-	passed := r.text[r.offset:max(r.offset, offset)]
-	if last := strings.LastIndexByte(passed, '\n'); last >= 0 {
-		r.line, r.column, passed = r.line+strings.Count(passed, "\n"), 1, passed[last+1:]
+// advanceTo moves the position forward to an offset in the text.
+func (p *jsonParser) advanceTo(offset int) {
+	skipped := p.text[p.offset:max(p.offset, offset)]
+	if lastNewline := strings.LastIndexByte(skipped, '\n'); lastNewline >= 0 {
+		p.position.Line += strings.Count(skipped, "\n")
+		p.position.Column = 1
+		skipped = skipped[lastNewline+1:]
 	}
-	r.offset, r.column = offset, r.column+utf8.RuneCountInString(passed)
+	p.position.Column += utf8.RuneCountInString(skipped)
+	p.offset = offset
 }
 
-func (r *jsonReader) value() *yamlv3.Node {
-	r.moveTo(len(r.text) - len(strings.TrimLeft(r.text[r.InputOffset():], " \t\n,:")))
-	node := &yamlv3.Node{Kind: yamlv3.ScalarNode, Line: r.line, Column: r.column}
-	switch token, _ := r.Token(); token { // the text has been checked
+func (p *jsonParser) parseValue() *yamlv3.Node {
+	// The decoder's offset is at the end of the previous token. The value starts after the separators.
+	fromValue := strings.TrimLeft(p.text[p.decoder.InputOffset():], " \t\n,:")
+	p.advanceTo(len(p.text) - len(fromValue))
+	node := &yamlv3.Node{Kind: yamlv3.ScalarNode, Line: p.position.Line, Column: p.position.Column}
+	token, _ := p.decoder.Token() // validate has checked the text.
+	switch token {
 	case nil:
 		node.Tag = "!!null"
-	case json.Delim('{'), json.Delim('['):
-		if node.Kind = yamlv3.SequenceNode; token == json.Delim('{') {
-			node.Kind = yamlv3.MappingNode
-		}
-		for r.More() {
-			node.Content = append(node.Content, r.value())
-		}
-		_, _ = r.Token() // the closing bracket
+	case json.Delim('{'):
+		node.Kind = yamlv3.MappingNode
+		node.Content = p.parseElements()
+	case json.Delim('['):
+		node.Kind = yamlv3.SequenceNode
+		node.Content = p.parseElements()
 	default:
 		node.Value = fmt.Sprint(token)
 	}
 	return node
+}
+
+// parseElements reads up to and including the closing bracket. In an object, keys and values alternate.
+func (p *jsonParser) parseElements() []*yamlv3.Node {
+	var elements []*yamlv3.Node
+	for p.decoder.More() {
+		elements = append(elements, p.parseValue())
+	}
+	_, _ = p.decoder.Token() // The closing bracket.
+	return elements
 }

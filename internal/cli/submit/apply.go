@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -20,69 +21,86 @@ import (
 	"windlass.dev/windlass/internal/cli/manifest"
 )
 
-// An object is written as kubectl would write it, so that a later `kubectl apply` can remove any of its fields.
-// A client-side apply goes by the annotation with the last applied configuration, and a server-side apply by who owns
-// each field.
+// Objects are written as kubectl would write them, so that a later `kubectl apply` can remove any of their fields. A
+// client-side apply finds the fields to remove in the last-applied annotation. A server-side apply removes the fields
+// that it owns. So both the annotation and the owner have to be right.
 const (
-	serverSide = client.FieldOwner("kubectl")
-	clientSide = client.FieldOwner("kubectl-client-side-apply")
+	kubectlServerSide = client.FieldOwner("kubectl")
+	kubectlClientSide = client.FieldOwner("kubectl-client-side-apply")
 )
 
-// apply creates an object, or makes the stored one like it.
+// apply creates an object, or updates the stored one to match it.
 func (s Submitter) apply(ctx context.Context, object manifest.Object) error {
-	wanted := withLastApplied(object.Unstructured)
+	desired := withLastApplied(object.Unstructured)
 	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-		stored, err := s.stored(ctx, object)
-		switch isWorkflow := object.Is(v1alpha1.KindWorkflow); {
-		case err != nil:
-			return err
-		case isWorkflow && stored == nil:
-			stored = wanted.DeepCopy()
-			err = s.Client.Create(ctx, stored, clientSide)
-		case isWorkflow:
-			err = s.replace(ctx, stored, wanted)
-		default:
-			return s.applyServerSide(ctx, stored, wanted)
-		}
+		stored, err := s.getStored(ctx, object)
 		if err != nil {
 			return err
 		}
-		return s.handToKubectl(ctx, stored)
+		if object.Is(v1alpha1.KindWorkflow) {
+			return s.createOrReplaceWorkflow(ctx, stored, desired)
+		}
+		return s.applyServerSide(ctx, stored, desired)
 	})
 }
 
-// replace makes a Workflow's spec exactly the file's. Applying it would keep the fields that
-// another client had set, and the run would not be of what was linted.
-func (s Submitter) replace(ctx context.Context, stored, wanted *unstructured.Unstructured) error {
-	stored.Object["spec"] = wanted.DeepCopy().Object["spec"]
-	stored.SetLabels(labels.Merge(stored.GetLabels(), wanted.GetLabels()))
-	stored.SetAnnotations(labels.Merge(withoutLastApplied(stored), wanted.GetAnnotations()))
-	return s.Client.Update(ctx, stored, clientSide)
+// getStored returns the object that the cluster has under an object's name, or nil.
+func (s Submitter) getStored(ctx context.Context, object manifest.Object) (*unstructured.Unstructured, error) {
+	if object.GetName() == "" {
+		return nil, nil
+	}
+	stored := &unstructured.Unstructured{}
+	stored.SetGroupVersionKind(object.GroupVersionKind())
+	err := s.Client.Get(ctx, client.ObjectKeyFromObject(object), stored)
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	return stored, err
 }
 
-// applyServerSide takes a nil stored object if there is none.
-func (s Submitter) applyServerSide(ctx context.Context, stored, wanted *unstructured.Unstructured) error {
+// createOrReplaceWorkflow makes a Workflow's spec exactly that of the file. Applying it would keep the fields that
+// another client has set, and then the run would not follow the workflow that was linted. stored may be nil.
+func (s Submitter) createOrReplaceWorkflow(ctx context.Context, stored, desired *unstructured.Unstructured) error {
+	if stored == nil {
+		created := desired.DeepCopy()
+		if err := s.Client.Create(ctx, created, kubectlClientSide); err != nil {
+			return err
+		}
+		return s.transferFieldsToKubectl(ctx, created)
+	}
+	stored.Object["spec"] = desired.DeepCopy().Object["spec"]
+	stored.SetLabels(labels.Merge(stored.GetLabels(), desired.GetLabels()))
+	stored.SetAnnotations(labels.Merge(annotationsWithoutLastApplied(stored), desired.GetAnnotations()))
+	if err := s.Client.Update(ctx, stored, kubectlClientSide); err != nil {
+		return err
+	}
+	return s.transferFieldsToKubectl(ctx, stored)
+}
+
+// applyServerSide does what `kubectl apply --server-side --force-conflicts` does. stored may be nil.
+func (s Submitter) applyServerSide(ctx context.Context, stored, desired *unstructured.Unstructured) error {
 	if stored != nil {
-		if err := s.handToKubectl(ctx, stored); err != nil {
+		if err := s.transferFieldsToKubectl(ctx, stored); err != nil {
 			return err
 		}
 	}
-	configuration := client.ApplyConfigurationFromUnstructured(wanted.DeepCopy())
-	return s.Client.Apply(ctx, configuration, serverSide, client.ForceOwnership)
+	configuration := client.ApplyConfigurationFromUnstructured(desired.DeepCopy())
+	return s.Client.Apply(ctx, configuration, kubectlServerSide, client.ForceOwnership)
 }
 
-// handToKubectl makes kubectl's server-side apply the owner of the fields that a client-side apply has set, and of
-// those that are stored as this program's.
-func (s Submitter) handToKubectl(ctx context.Context, stored *unstructured.Unstructured) error {
-	owners := slices.Clone(stored.GetManagedFields())
-	for i := range owners {
-		if owners[i].Manager == string(fieldOwner) { // Only the fields of an update can be handed over.
-			owners[i].Operation = metav1.ManagedFieldsOperationUpdate
+// transferFieldsToKubectl makes kubectl's server-side apply the owner of the fields that are owned by a client-side
+// apply or by this program.
+func (s Submitter) transferFieldsToKubectl(ctx context.Context, stored *unstructured.Unstructured) error {
+	managedFields := slices.Clone(stored.GetManagedFields())
+	for i := range managedFields {
+		if managedFields[i].Manager == string(windlassFieldOwner) {
+			// csaupgrade only transfers the fields of an update.
+			managedFields[i].Operation = metav1.ManagedFieldsOperationUpdate
 		}
 	}
-	stored.SetManagedFields(owners)
-	earlier := sets.New(string(clientSide), string(fieldOwner))
-	patch, err := csaupgrade.UpgradeManagedFieldsPatch(stored, earlier, string(serverSide))
+	stored.SetManagedFields(managedFields)
+	previousOwners := sets.New(string(kubectlClientSide), string(windlassFieldOwner))
+	patch, err := csaupgrade.UpgradeManagedFieldsPatch(stored, previousOwners, string(kubectlServerSide))
 	if err != nil {
 		return fmt.Errorf("reading who owns the fields: %w", err)
 	}
@@ -92,22 +110,22 @@ func (s Submitter) handToKubectl(ctx context.Context, stored *unstructured.Unstr
 	return s.Client.Patch(ctx, stored, client.RawPatch(types.JSONPatchType, patch))
 }
 
-// withLastApplied returns a copy of an object that holds itself in kubectl's annotation, if that has room for it.
-// A larger object cannot be applied client-side by kubectl either.
+// withLastApplied returns a copy of an object with kubectl's last-applied annotation. It leaves the annotation out if
+// the object is too large for it, and then kubectl cannot apply the object client-side either.
 func withLastApplied(object *unstructured.Unstructured) *unstructured.Unstructured {
 	annotated := object.DeepCopy()
-	own := withoutLastApplied(object)
-	annotated.SetAnnotations(own)
+	otherAnnotations := annotationsWithoutLastApplied(object)
+	annotated.SetAnnotations(otherAnnotations)
 	configuration, _ := annotated.MarshalJSON() // It was read from JSON.
-	all := labels.Merge(own, labels.Set{corev1.LastAppliedConfigAnnotation: string(configuration)})
-	if apivalidation.ValidateAnnotationsSize(all) == nil {
-		annotated.SetAnnotations(all)
+	annotations := labels.Merge(otherAnnotations, labels.Set{corev1.LastAppliedConfigAnnotation: string(configuration)})
+	if apivalidation.ValidateAnnotationsSize(annotations) == nil {
+		annotated.SetAnnotations(annotations)
 	}
 	return annotated
 }
 
-// withoutLastApplied returns an object's other annotations, or nil if it has none.
-func withoutLastApplied(object *unstructured.Unstructured) map[string]string {
+// annotationsWithoutLastApplied returns nil if the object has no other annotations.
+func annotationsWithoutLastApplied(object *unstructured.Unstructured) map[string]string {
 	annotations := object.GetAnnotations()
 	delete(annotations, corev1.LastAppliedConfigAnnotation)
 	if len(annotations) == 0 {

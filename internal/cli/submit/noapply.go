@@ -2,13 +2,11 @@ package submit
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -20,171 +18,188 @@ import (
 	"windlass.dev/windlass/internal/view/runtree"
 )
 
-// trial is a submission that changes no existing object and switches on no trigger.
-type trial struct {
+// noApplyPlanner plans a submission without --apply, which must change no existing object and start no trigger.
+//
+// The run must still follow the Workflows as the files have them. So a Workflow that cannot be stored is embedded: its
+// spec is copied into the `spec.definitions` of each run that uses it.
+type noApplyPlanner struct {
 	Submitter
-	// inFiles holds the files' Workflows, and carried those of them that the runs must bring along.
-	inFiles, carried map[client.ObjectKey]manifest.Object
-	notes            []string
+	// fileWorkflows holds all the Workflows in the files, and embeddedWorkflows those that are embedded.
+	fileWorkflows     map[client.ObjectKey]manifest.Object
+	embeddedWorkflows map[client.ObjectKey]manifest.Object
+	notes             []string
 }
 
-// try returns the objects that are to be created. Each run gets the specs of the Workflows that it needs and that are
-// not created. Nothing has been written when it returns.
-func (s Submitter) try(ctx context.Context, objects []manifest.Object) (fresh []manifest.Object, err error) {
-	t := &trial{
-		Submitter: s,
-		inFiles:   map[client.ObjectKey]manifest.Object{},
-		carried:   map[client.ObjectKey]manifest.Object{},
+// planWithoutApply returns the objects to create, with the Workflows embedded in the runs. It writes nothing.
+func (s Submitter) planWithoutApply(ctx context.Context, objects []manifest.Object) ([]manifest.Object, error) {
+	planner := &noApplyPlanner{
+		Submitter:         s,
+		fileWorkflows:     map[client.ObjectKey]manifest.Object{},
+		embeddedWorkflows: map[client.ObjectKey]manifest.Object{},
 	}
+	var toCreate []manifest.Object
 	for _, object := range objects {
-		create, err := t.consider(ctx, object)
+		create, err := planner.planObject(ctx, object)
 		if err != nil {
 			return nil, err
 		}
 		if create {
-			fresh = append(fresh, object)
+			toCreate = append(toCreate, object)
 		}
 	}
-	fresh, err = t.carryCallers(ctx, fresh)
+	toCreate, err := planner.embedDependentWorkflows(ctx, toCreate)
 	if err != nil {
 		return nil, err
 	}
-	for _, object := range fresh {
+	for _, object := range toCreate {
 		if !object.IsRunOrStage() {
 			continue
 		}
-		if err := t.equip(ctx, object); err != nil {
+		if err := planner.addDefinitions(ctx, object); err != nil {
 			return nil, err
 		}
 	}
-	for _, note := range t.notes {
+	for _, note := range planner.notes {
 		s.Note(note)
 	}
-	return fresh, nil
+	return toCreate, nil
 }
 
-// consider reports whether an object is to be created.
-func (t *trial) consider(ctx context.Context, object manifest.Object) (bool, error) {
+// planObject reports whether an object should be created. An existing object of another API group, such as a ConfigMap,
+// must be the same as in the files.
+func (p *noApplyPlanner) planObject(ctx context.Context, object manifest.Object) (create bool, err error) {
 	if runsOnce(object) {
 		return true, nil
 	}
-	stored, err := t.stored(ctx, object)
+	stored, err := p.getStored(ctx, object)
 	switch {
 	case err != nil:
-		return false, t.explain(object, err)
+		return false, p.explainError(object, err)
 	case object.Is(v1alpha1.KindWorkflow):
-		return t.considerWorkflow(object, stored), nil
+		return p.planWorkflow(object, stored), nil
 	case stored == nil:
 		return true, nil
 	}
+	// A dry run fills in the defaults, so that the two objects can be compared.
 	applied := object.DeepCopy()
-	err = t.Client.Apply(ctx, client.ApplyConfigurationFromUnstructured(applied),
-		serverSide, client.ForceOwnership, client.DryRunAll)
+	err = p.Client.Apply(ctx, client.ApplyConfigurationFromUnstructured(applied),
+		kubectlServerSide, client.ForceOwnership, client.DryRunAll)
 	if err != nil {
-		return false, t.explain(object, err)
+		return false, p.explainError(object, err)
 	}
-	if !equality.Semantic.DeepEqual(content(stored), content(applied)) {
+	if !equality.Semantic.DeepEqual(comparableContent(stored), comparableContent(applied)) {
 		return false, runtree.UserErrorf("%s differs from the one in the cluster, which other runs may use: "+
 			"add --apply to change that, or give this one another name", object)
 	}
 	return false, nil
 }
 
-func (t *trial) considerWorkflow(workflow manifest.Object, stored *unstructured.Unstructured) (create bool) {
-	key, spec := client.ObjectKeyFromObject(workflow), SpecOf(workflow)
-	t.inFiles[key] = workflow
+// planWorkflow reports whether a Workflow should be created, and embeds it if need be. stored may be nil.
+func (p *noApplyPlanner) planWorkflow(workflow manifest.Object, stored *unstructured.Unstructured) (create bool) {
+	key := client.ObjectKeyFromObject(workflow)
+	p.fileWorkflows[key] = workflow
 	if stored == nil && !HasActiveTriggers(workflow) {
 		return true
 	}
 	if stored == nil {
-		t.carried[key] = workflow
-		t.notef("Workflow %s is not stored, because its triggers would start runs. To store it, add --apply.",
+		p.embeddedWorkflows[key] = workflow
+		p.addNote("Workflow %s is not stored, because its triggers would start runs. To store it, add --apply.",
 			workflow.GetName())
 		return false
 	}
-	live := SpecOf(manifest.Object{Unstructured: stored})
-	if admission.IsSameWorkflow(live, spec) {
+	fileSpec := SpecOf(workflow)
+	storedSpec := SpecOf(manifest.Object{Unstructured: stored})
+	if admission.IsSameWorkflow(storedSpec, fileSpec) {
 		return false
 	}
-	t.notef("Workflow %s differs from the one in the cluster, which stays as it is: only this run uses the file's. "+
+	p.addNote("Workflow %s differs from the one in the cluster, which stays as it is: only this run uses the file's. "+
 		"To replace it, add --apply.", workflow.GetName())
-	live.Triggers, spec.Triggers = nil, nil
-	if !admission.IsSameWorkflow(live, spec) {
-		t.carried[key] = workflow
+	// If only the triggers differ, the stored Workflow gives the same run.
+	storedSpec.Triggers, fileSpec.Triggers = nil, nil
+	if !admission.IsSameWorkflow(storedSpec, fileSpec) {
+		p.embeddedWorkflows[key] = workflow
 	}
 	return false
 }
 
-// carryCallers returns the objects without the new Workflows that use a carried one, and has those carried too.
-// The cluster would check and run them against its own version, which may lack what they use.
-func (t *trial) carryCallers(ctx context.Context, objects []manifest.Object) (rest []manifest.Object, err error) {
+// embedDependentWorkflows embeds the new Workflows that use an embedded one, and returns the other objects. If such a
+// Workflow were stored, the cluster would check and run it against the stored version of the Workflow that it uses,
+// which may lack what it needs.
+func (p *noApplyPlanner) embedDependentWorkflows(
+	ctx context.Context, objects []manifest.Object,
+) ([]manifest.Object, error) {
+	var remaining []manifest.Object
 	for _, object := range objects {
-		used, err := t.carriedInUse(ctx, object.GetNamespace(), SpecOf(object), nil)
+		dependencies, err := p.findEmbeddedDependencies(ctx, object.GetNamespace(), SpecOf(object), nil)
 		if err != nil {
-			return nil, t.explain(object, err)
+			return nil, p.explainError(object, err)
 		}
-		if len(used) == 0 {
-			rest = append(rest, object)
+		if len(dependencies) == 0 {
+			remaining = append(remaining, object)
 			continue
 		}
-		t.carried[client.ObjectKeyFromObject(object)] = object
-		t.notef("Workflow %s is not stored, because it uses Workflow %s as only the files have it. "+
-			"To store both, add --apply.", object.GetName(), used[0].GetName())
+		p.embeddedWorkflows[client.ObjectKeyFromObject(object)] = object
+		p.addNote("Workflow %s is not stored, because it uses Workflow %s as only the files have it. "+
+			"To store both, add --apply.", object.GetName(), dependencies[0].GetName())
 	}
-	return rest, nil
+	return remaining, nil
 }
 
-// carriedInUse returns the carried Workflows that a spec uses, directly or not, in the order of their names.
-// The specs in own take the place of any others, and are not returned.
-func (t *trial) carriedInUse(
-	ctx context.Context, namespace string, spec *v1alpha1.WorkflowSpec, own map[string]v1alpha1.WorkflowSpec,
-) (used []manifest.Object, err error) {
-	if len(t.carried) == 0 {
+// findEmbeddedDependencies returns the embedded Workflows that a spec uses, directly or not, sorted by name. The specs
+// in ownDefinitions, which a run already has, take precedence over all others and are not returned.
+func (p *noApplyPlanner) findEmbeddedDependencies(
+	ctx context.Context, namespace string, spec *v1alpha1.WorkflowSpec, ownDefinitions map[string]v1alpha1.WorkflowSpec,
+) ([]manifest.Object, error) {
+	if len(p.embeddedWorkflows) == 0 {
 		return nil, nil
 	}
-	definitions, _, err := compile.GatherDefinitions(ctx, spec, nil, t.finder(namespace).WithAll(own))
+	gathered, _, err := compile.GatherDefinitions(ctx, spec, nil, p.workflowFinder(namespace).WithAll(ownDefinitions))
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range slices.Sorted(maps.Keys(definitions.Used)) {
-		workflow, carried := t.carried[client.ObjectKey{Namespace: namespace, Name: name}]
-		if _, replaced := own[name]; carried && !replaced {
-			used = append(used, workflow)
+	var dependencies []manifest.Object
+	for _, name := range slices.Sorted(maps.Keys(gathered.Used)) {
+		workflow, isEmbedded := p.embeddedWorkflows[client.ObjectKey{Namespace: namespace, Name: name}]
+		_, isOverridden := ownDefinitions[name]
+		if isEmbedded && !isOverridden {
+			dependencies = append(dependencies, workflow)
 		}
 	}
-	return used, nil
+	return dependencies, nil
 }
 
-func (t *trial) notef(format string, args ...any) {
-	t.notes = append(t.notes, fmt.Sprintf(format, args...))
+// runOrStageSpec decodes the fields with which a WorkflowRun or a Stage refers to Workflows.
+type runOrStageSpec struct {
+	v1alpha1.WorkflowRunSpec
+	Uses *v1alpha1.TemplateRef `json:"uses"`
 }
 
-// equip puts into a run's `spec.definitions` the carried Workflows that it uses, directly or not.
-func (t *trial) equip(ctx context.Context, run manifest.Object) error {
-	var spec struct {
-		v1alpha1.WorkflowRunSpec
-		Uses *v1alpha1.TemplateRef `json:"uses"`
+// asWorkflow returns the inline workflow, or else a workflow whose only stage makes the same reference.
+func (s *runOrStageSpec) asWorkflow() *v1alpha1.WorkflowSpec {
+	if s.Workflow != nil {
+		return s.Workflow
 	}
-	raw, _ := json.Marshal(run.Object["spec"]) // It was read from JSON.
-	_ = json.Unmarshal(raw, &spec)             // Lint has done the same.
-	entry := spec.Workflow
-	if spec.WorkflowRef != nil {
-		spec.Uses = &v1alpha1.TemplateRef{Workflow: spec.WorkflowRef.Name}
+	uses := s.Uses
+	if s.WorkflowRef != nil {
+		uses = &v1alpha1.TemplateRef{Workflow: s.WorkflowRef.Name}
 	}
-	if entry == nil {
-		entry = &v1alpha1.WorkflowSpec{Stages: []v1alpha1.StageDefinition{{Work: v1alpha1.Work{Uses: spec.Uses}}}}
-	}
-	used, err := t.carriedInUse(ctx, run.GetNamespace(), entry, spec.Definitions)
+	return &v1alpha1.WorkflowSpec{Stages: []v1alpha1.StageDefinition{{Work: v1alpha1.Work{Uses: uses}}}}
+}
+
+// addDefinitions copies the embedded Workflows that a run uses into its `spec.definitions`. A Stage has no such field.
+func (p *noApplyPlanner) addDefinitions(ctx context.Context, run manifest.Object) error {
+	spec, _ := manifest.DecodeSpec[runOrStageSpec](run) // Lint has checked the fields that are needed.
+	dependencies, err := p.findEmbeddedDependencies(ctx, run.GetNamespace(), spec.asWorkflow(), spec.Definitions)
 	if err != nil {
-		return t.explain(run, err)
+		return p.explainError(run, err)
 	}
-	for _, workflow := range used {
+	for _, workflow := range dependencies {
 		name := workflow.GetName()
 		if run.Is(v1alpha1.KindStage) {
 			return runtree.UserErrorf("%s uses Workflow %s, and a Stage can use only what the cluster has: "+
 				"add --apply to store the file's version, or use it from a WorkflowRun", run, name)
 		}
-		definition, _, _ := unstructured.NestedMap(workflow.Object, "spec") // Lint has found it to be a map.
+		definition, _, _ := unstructured.NestedMap(workflow.Object, "spec") // Lint has checked that it is a map.
 		delete(definition, "triggers")
 		if err := unstructured.SetNestedMap(run.Object, definition, "spec", "definitions", name); err != nil {
 			return runtree.UserErrorf("%s: %w", run, err)
@@ -193,42 +208,28 @@ func (t *trial) equip(ctx context.Context, run manifest.Object) error {
 	return nil
 }
 
-// finder looks for a Workflow in the files, and then in the cluster.
-func (t *trial) finder(namespace string) compile.WorkflowFinder {
+// workflowFinder looks for a Workflow in the files, and then in the cluster.
+func (p *noApplyPlanner) workflowFinder(namespace string) compile.WorkflowFinder {
+	findInCluster := definitions.NewFinder(p.Client, namespace)
 	return func(ctx context.Context, name string) (*v1alpha1.WorkflowSpec, error) {
-		if workflow, found := t.inFiles[client.ObjectKey{Namespace: namespace, Name: name}]; found {
+		if workflow, found := p.fileWorkflows[client.ObjectKey{Namespace: namespace, Name: name}]; found {
 			return SpecOf(workflow), nil
 		}
-		return definitions.NewFinder(t.Client, namespace)(ctx, name)
+		return findInCluster(ctx, name)
 	}
 }
 
-// stored returns the object that the cluster has under an object's name, or nil.
-func (s Submitter) stored(ctx context.Context, object manifest.Object) (*unstructured.Unstructured, error) {
-	if object.GetName() == "" {
-		return nil, nil
-	}
-	stored := &unstructured.Unstructured{}
-	stored.SetGroupVersionKind(object.GroupVersionKind())
-	err := s.Client.Get(ctx, client.ObjectKeyFromObject(object), stored)
-	if apierrors.IsNotFound(err) {
-		return nil, nil
-	}
-	return stored, err
+func (p *noApplyPlanner) addNote(format string, args ...any) {
+	p.notes = append(p.notes, fmt.Sprintf(format, args...))
 }
 
-// content returns an object without its status, and without the record of who wrote it and when.
-func content(object *unstructured.Unstructured) map[string]any {
-	bare := object.DeepCopy()
-	bare.SetManagedFields(nil)
-	bare.SetResourceVersion("")
-	bare.SetGeneration(0)
-	bare.SetAnnotations(withoutLastApplied(bare))
-	delete(bare.Object, "status")
-	return bare.Object
-}
-
-// HasActiveTriggers reports whether an object is a Workflow that starts runs by itself once it is stored.
-func HasActiveTriggers(object manifest.Object) bool {
-	return slices.ContainsFunc(SpecOf(object).Triggers, func(trigger v1alpha1.Trigger) bool { return !trigger.Suspend })
+// comparableContent returns an object without its status, and without the metadata that any write changes.
+func comparableContent(object *unstructured.Unstructured) map[string]any {
+	content := object.DeepCopy()
+	content.SetManagedFields(nil)
+	content.SetResourceVersion("")
+	content.SetGeneration(0)
+	content.SetAnnotations(annotationsWithoutLastApplied(content))
+	delete(content.Object, "status")
+	return content.Object
 }

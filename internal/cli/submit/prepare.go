@@ -1,7 +1,6 @@
 package submit
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,54 +11,94 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/cli/manifest"
+	"windlass.dev/windlass/internal/engine/backup"
 	"windlass.dev/windlass/internal/kube/names"
 	"windlass.dev/windlass/internal/spec/compile"
 	"windlass.dev/windlass/internal/spec/suggest"
 	"windlass.dev/windlass/internal/view/actions"
 )
 
-// ImpliedRun returns a run of the Workflow that Choose does.
-func ImpliedRun(objects []manifest.Object, name string) (manifest.Object, error) {
-	workflow, err := ChooseWorkflow(objects, name)
+// generatedSuffixLength is the length of the suffix that the API server adds to a generateName.
+const generatedSuffixLength = 5
+
+// StripClusterMetadata removes the metadata that an object has because it was saved from a cluster. With that metadata
+// the API server would refuse it, or the manager would take it for a restored run, which must not start.
+func StripClusterMetadata(object manifest.Object) {
+	for _, field := range []string{"resourceVersion", "uid", "managedFields"} {
+		unstructured.RemoveNestedField(object.Object, "metadata", field)
+	}
+	for _, key := range backup.StartAnnotationKeys {
+		unstructured.RemoveNestedField(object.Object, "metadata", "annotations", key)
+	}
+}
+
+// ImpliedRun returns the run to start when the files have none: a run of the Workflow that ChooseWorkflow returns.
+func ImpliedRun(objects []manifest.Object, workflowName string) (manifest.Object, error) {
+	workflow, err := ChooseWorkflow(objects, workflowName)
 	if err != nil {
 		return manifest.Object{}, err
 	}
 	return RunOf(workflow, workflow.File), nil
 }
 
-// ChooseWorkflow returns the Workflow of a name or, without one, the only Workflow that is there to be run.
+// ChooseWorkflow returns the Workflow with the given name. If the name is empty, it returns the one Workflow that has
+// stages and that no other Workflow uses.
 func ChooseWorkflow(objects []manifest.Object, name string) (manifest.Object, error) {
-	workflows := slices.DeleteFunc(slices.Clone(objects), func(o manifest.Object) bool { return !o.Is(v1alpha1.KindWorkflow) })
+	workflows := manifest.Workflows(objects)
 	if name != "" {
-		var others []string
-		for _, workflow := range workflows {
-			if others = append(others, workflow.GetName()); workflow.GetName() == name {
-				return workflow, nil
-			}
-		}
-		return manifest.Object{}, fmt.Errorf("the files hold no Workflow %q: %s", name, suggest.Advice(name, others))
+		return findWorkflowByName(workflows, name)
 	}
 	if len(workflows) == 0 {
 		return manifest.Object{}, errors.New("nothing to run: give a file with a Workflow, a WorkflowRun or a Stage")
 	}
-	if workflows = slices.DeleteFunc(workflows, func(o manifest.Object) bool { return len(SpecOf(o).Stages) == 0 }); len(workflows) == 0 {
-		return manifest.Object{}, errors.New("nothing to run, since a Workflow with only templates is a library: give a file that uses it too")
+	candidates := slices.DeleteFunc(workflows, func(workflow manifest.Object) bool {
+		return len(SpecOf(workflow).Stages) == 0
+	})
+	if len(candidates) == 0 {
+		return manifest.Object{}, errors.New(
+			"nothing to run, since a Workflow with only templates is a library: give a file that uses it too")
 	}
-	if unused := withoutUsed(workflows, objects); len(unused) > 0 {
-		workflows = unused
+	if unused := filterUnused(candidates, objects); len(unused) > 0 {
+		candidates = unused
 	}
-	if len(workflows) > 1 {
-		return manifest.Object{}, fmt.Errorf("the files hold %d Workflows and no run: choose one with --workflow NAME", len(workflows))
+	if len(candidates) > 1 {
+		return manifest.Object{}, fmt.Errorf(
+			"the files hold %d Workflows and no run: choose one with --workflow NAME", len(candidates))
 	}
-	return workflows[0], nil
+	return candidates[0], nil
 }
 
-// RunOf returns a run of a Workflow, under a generated name. A mistake in it is laid to source.
+func findWorkflowByName(workflows []manifest.Object, name string) (manifest.Object, error) {
+	var otherNames []string
+	for _, workflow := range workflows {
+		if workflow.GetName() == name {
+			return workflow, nil
+		}
+		otherNames = append(otherNames, workflow.GetName())
+	}
+	return manifest.Object{}, fmt.Errorf("the files hold no Workflow %q: %s", name, suggest.Advice(name, otherNames))
+}
+
+// filterUnused returns those of the workflows that no other Workflow among the objects uses.
+func filterUnused(workflows, objects []manifest.Object) []manifest.Object {
+	isUsed := map[string]bool{}
+	for _, object := range objects {
+		for name := range compile.UsedWorkflows(SpecOf(object), nil) {
+			if name != object.GetName() {
+				isUsed[name] = true
+			}
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(workflows), func(workflow manifest.Object) bool {
+		return isUsed[workflow.GetName()]
+	})
+}
+
+// RunOf returns a run of a Workflow, with a generated name. Messages about the run name source as its file.
 func RunOf(workflow metav1.Object, source string) manifest.Object {
 	if workflow.GetName() == "" {
-		// The run has to name it before the API server could.
-		const suffixLength = 5
-		workflow.SetName(names.LabelValue(workflow.GetGenerateName() + rand.String(suffixLength)))
+		// The run must refer to the Workflow by name before the API server could generate one.
+		workflow.SetName(names.LabelValue(workflow.GetGenerateName() + rand.String(generatedSuffixLength)))
 	}
 	run := &unstructured.Unstructured{Object: map[string]any{
 		"spec": map[string]any{"workflowRef": map[string]any{"name": workflow.GetName()}},
@@ -71,23 +110,16 @@ func RunOf(workflow metav1.Object, source string) manifest.Object {
 	return manifest.Object{Unstructured: run, File: source}
 }
 
-// withoutUsed returns the Workflows that no other among the objects uses.
-func withoutUsed(workflows, objects []manifest.Object) []manifest.Object {
-	used := map[string]bool{}
-	for _, user := range objects {
-		for name := range compile.UsedWorkflows(SpecOf(user), nil) {
-			used[name] = used[name] || name != user.GetName()
-		}
+// SpecOf returns the spec of a Workflow that has passed lint. For any other kind it returns an empty spec.
+func SpecOf(object manifest.Object) *v1alpha1.WorkflowSpec {
+	if !object.Is(v1alpha1.KindWorkflow) {
+		return &v1alpha1.WorkflowSpec{}
 	}
-	return slices.DeleteFunc(slices.Clone(workflows), func(o manifest.Object) bool { return used[o.GetName()] })
+	spec, _ := manifest.DecodeSpec[v1alpha1.WorkflowSpec](object) // Lint has decoded it too.
+	return spec
 }
 
-// SpecOf returns the spec of a Workflow that has passed lint, and an empty one for any other kind.
-func SpecOf(object manifest.Object) *v1alpha1.WorkflowSpec {
-	var spec v1alpha1.WorkflowSpec
-	if object.Is(v1alpha1.KindWorkflow) {
-		raw, _ := json.Marshal(object.Object["spec"]) // it was read from JSON
-		_ = json.Unmarshal(raw, &spec)                // as lint has done
-	}
-	return &spec
+// HasActiveTriggers reports whether an object is a Workflow that would start runs by itself once it is stored.
+func HasActiveTriggers(object manifest.Object) bool {
+	return slices.ContainsFunc(SpecOf(object).Triggers, func(trigger v1alpha1.Trigger) bool { return !trigger.Suspend })
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -16,65 +17,98 @@ import (
 	"windlass.dev/windlass/internal/view/runtree"
 )
 
-// fact is a label and its text.
-type fact [2]string
+// field is one line of a section. A field with an empty value is not shown.
+type field struct{ label, value string }
 
-// Details returns what the tree does not say of a node: where it comes from, what it was given and what it gave.
-func (t Tree) Details(node *runtree.Node) (lines []string) {
-	if node.Path == "" {
-		run := node.Run
-		lines = t.section("", []fact{
-			{"Workflow", history.WorkflowOf(run)}, {"Trigger", run.Labels[v1alpha1.LabelTrigger]}, {"Scheduled for", moment(run.Spec.ScheduledAt)},
-			{"Started", moment(run.Status.StartedAt)}, {"Ended", moment(run.Status.FinishedAt)}, {"Reruns", nonzero(run.RerunCount())},
-		})
-		return slices.Concat(lines, t.section("Params", valueFacts(runtree.Params(node))), t.section("Outputs", valueFacts(node.Outputs())))
+// Details returns the lines that go below a node's tree. For a run, they give its origin, times, params and outputs.
+// For a stage or an item, they give its earlier attempts and its outputs.
+func (t Tree) Details(node *runtree.Node) []string {
+	switch {
+	case node.IsRoot():
+		return slices.Concat(
+			t.section("", runFields(node.Run)),
+			t.section("Params", valueFields(runtree.Params(node))),
+			t.section("Outputs", valueFields(node.Outputs())),
+		)
+	case node.Execution != nil:
+		return slices.Concat(
+			t.section("Earlier attempts", attemptFields(node.Execution)),
+			t.section("Outputs", valueFields(node.Outputs())),
+		)
 	}
-	if node.Execution == nil {
-		return nil
-	}
-	var attempts []fact
-	for i, attempt := range node.Execution.Attempts {
-		attempts = append(attempts, fact{fmt.Sprint(int(node.Execution.Attempt) - len(node.Execution.Attempts) + i), string(attempt.Phase) + "  " + cmp.Or(attempt.Message, attempt.Reason)})
-	}
-	return slices.Concat(t.section("Earlier attempts", attempts), t.section("Outputs", valueFacts(node.Execution.Outputs)))
+	return nil
 }
 
-func (t Tree) section(title string, facts []fact) []string {
-	if facts = slices.DeleteFunc(facts, func(f fact) bool { return f[1] == "" }); len(facts) == 0 {
+// section returns an empty line, the title if there is one, and the aligned fields. It returns nothing if no field has
+// a value.
+func (t Tree) section(title string, fields []field) []string {
+	fields = slices.DeleteFunc(fields, func(f field) bool { return f.value == "" })
+	if len(fields) == 0 {
 		return nil
 	}
-	lines, indent, width := []string{""}, "", 0
+	lines := []string{""}
+	indent := ""
 	if title != "" {
-		lines, indent = append(lines, t.Paint(console.Bold, title)), "  "
+		lines = append(lines, t.Paint(console.Bold, title))
+		indent = "  "
 	}
-	for _, f := range facts {
-		width = max(width, len(f[0]))
+	labelWidth := 0
+	for _, f := range fields {
+		labelWidth = max(labelWidth, len(f.label))
 	}
-	for _, f := range facts {
-		lines = append(lines, t.join(indent+t.Paint(console.Faint, pad(console.Escape(f[0], ""), width)), console.Escape(f[1], "")))
+	for _, f := range fields {
+		label := t.Paint(console.Faint, pad(console.Escape(f.label, ""), labelWidth))
+		lines = append(lines, t.joinCells(indent+label, console.Escape(f.value, "")))
 	}
 	return lines
 }
 
-func valueFacts(values v1alpha1.Values) (facts []fact) {
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		value := values[name]
-		text := cmp.Or(runtree.ValueText(value), `""`)
-		if ref, artifact := value.Ref(), value.Artifact(); ref != nil {
-			text = fmt.Sprintf("(a large %s, %s)", ref.Type, humanize.IBytes(uint64(ref.Size)))
-		} else if artifact != nil && artifact.Blob != nil {
-			text = fmt.Sprintf("(an artifact, %s)", runtree.SizeText(artifact.Size, artifact.Blob))
-		}
-		facts = append(facts, fact{name, text})
+func runFields(run *v1alpha1.WorkflowRun) []field {
+	fields := []field{
+		{"Workflow", history.WorkflowOf(run)},
+		{"Trigger", run.Labels[v1alpha1.LabelTrigger]},
+		{"Scheduled for", formatTime(run.Spec.ScheduledAt)},
+		{"Started", formatTime(run.Status.StartedAt)},
+		{"Ended", formatTime(run.Status.FinishedAt)},
 	}
-	return facts
+	if reruns := run.RerunCount(); reruns != 0 {
+		fields = append(fields, field{"Reruns", strconv.Itoa(int(reruns))})
+	}
+	return fields
 }
 
-func moment(at *metav1.Time) string {
-	if at == nil {
+func attemptFields(execution *v1alpha1.ExecutionStatus) []field {
+	// The status keeps only the latest attempts before the current one.
+	firstNumber := int(execution.Attempt) - len(execution.Attempts)
+	var fields []field
+	for i, attempt := range execution.Attempts {
+		outcome := string(attempt.Phase) + "  " + cmp.Or(attempt.Message, attempt.Reason)
+		fields = append(fields, field{strconv.Itoa(firstNumber + i), outcome})
+	}
+	return fields
+}
+
+func valueFields(values v1alpha1.Values) []field {
+	var fields []field
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		fields = append(fields, field{name, describeValue(values[name])})
+	}
+	return fields
+}
+
+func describeValue(value v1alpha1.Value) string {
+	if ref := value.Ref(); ref != nil {
+		return fmt.Sprintf("(a large %s, %s)", ref.Type, humanize.IBytes(uint64(ref.Size)))
+	}
+	if artifact := value.Artifact(); artifact != nil && artifact.Blob != nil {
+		return fmt.Sprintf("(an artifact, %s)", runtree.SizeText(artifact.Size, artifact.Blob))
+	}
+	return cmp.Or(runtree.ValueText(value), `""`)
+}
+
+func formatTime(timestamp *metav1.Time) string {
+	if timestamp == nil {
 		return ""
 	}
-	return at.Local().Format(time.DateTime + " MST")
+	return timestamp.Local().Format(time.DateTime + " MST")
 }
-
-func nonzero(count int32) string { return pick(count == 0, "", fmt.Sprint(count)) }

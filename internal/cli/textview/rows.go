@@ -10,45 +10,56 @@ import (
 	"windlass.dev/windlass/internal/view/runtree"
 )
 
-// A loop of more than maxOpened items shows of its own accord only its first failures.
 const (
-	maxOpened     = 20
-	firstFailures = 3
+	// maxShortLoop is the number of items above which a loop is folded, except for its first maxFailuresShown failures.
+	maxShortLoop     = 20
+	maxFailuresShown = 3
+	// maxIndent keeps the names in a deep recursion on the screen.
+	maxIndent = 6
 )
 
-// row is a node at its depth beneath the top.
+// row is one line of the tree.
 type row struct {
 	*runtree.Node
+	// depth is 0 for the children of the node that is being drawn.
 	depth int
-	// interest is the greatest of the node's and its descendants'.
-	interest int
+	// priority says which rows to keep if not all fit. It is the highest of the node and its descendants.
+	priority int
 }
 
-// rows returns those beneath a node. What has succeeded is folded, and so is a long loop.
-func (t Tree) rows(node *runtree.Node, depth int) (rows []row) {
-	all := depth == 0 || t.Wide
-	if !all && node.Phase == v1alpha1.PhaseSucceeded {
+// collectRows returns the rows below a node, depth first. Unless the tree is Wide or the user has asked for the node
+// itself, it folds a node that has succeeded, and shows only some items of a loop.
+func (t Tree) collectRows(node *runtree.Node, depth int) []row {
+	showAll := depth == 0 || t.Wide
+	if !showAll && node.Phase == v1alpha1.PhaseSucceeded {
 		return nil
 	}
-	long, shown := !all && node.Loop != nil && node.Loop.Total > maxOpened, int32(0)
+	filterItems := !showAll && node.Loop != nil
+	isLongLoop := filterItems && node.Loop.Total > maxShortLoop
+	var rows []row
+	shownChildren := int32(0)
 	for child := range node.Children() {
-		if long && shown == min(node.Loop.Failed, firstFailures) {
+		if isLongLoop && shownChildren == min(node.Loop.Failed, maxFailuresShown) {
 			break
 		}
-		if !all && node.Loop != nil && !child.Failed() && (long || child.Phase.Ended() || child.Run == nil) {
+		// A short loop also shows the items whose nested runs are under way.
+		showAsActive := !isLongLoop && child.Run != nil && !child.Phase.Ended()
+		if filterItems && !child.Failed() && !showAsActive {
 			continue
 		}
-		shown++
-		own, beneath := row{Node: child, depth: depth, interest: interest(child)}, t.rows(child, depth+1)
-		for _, other := range beneath {
-			own.interest = max(own.interest, other.interest)
+		shownChildren++
+		childRow := row{Node: child, depth: depth, priority: priorityOf(child)}
+		descendants := t.collectRows(child, depth+1)
+		for _, descendant := range descendants {
+			childRow.priority = max(childRow.priority, descendant.priority)
 		}
-		rows = append(append(rows, own), beneath...)
+		rows = append(rows, childRow)
+		rows = append(rows, descendants...)
 	}
 	return rows
 }
 
-func interest(node *runtree.Node) int {
+func priorityOf(node *runtree.Node) int {
 	switch {
 	case node.AwaitsApproval():
 		return 4
@@ -62,58 +73,76 @@ func interest(node *runtree.Node) int {
 	return 1
 }
 
-// fit keeps the most interesting rows that fit in some lines, and sums up the others in the last.
-// A row is never kept without those around it, which come first and are as interesting.
-func fit(rows []row, lines int) (kept []row, rest string) {
-	if len(rows) <= lines {
+// fitRows keeps the rows with the highest priority that fit in maxLines, in their original order. If it drops any, it
+// uses the last line for a summary of them. A row is never kept without its ancestors, because they come before it and
+// have at least its priority.
+func fitRows(rows []row, maxLines int) (keptRows []row, overflow string) {
+	if len(rows) <= maxLines {
 		return rows, ""
 	}
-	order := make([]int, len(rows))
-	for i := range order {
-		order[i] = i
+	byPriority := make([]int, len(rows))
+	for i := range byPriority {
+		byPriority[i] = i
 	}
-	slices.SortStableFunc(order, func(a, b int) int { return rows[b].interest - rows[a].interest })
-	room, counts := max(0, lines-1), map[v1alpha1.Phase]int{}
-	slices.Sort(order[:room])
-	for _, i := range order[:room] {
-		kept = append(kept, rows[i])
+	slices.SortStableFunc(byPriority, func(a, b int) int { return rows[b].priority - rows[a].priority })
+	keepCount := max(0, maxLines-1)
+	slices.Sort(byPriority[:keepCount])
+	var droppedRows []row
+	for rank, index := range byPriority {
+		if rank < keepCount {
+			keptRows = append(keptRows, rows[index])
+		} else {
+			droppedRows = append(droppedRows, rows[index])
+		}
 	}
+	return keptRows, summarizeRows(droppedRows)
+}
+
+// summarizeRows returns a line such as "… 12 more: 2 Running, 10 Succeeded".
+func summarizeRows(rows []row) string {
 	var phases []v1alpha1.Phase
-	for _, i := range order[room:] {
-		phase := cmp.Or(rows[i].Phase, v1alpha1.PhasePending)
-		if counts[phase]++; counts[phase] == 1 {
+	counts := map[v1alpha1.Phase]int{}
+	for _, row := range rows {
+		phase := cmp.Or(row.Phase, v1alpha1.PhasePending)
+		if counts[phase] == 0 {
 			phases = append(phases, phase)
 		}
+		counts[phase]++
 	}
 	parts := make([]string, len(phases))
 	for i, phase := range phases {
 		parts[i] = fmt.Sprintf("%d %s", counts[phase], phase)
 	}
-	return kept, fmt.Sprintf("… %d more: %s", len(rows)-room, strings.Join(parts, ", "))
+	return fmt.Sprintf("… %d more: %s", len(rows), strings.Join(parts, ", "))
 }
 
-// maxIndent keeps the names in a deep recursion in sight.
-const maxIndent = 6
-
-// branches returns the lines that lead to each row.
-func branches(rows []row) []string {
-	drawn := make([]string, len(rows))
-	// follows says, for each depth, whether a later row there has the same parent.
-	var follows []bool
-	for i, r := range slices.Backward(rows) {
-		follows = append(follows, make([]bool, max(0, r.depth+1-len(follows)))...)[:r.depth+1]
-		var text strings.Builder
-		for depth := max(0, r.depth-maxIndent); depth < r.depth; depth++ {
-			text.WriteString(pick(follows[depth], "│ ", "  "))
+// drawBranches returns the line drawing, such as "│ └ ", that goes before each row. It works from the last row
+// upwards, because what to draw depends on whether a sibling follows.
+func drawBranches(rows []row) []string {
+	branches := make([]string, len(rows))
+	// siblingFollows says, for each depth, whether a later row at that depth has the same parent.
+	var siblingFollows []bool
+	for i, row := range slices.Backward(rows) {
+		for len(siblingFollows) <= row.depth {
+			siblingFollows = append(siblingFollows, false)
 		}
-		drawn[i], follows[r.depth] = text.String()+pick(follows[r.depth], "├ ", "└ "), true
-	}
-	return drawn
-}
+		siblingFollows = siblingFollows[:row.depth+1]
 
-func pick(condition bool, yes, no string) string {
-	if condition {
-		return yes
+		var branch strings.Builder
+		for depth := max(0, row.depth-maxIndent); depth < row.depth; depth++ {
+			if siblingFollows[depth] {
+				branch.WriteString("│ ")
+			} else {
+				branch.WriteString("  ")
+			}
+		}
+		if siblingFollows[row.depth] {
+			branch.WriteString("├ ")
+		} else {
+			branch.WriteString("└ ")
+		}
+		branches[i] = branch.String()
+		siblingFollows[row.depth] = true
 	}
-	return no
+	return branches
 }
