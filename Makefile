@@ -52,7 +52,7 @@ demo: build ## Run an example workflow, with no cluster
 
 .PHONY: generate
 generate: INTO := .
-generate: $(CONTROLLER_GEN) $(CRD_REF_DOCS) ## Generate deepcopy code, CRDs, RBAC, webhooks and docs/reference/api.md
+generate: $(CONTROLLER_GEN) $(CRD_REF_DOCS) ## Generate deepcopy code, CRDs, RBAC, webhooks, and the API and function references
 	$(CONTROLLER_GEN) object crd:allowDangerousTypes=true paths=./api/... \
 		output:object:dir=$(INTO)/api/v1alpha1 output:crd:artifacts:config=$(INTO)/config/crd/bases
 	$(CONTROLLER_GEN) rbac:roleName=windlass-manager webhook paths=./internal/... \
@@ -60,6 +60,7 @@ generate: $(CONTROLLER_GEN) $(CRD_REF_DOCS) ## Generate deepcopy code, CRDs, RBA
 	@mkdir -p $(INTO)/docs/reference
 	$(CRD_REF_DOCS) --log-level ERROR --config hack/api-docs/config.yaml --templates-dir hack/api-docs \
 		--renderer markdown --source-path api --output-path $(INTO)/docs/reference/api.md
+	go run ./hack/functions-doc -output $(INTO)/docs/reference/functions.md
 
 .PHONY: image-archive
 image-archive: ## Write the image to bin/windlass-image.tar, without Docker

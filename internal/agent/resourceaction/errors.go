@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/spec/strictjson"
 )
 
 // stateError is an error that already has the phase, the reason and the message with which the stage ends.
@@ -53,7 +54,7 @@ func classifyAPIError(err error) stateError {
 		return failedf(v1alpha1.ReasonBadResponse,
 			"a custom kind takes no strategic patch: set patchType to merge or json")
 	case isRequestAtFault(err):
-		return failedf(v1alpha1.ReasonBadResponse, "the API server refused it: %v", err)
+		return failedf(v1alpha1.ReasonBadResponse, "the API server refused it: %v", strictjson.RewordError(err))
 	}
 	return erroredf(v1alpha1.ReasonRequestFailed, "the request to the API server failed: %v", err)
 }

@@ -59,7 +59,7 @@ func (s *reconcileState) completeStatus() {
 		status.FinishedAt = &metav1.Time{Time: s.now}
 		// A run that failed before it could freeze its `ttl` should still be deleted in time.
 		if s.workflow != nil && (status.Frozen == nil || status.Frozen.TTL == nil) {
-			status.TTL = compile.RenderFailedTTL(s.workflow, s.run.Spec.Params, dag.RunVariablesOf(s.run))
+			status.TTL = compile.RenderFailedTTL(s.workflow, s.run.Spec.Params, dag.RunVariablesOf(s.run), s.Limiter)
 		}
 	}
 	status.Round.Waits = dag.UpdateWaits(status.Round.Waits, status.State, s.now)

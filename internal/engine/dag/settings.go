@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/spec/compile"
 	"windlass.dev/windlass/internal/spec/expr"
 )
 
@@ -19,10 +20,18 @@ func (in *Input) varsOf(scope *v1alpha1.ExpressionScope) (expr.Vars, error) {
 	return expr.NewVarsWithStore(scope, in.ValueStore)
 }
 
+func (in *Input) libraryInput() compile.LibraryInput {
+	input := compile.LibraryInput{Lookups: in.Lookups, Run: in.Run}
+	if in.ValueStore != nil {
+		input.Limiter = in.ValueStore.Limiter()
+	}
+	return input
+}
+
 // ApplyPlanSettings adds the plan's own settings to those that the run passes down to its Stages: its `defaults`,
 // `archiveLogs: false`, and its `parallelism` limit, which is named after the run's UID.
 func (in *Input) ApplyPlanSettings(uid types.UID) error {
-	defaults, err := in.Plan.RunDefaults(in.Inherited.Defaults, in.Workflow, in.Params, in.Lookups, in.Run)
+	defaults, err := in.Plan.RunDefaults(in.Inherited.Defaults, in.Workflow, in.Params, in.libraryInput())
 	if err != nil {
 		return err
 	}

@@ -10,7 +10,7 @@ import (
 
 // stageSpec returns the spec of the Stage for a stage. The spec shares memory with the plan.
 func (w *walk) stageSpec(node *compile.Node, scope v1alpha1.ExpressionScope) (v1alpha1.StageSpec, error) {
-	defaults, err := node.StageDefaults(w.in.Inherited.Defaults, w.in.Lookups, w.in.Run)
+	defaults, err := node.StageDefaults(w.in.Inherited.Defaults, w.in.libraryInput())
 	if err != nil {
 		return v1alpha1.StageSpec{}, err
 	}

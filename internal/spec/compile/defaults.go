@@ -78,10 +78,19 @@ func findLibrary(callee, caller *Plan) *Plan {
 	return callee.workflow
 }
 
+// LibraryInput holds what is needed to give values to the params that a library's defaults read.
+type LibraryInput struct {
+	// Lookups holds the ConfigMap values that the run has read. See LookupKey.
+	Lookups map[string]string
+	Run     *v1alpha1.RunVariables
+	// Limiter may be nil.
+	Limiter *expr.Limiter
+}
+
 // StageDefaults returns the defaults that apply to the stage, innermost first. inherited holds those of the run that it
 // is in. Each library whose template the stage calls puts its own in front.
 func (n *Node) StageDefaults(
-	inherited []v1alpha1.ScopedDefaults, lookups map[string]string, run *v1alpha1.RunVariables,
+	inherited []v1alpha1.ScopedDefaults, in LibraryInput,
 ) ([]v1alpha1.ScopedDefaults, error) {
 	defaults := inherited
 	for _, caller := range n.withInlined() {
@@ -90,7 +99,7 @@ func (n *Node) StageDefaults(
 			continue
 		}
 		var err error
-		defaults, err = library.prependLibraryDefaults(defaults, lookups, run)
+		defaults, err = library.prependLibraryDefaults(defaults, in)
 		if err != nil {
 			return nil, err
 		}
@@ -101,12 +110,11 @@ func (n *Node) StageDefaults(
 // RunDefaults returns the defaults for the stages in a run of the plan, innermost first. inherited holds those that the
 // run got from its parent. workflowName is the name of the outermost Workflow, and params are the run's own.
 func (p *Plan) RunDefaults(
-	inherited []v1alpha1.ScopedDefaults, workflowName string, params map[string]v1alpha1.TypedValue,
-	lookups map[string]string, run *v1alpha1.RunVariables,
+	inherited []v1alpha1.ScopedDefaults, workflowName string, params map[string]v1alpha1.TypedValue, in LibraryInput,
 ) ([]v1alpha1.ScopedDefaults, error) {
 	// A standalone Stage passes no defaults down, so the run of the template that it uses has to add the library's.
 	if p.workflow != nil && p.workflow.Defaults != nil && len(inherited) == 0 {
-		return p.workflow.prependLibraryDefaults(nil, lookups, run)
+		return p.workflow.prependLibraryDefaults(nil, in)
 	}
 	if p.Defaults == nil {
 		return inherited, nil
@@ -124,7 +132,7 @@ func (p *Plan) scopedDefaults(params map[string]v1alpha1.TypedValue) v1alpha1.Sc
 
 // prependLibraryDefaults puts the defaults of the library p in front of the inherited ones.
 func (p *Plan) prependLibraryDefaults(
-	inherited []v1alpha1.ScopedDefaults, lookups map[string]string, run *v1alpha1.RunVariables,
+	inherited []v1alpha1.ScopedDefaults, in LibraryInput,
 ) ([]v1alpha1.ScopedDefaults, error) {
 	// If an enclosing run is a run of the library, its defaults move to the front, and keep that run's params.
 	isOwn := func(defaults v1alpha1.ScopedDefaults) bool { return defaults.Workflow == p.key.Workflow }
@@ -134,12 +142,14 @@ func (p *Plan) prependLibraryDefaults(
 	// Admission refuses the use of unusable defaults, and a run looks up every ConfigMap key that defaults read. An
 	// object that was stored without those steps runs without the library's defaults.
 	library := p.libraryDefaults
-	arguments := ResolveArguments(library.params, nil, lookups)
+	arguments := ResolveArguments(library.params, nil, in.Lookups)
 	lacksLookup := func(param v1alpha1.Param) bool { return param.ValueFrom != nil && arguments[param.Name].Raw == nil }
 	if library.unusableReason != "" || slices.ContainsFunc(library.params, lacksLookup) {
 		return inherited, nil
 	}
-	params, err := newBinder(arguments, run).bindAll(library.params)
+	b := newBinder(arguments, in.Run)
+	b.limiter = in.Limiter
+	params, err := b.bindAll(library.params)
 	if err != nil {
 		return nil, fmt.Errorf("binding the params of a library's defaults: %w", err)
 	}

@@ -9,12 +9,13 @@ import (
 // and some of its params may have no value, so it uses the params that it can bind. It returns nil if the workflow has
 // no `ttl.failed`, or if that cannot be rendered.
 func RenderFailedTTL(
-	workflow *v1alpha1.WorkflowSpec, arguments v1alpha1.Values, run *v1alpha1.RunVariables,
+	workflow *v1alpha1.WorkflowSpec, arguments v1alpha1.Values, run *v1alpha1.RunVariables, limiter *expr.Limiter,
 ) *v1alpha1.TTL {
 	if workflow.TTL == nil || workflow.TTL.Failed == "" {
 		return nil
 	}
 	b := newBinder(ResolveArguments(workflow.Params, arguments, nil), run)
+	b.limiter = limiter
 	totalSize := 0
 	for _, param := range workflow.Params {
 		value, err := b.evaluate(param)
@@ -32,7 +33,7 @@ func RenderFailedTTL(
 	if err != nil {
 		return nil
 	}
-	ttl, err := vars.WithLimiter(b.limiter).RenderDuration(workflow.TTL.Failed, 0)
+	ttl, err := vars.WithLimiter(limiter).RenderDuration(workflow.TTL.Failed, 0)
 	if err != nil {
 		return nil
 	}
