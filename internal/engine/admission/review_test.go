@@ -154,6 +154,9 @@ func chain(t testing.TB, name string) Request {
 }
 
 func TestTheLargestWorkflow(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it compiles 2,000 stages twice")
+	}
 	expect(t, "sound", mustReview(t, chain(t, "stage")).Errors, "")
 	if errs := mustReview(t, chain(t, "stgae")).Errors; len(errs) != maxErrors+1 || !strings.Contains(errs[maxErrors].Detail, "more mistakes") {
 		t.Errorf("with a mistake in every stage, got %d errors", len(errs))

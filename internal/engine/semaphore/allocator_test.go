@@ -65,7 +65,7 @@ func (s *fixture) expectGranted(c Request) {
 	s.expect(c, Result{Granted: true})
 }
 
-// expectWaiting expects the request to wait for its first hold.
+// expectWaiting expects the request to wait for its first permit.
 func (s *fixture) expectWaiting(c Request) {
 	s.Helper()
 	s.expect(c, Result{BlockedBy: c.Holds[0]})

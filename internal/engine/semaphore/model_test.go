@@ -36,7 +36,7 @@ func (m *model) holdings() []v1alpha1.HeldPermits {
 	return all
 }
 
-// occupancy returns who is in a hold's semaphore, and the limit in force.
+// occupancy returns the holders of a permit's semaphore, and the limit in force.
 func occupancy(holdings []v1alpha1.HeldPermits, hold v1alpha1.Permit) (sets.Set[string], int32) {
 	holders, limit := sets.New[string](), hold.Limit
 	for _, holding := range holdings {
@@ -101,7 +101,7 @@ func (m *model) sync(object ObjectRef, held []v1alpha1.HeldPermits, wanted []Req
 	return served
 }
 
-// deadlocked plays the future: holders with no waiter under them let go, and waiters that then fit end.
+// deadlocked simulates what comes next: holders with no waiter inside them finish, and so do waiters that then fit.
 func (m *model) deadlocked(waiters []Request) bool {
 	staying := slices.DeleteFunc(m.holdings(), func(h v1alpha1.HeldPermits) bool {
 		return !slices.ContainsFunc(waiters, func(c Request) bool { return slices.Contains(c.Ancestors, h.Holder) })

@@ -135,7 +135,7 @@ func TestHistoryLimitsKeepRestoredRunsOfUnknownOutcome(t *testing.T) {
 	}
 }
 
-// Passes die half-way, creations are refused, and runs are deleted as early as is allowed.
+// Reconciles fail halfway, creations are refused, and runs are deleted as early as is allowed.
 func TestNoSlotStartsTwice(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		policy := rapid.SampledFrom([]string{"Allow", "Forbid", "Replace", "Queue"}).Draw(t, "policy")

@@ -49,7 +49,7 @@ func (w *fixture) push(keys ...string) (outcomes []Outcome) {
 	return outcomes
 }
 
-// drain returns the indexes of the runs that it lets go. It stores the status unless that is to be lost.
+// drain returns the indexes of the runs that it releases. It stores the status unless that is to be lost.
 func (w *fixture) drain(lost bool) (indexes []int) {
 	decision := DecideQueue(w.Input)
 	for _, start := range decision.Starts {
