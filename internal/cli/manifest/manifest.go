@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/spec/strictjson"
 )
 
 // lineEndNormalizer is needed because kubectl's decoder misses a `---` after a lone CR, and drops what follows.
@@ -41,7 +42,7 @@ func errorAt(position Position, err error) error {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err // The position already has the path.
 	}
-	return Error{position, err}
+	return Error{position, strictjson.RewordError(err)}
 }
 
 // Read returns the objects in files and folders, and in stdin if a path is "-". It continues after a file that cannot

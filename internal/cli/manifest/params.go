@@ -11,6 +11,8 @@ import (
 
 	yamlv3 "go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"windlass.dev/windlass/internal/spec/strictjson"
 )
 
 // longInteger matches the integers that may not fit in 64 bits.
@@ -27,7 +29,7 @@ func ReadParams(file string, content io.Reader) (map[string]string, error) {
 	tree := trees[len(trees)-1]
 	if len(trees) > 1 || tree.Kind != yamlv3.MappingNode {
 		err := errors.New("a file of params holds one map: write `name: value` for each")
-		return nil, Error{positionOf(file, tree), err}
+		return nil, Error{positionOf(file, tree), strictjson.RewordError(err)}
 	}
 	var jsonValues map[string]json.RawMessage
 	decoder := yaml.NewYAMLOrJSONDecoder(strings.NewReader(text), len(text))

@@ -11,6 +11,8 @@ import (
 	"unicode/utf8"
 
 	yamlv3 "go.yaml.in/yaml/v3"
+
+	"windlass.dev/windlass/internal/spec/strictjson"
 )
 
 var (
@@ -78,7 +80,7 @@ func explainYAMLError(file, text string, err error) Error {
 	})
 	indent := len(lines[index]) - len(strings.TrimLeft(lines[index], " "))
 
-	message := err.Error() + " (indent with spaces, and quote a value that holds `${{` or `: `)"
+	message := strictjson.RewordError(err).Error() + " (indent with spaces, and quote a value that holds `${{` or `: `)"
 	if repeatedKeys, ok := errors.AsType[*yamlv3.TypeError](err); ok {
 		message = repeatedKeys.Errors[0] + ": remove one, or put a line of --- between two objects"
 	} else if strings.Contains(message, "unknown anchor") {

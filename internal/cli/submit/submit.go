@@ -16,6 +16,7 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/cli/console"
 	"windlass.dev/windlass/internal/cli/manifest"
+	"windlass.dev/windlass/internal/spec/strictjson"
 	"windlass.dev/windlass/internal/view/runtree"
 )
 
@@ -157,7 +158,7 @@ func (s Submitter) explainError(object manifest.Object, err error) error {
 		// What a write does not find is the namespace.
 		return runtree.UserErrorf("%s: %w: create it, or choose another with --namespace", object, err)
 	case isRefusal(err):
-		return runtree.UserErrorf("%s: %w", object, err)
+		return runtree.UserErrorf("%s: %w", object, strictjson.RewordError(err))
 	case object.IsWindlass() && strings.Contains(err.Error(), "failed calling webhook"):
 		return fmt.Errorf("%s: %w: check that Windlass's manager is running and ready", object, err)
 	}

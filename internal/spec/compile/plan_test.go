@@ -97,7 +97,7 @@ func TestDefaultsCannotGrowWithoutBound(t *testing.T) {
 	}
 }
 
-func TestCacheKeepsSoundPlansByHash(t *testing.T) {
+func TestCacheKeepsValidProgramsByHash(t *testing.T) {
 	cache, spec := NewCache(), decode[v1alpha1.WorkflowSpec](t, "stages: [{name: a, BOX}]")
 	_, hash := Definitions{Workflow: spec}.Encode()
 	first, _ := cache.Workflow(Definitions{Workflow: spec}, nil)

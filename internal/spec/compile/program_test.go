@@ -55,7 +55,7 @@ finally:
 	}
 }
 
-func gathered(t *testing.T, spec string, find func(name string) string) (*Program, field.ErrorList, []MissingWorkflow) {
+func gatherAndCompile(t *testing.T, spec string, find func(name string) string) (*Program, field.ErrorList, []MissingWorkflow) {
 	t.Helper()
 	path := field.NewPath("spec")
 	definitions, missing, err := GatherDefinitions(t.Context(), decode[v1alpha1.WorkflowSpec](t, spec), path, func(_ context.Context, name string) (*v1alpha1.WorkflowSpec, error) {
@@ -87,7 +87,7 @@ func TestOtherWorkflows(t *testing.T) {
 		`{workflow: broken}`:                   "script: unknown output\nworkflows[broken].spec.stages[0]: needs a workload",
 		`{workflow: ring}`:                     "script: unknown output\nspec.stages[0].uses: ring -> ring has no end",
 	} {
-		_, errs, missing := gathered(t, "stages: [{name: a, uses: "+uses+"}, {name: b, ECHO<stages.a.outputs.size>}]", func(name string) string { return others[name] })
+		_, errs, missing := gatherAndCompile(t, "stages: [{name: a, uses: "+uses+"}, {name: b, ECHO<stages.a.outputs.size>}]", func(name string) string { return others[name] })
 		expect(t, uses, errs, want)
 		if strings.Contains(uses, "whole") && fmt.Sprint(missing) != "[{absent workflows[whole].spec.stages[0].uses.workflow}]" {
 			t.Errorf("%s: missing %v", uses, missing)
@@ -96,7 +96,7 @@ func TestOtherWorkflows(t *testing.T) {
 }
 
 func TestParamsFromConfigMaps(t *testing.T) {
-	program, errs, _ := gathered(t, `
+	program, errs, _ := gatherAndCompile(t, `
 params:
   - {name: size, type: integer, valueFrom: {configMapKeyRef: {name: c, key: size}}}
   - {name: text, valueFrom: {configMapKeyRef: {name: c, key: text}}}
@@ -128,9 +128,9 @@ func repeat(count int, format string) string {
 	return text.String()
 }
 
-// large holds sound workflows that would not compile in any time if a shared part were walked anew
-// for each way to it.
-var large = map[string]string{
+// largeWorkflows holds valid workflows whose parts are shared by many callers. Compiling them would take
+// practically forever if the compiler walked a part again for each path to it.
+var largeWorkflows = map[string]string{
 	"many users": `{templates: [{name: t, stages: [{name: a, BOX}], params: [` + repeat(3000, `{name: p#, default: a}`) + `], outputs: [` + repeat(3000, `{name: o#, value: 1}`) +
 		`]}], stages: [` + repeat(1999, `{name: s#, forEach: [1], uses: {template: t}, with: {p#: "${{ item }}"}}`) + `]}`,
 	"chain": `{templates: [` + repeat(1998, `{name: t#, uses: {template: t@}}`) + `{name: t1998, BOX}], stages: [{name: a, uses: {template: t0}}]}`,
@@ -141,7 +141,10 @@ var large = map[string]string{
 }
 
 func TestLargeWorkflows(t *testing.T) {
-	for name, spec := range large {
+	if testing.Short() {
+		t.Skip("it works on very large inputs, which takes seconds")
+	}
+	for name, spec := range largeWorkflows {
 		t.Run(name, func(t *testing.T) { mustPlan(t, strings.ReplaceAll(spec, "\t", " ")) })
 	}
 	for count, want := range map[int]string{maxUsed: "", maxUsed + 1: "spec: limit of 100 Workflows"} {
@@ -151,7 +154,7 @@ func TestLargeWorkflows(t *testing.T) {
 			}
 			return fmt.Sprintf("stages: [{name: a, uses: {workflow: w%s}}, {name: b, uses: {workflow: w%[1]s}}]", name)
 		}
-		_, errs, _ := gathered(t, uses(""), uses)
+		_, errs, _ := gatherAndCompile(t, uses(""), uses)
 		expect(t, fmt.Sprint(count, " Workflows"), errs, want)
 	}
 }
@@ -180,7 +183,7 @@ func TestAnySpecGetsAProgramOrErrorsWithPaths(t *testing.T) {
 			source := anyExpression.Draw(r, "expression")
 			spec += strings.NewReplacer(`"E"`, `"`+source+`"`, " E ", " "+source+" ", "<E>", "<"+source+">").Replace(work) + part
 		}
-		program, errs, _ := gathered(t, spec, func(string) string { return spec })
+		program, errs, _ := gatherAndCompile(t, spec, func(string) string { return spec })
 		if (program == nil) == (errs == nil) {
 			r.Fatalf("%s: got %v and %v", spec, program, errs)
 		}

@@ -10,15 +10,15 @@ import (
 
 const claimSpec = "spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}"
 
-func mounting(volume string) string {
+func stageThatMounts(volume string) string {
 	return "container: {image: i, volumeMounts: [{name: " + volume + ", mountPath: /m}]}"
 }
 
 func withLibrary(t *testing.T, spec string) (*Program, field.ErrorList) {
 	t.Helper()
 	return Workflow(Definitions{Workflow: decode[v1alpha1.WorkflowSpec](t, "{params: [{name: p}], "+spec+"}"), Used: map[string]v1alpha1.WorkflowSpec{
-		"lib": *decode[v1alpha1.WorkflowSpec](t, "templates: [{name: one, "+mounting("work")+"}, {name: graph, stages: [{name: a, uses: {template: one}}]}]"),
-		"own": *decode[v1alpha1.WorkflowSpec](t, "{volumes: [{name: work, emptyDir: {}}], stages: [{name: a, "+mounting("work")+"}]}"),
+		"lib": *decode[v1alpha1.WorkflowSpec](t, "templates: [{name: one, "+stageThatMounts("work")+"}, {name: graph, stages: [{name: a, uses: {template: one}}]}]"),
+		"own": *decode[v1alpha1.WorkflowSpec](t, "{volumes: [{name: work, emptyDir: {}}], stages: [{name: a, "+stageThatMounts("work")+"}]}"),
 	}}, field.NewPath("spec"))
 }
 
@@ -41,14 +41,14 @@ func TestVolumesAndClaims(t *testing.T) {
 func TestAMountNamesAVolumeOfTheRun(t *testing.T) {
 	const sidecar = "{sidecars: [{name: s, image: i, volumeMounts: [{name: work, mountPath: /m}]}]}"
 	for stage, want := range map[string]string{
-		mounting("wrok"):              "",
-		mounting(`"${{ params.p }}"`): "",
-		"uses: {workflow: own}":       "",
-		mounting("work") + ", pod: {patch: {volumes: [{name: work, emptyDir: {}}]}}":                  "",
-		mounting("work") + `, pod: {patch: {volumes: "${{ fromJSON(params.p) }}"}}`:                   "",
+		stageThatMounts("wrok"):              "",
+		stageThatMounts(`"${{ params.p }}"`): "",
+		"uses: {workflow: own}":              "",
+		stageThatMounts("work") + ", pod: {patch: {volumes: [{name: work, emptyDir: {}}]}}":           "",
+		stageThatMounts("work") + `, pod: {patch: {volumes: "${{ fromJSON(params.p) }}"}}`:            "",
 		"uses: {workflow: lib, template: one}, pod: {patch: {volumes: [{name: work, emptyDir: {}}]}}": "",
 
-		mounting("work"):                         `stages[0].container.volumeMounts[0].name: did you mean "wrok"?`,
+		stageThatMounts("work"):                  `stages[0].container.volumeMounts[0].name: did you mean "wrok"?`,
 		"BOX, pod: " + sidecar:                   `pod.sidecars[0].volumeMounts[0].name: did you mean "wrok"?`,
 		"uses: {workflow: lib, template: graph}": `spec.stages[0].uses: templates[0].container.volumeMounts[0].name: did you mean "wrok"?`,
 
@@ -57,18 +57,18 @@ func TestAMountNamesAVolumeOfTheRun(t *testing.T) {
 		_, errs := withLibrary(t, "volumes: [{name: wrok, emptyDir: {}}], stages: [{name: s, "+stage+"}]")
 		expect(t, stage, errs, want)
 	}
-	expect(t, "alone", CheckStage(decode[v1alpha1.StageSpec](t, mounting("work")), nil, field.NewPath("spec")), "volumeMounts[0].name: pod.patch")
+	expect(t, "alone", CheckStage(decode[v1alpha1.StageSpec](t, stageThatMounts("work")), nil, field.NewPath("spec")), "volumeMounts[0].name: pod.patch")
 }
 
 func TestWhichStagesMountAClaim(t *testing.T) {
 	const byDefault = "defaults: {pod: {patch: {containers: [{name: main, volumeMounts: [{name: work, mountPath: /w}]}]}}}, "
 	for spec, want := range map[string]bool{
-		"stages: [{name: s, BOX}]":                                    false,
-		"stages: [{name: s, uses: {workflow: own}}]":                  false,
-		byDefault + "stages: [{name: s, sleep: 1s}]":                  false,
-		byDefault + "stages: [{name: s, BOX}]":                        true,
-		"stages: [{name: s, uses: {workflow: lib, template: graph}}]": true,
-		"stages: [{name: s, " + mounting(`"${{ params.p }}"`) + "}]":  true,
+		"stages: [{name: s, BOX}]":                                          false,
+		"stages: [{name: s, uses: {workflow: own}}]":                        false,
+		byDefault + "stages: [{name: s, sleep: 1s}]":                        false,
+		byDefault + "stages: [{name: s, BOX}]":                              true,
+		"stages: [{name: s, uses: {workflow: lib, template: graph}}]":       true,
+		"stages: [{name: s, " + stageThatMounts(`"${{ params.p }}"`) + "}]": true,
 	} {
 		program, errs := withLibrary(t, "volumeClaims: [{name: work, "+claimSpec+"}], "+spec)
 		if errs != nil || program.Plan(v1alpha1.TemplateRef{}).Stage("s").MayMount("work") != want {
@@ -77,7 +77,7 @@ func TestWhichStagesMountAClaim(t *testing.T) {
 	}
 }
 
-func TestCompanions(t *testing.T) {
+func TestInitContainersAndSidecars(t *testing.T) {
 	expectWithin(t, "pod: {", "}", map[string]string{
 		`sidecars: [{name: a, image: i, script: "echo ${{ quote(params.text) }} ${{ attempt }}"}]`: "",
 

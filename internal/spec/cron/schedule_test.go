@@ -72,8 +72,8 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
-// watch is the model: someone who reads the wall clock once a minute.
-func watch(s Schedule, from, until time.Time) (slots []time.Time) {
+// simulateWallClock is the reference implementation. It reads the wall clock once a minute.
+func simulateWallClock(s Schedule, from, until time.Time) (slots []time.Time) {
 	read := func(at time.Time) time.Time { return at.Add(utcOffset(at.In(s.zone))) }
 	matches := func(line Expression, wall time.Time) bool {
 		return line.spec.Minute>>wall.Minute()&1 == 1 && line.spec.Hour>>wall.Hour()&1 == 1 && line.spec.Dow>>wall.Weekday()&1 == 1
@@ -106,7 +106,7 @@ func TestSlotsAroundAChangeOfTheClocks(t *testing.T) {
 		}
 		_, change := time.Date(2011, time.Month(rapid.IntRange(1, 110).Draw(t, "month")), 15, 0, 0, 0, 0, s.zone).ZoneBounds()
 		from, until := change.UTC().Add(-36*time.Hour), change.UTC().Add(36*time.Hour)
-		want := watch(s, from, until)
+		want := simulateWallClock(s, from, until)
 		limit := rapid.IntRange(1, 300).Draw(t, "limit")
 		if got := s.Latest(from, until, limit); !slices.EqualFunc(got, want[max(len(want)-limit, 0):], time.Time.Equal) {
 			t.Fatalf("got %v\nwant the last %d of %v", got, limit, want)

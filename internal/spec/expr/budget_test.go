@@ -16,6 +16,9 @@ func largeVars() Vars {
 }
 
 func TestOrdinaryWorkIsWithinTheBudget(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it works on very large inputs, which takes seconds")
+	}
 	vars := largeVars()
 	for source, want := range map[string]string{
 		"size(range(1000000))": "1000000",
@@ -33,6 +36,9 @@ func TestOrdinaryWorkIsWithinTheBudget(t *testing.T) {
 
 // Unchecked, each of these would take minutes, or gigabytes.
 func TestCostlyExpressionsAreStopped(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it works on very large inputs, which takes seconds")
+	}
 	const budget, size, maxAllocated = "!cost budget", "!limit of 16 MiB", 400 << 20
 	shared := "optional.of([mib])" + strings.Repeat(".optMap(x, [x, x, x, x])", 20) + ".value()"
 	vars := largeVars()

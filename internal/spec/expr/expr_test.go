@@ -228,7 +228,7 @@ func nested(opening, inner, closing string, depth int) string {
 	return strings.Repeat(opening, depth) + inner + strings.Repeat(closing, depth)
 }
 
-func TestABoundThatRulesOutZeroIsATest(t *testing.T) {
+func TestABoundThatRulesOutZeroIsAComparison(t *testing.T) {
 	for source, want := range map[string]string{
 		"last.exitCode > 0":       "[{last.exitCode [0] true}]",
 		"last.exitCode >= 128":    "[{last.exitCode [0] true}]",

@@ -11,7 +11,7 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 )
 
-// FuzzJSON holds both ways to parse against encoding/json.
+// FuzzJSON compares the parsing of small and of large documents with encoding/json.
 func FuzzJSON(f *testing.F) {
 	for _, seed := range []string{
 		` [1 , -2.5e3,"a\"]\\" ,null, true,false,[ ],{ } ] `, `{"a":1,"a":{"\u0062\n":[[]]} , "":"\ud800\u0041"}`, "\"\xff\"", `0`, `[1] 2`,
@@ -37,6 +37,9 @@ func FuzzJSON(f *testing.F) {
 }
 
 func TestALargeValueWorksLikeASmallOne(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it works on very large inputs, which takes seconds")
+	}
 	rows := strings.TrimSuffix(strings.Repeat(`{"id": 7, "tags": ["a", "b"]},`, 5000), ",")
 	large, err := ParseJSON(fmt.Appendf(nil, `{"rows": [%s, {"id": 8}], "text": %q, "none": null}`, rows, strings.Repeat("x", 3000)))
 	if err != nil {
@@ -71,6 +74,9 @@ func TestALargeValueIsCheckedThroughout(t *testing.T) {
 }
 
 func TestALargeValueTakesAFewTimesItsText(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it works on very large inputs, which takes seconds")
+	}
 	held := func() int {
 		var stats runtime.MemStats
 		runtime.GC()

@@ -9,7 +9,10 @@ import (
 	. "github.com/onsi/gomega"
 )
 
-func TestAFootprintIsNearTheMemoryThatAValueTakes(t *testing.T) {
+func TestTheEstimateIsNearTheMemoryThatAValueTakes(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it works on very large inputs, which takes seconds")
+	}
 	heap := func() int64 {
 		var stats runtime.MemStats
 		runtime.GC()

@@ -17,8 +17,8 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// awkward draws text that is rich in what shells, URLs, the kubelet and templates give meaning to.
-var awkward = rapid.Custom(func(t *rapid.T) string {
+// specialText generates text full of the characters that are special to shells, URLs, the kubelet and templates.
+var specialText = rapid.Custom(func(t *rapid.T) string {
 	special := rapid.SampledFrom(strings.Split("$|$$|$(|)|$(HOME)|${{ 1 }}|$${{|'|\"|\\|`|\n|\r| |%2F|/|?|#|&|+|;|*|さ", "|"))
 	pieces := rapid.SliceOfN(rapid.OneOf(special, special, rapid.StringN(0, 4, -1)), 0, 8).Draw(t, "pieces")
 	return strings.ReplaceAll(strings.Join(pieces, ""), "\x00", "")
@@ -151,7 +151,7 @@ func TestInURL(t *testing.T) {
 
 func TestAnyTextArrivesAsItIs(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		text := awkward.Draw(t, "text")
+		text := specialText.Draw(t, "text")
 		for _, template := range []string{"<${{ params.v }}>", "<${{ fromJSON(toJSON(params.v)) }}>"} {
 			if got, err := stored(t, text).Render(template); got != "<"+text+">" {
 				t.Fatalf("%s gives %q, %v", template, got, err)
@@ -172,7 +172,7 @@ func TestAnyIntegerKeepsItsDigits(t *testing.T) {
 
 func TestAnyTextSurvivesQuoteInAShell(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
-		text := awkward.Draw(rt, "text")
+		text := specialText.Draw(rt, "text")
 		script, err := stored(rt, text).Render(`v=${{ quote(params.v) }}; printf '[%s]' ${{ quote(params.v) }} "$v"`, GuardCode)
 		if err != nil {
 			rt.Fatal(err)
@@ -195,7 +195,7 @@ func kubeletExpand(text string) string {
 
 func TestAnyTextSurvivesTheKubelet(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		text := awkward.Draw(t, "text")
+		text := specialText.Draw(t, "text")
 		if got := kubeletExpand(DoubleDollars(text)); got != text {
 			t.Fatalf("doubled and expanded, it is %q", got)
 		}
@@ -217,7 +217,7 @@ func TestAnyTextSurvivesTheKubelet(t *testing.T) {
 
 func TestAnyTextStaysInItsPartOfAURL(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		text := awkward.Filter(func(text string) bool { return text != ".." }).Draw(t, "text")
+		text := specialText.Filter(func(text string) bool { return text != ".." }).Draw(t, "text")
 		rendered, err := stored(t, text).Render("http://h/a/${{ params.v }}/b?q=${{ params.v }}", GuardURL)
 		if err != nil {
 			t.Fatal(err)

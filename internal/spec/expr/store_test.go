@@ -23,33 +23,33 @@ func file(key, sum string) v1alpha1.Value {
 	return v1alpha1.Artifact{Blob: &v1alpha1.Blob{Key: key, SHA256: sum}}.Value()
 }
 
-// shelved returns a scope whose params and outputs of stage a are these values, stored as outputs are.
-func shelved(g Gomega, shelf *exprtest.Store, values map[string]v1alpha1.TypedValue) expr.Vars {
+// newVarsWithValues returns a scope whose params and outputs of stage a are these values, stored as outputs are.
+func newVarsWithValues(g Gomega, store *exprtest.Store, values map[string]v1alpha1.TypedValue) expr.Vars {
 	for name, typed := range values {
 		value, err := expr.FromValue(typed.Value)
 		g.Expect(err).NotTo(HaveOccurred())
-		typed.Value, err = expr.Vars{}.WithStore(shelf).EncodeOrSave(value, expr.MaxInlineSize)
+		typed.Value, err = expr.Vars{}.WithStore(store).EncodeOrSave(value, expr.MaxInlineSize)
 		g.Expect(err).NotTo(HaveOccurred())
 		values[name] = typed
 	}
 	vars, err := expr.NewVars(&v1alpha1.ExpressionScope{Stages: map[string]v1alpha1.StageVariables{"a": {Outputs: values}}})
 	g.Expect(err).NotTo(HaveOccurred())
-	return vars.WithStore(shelf)
+	return vars.WithStore(store)
 }
 
 func TestALargeValueReadsAsASmallOneAndIsLoadedOnlyThen(t *testing.T) {
-	g, shelf := NewWithT(t), &exprtest.Store{}
+	g, store := NewWithT(t), &exprtest.Store{}
 	long := strings.Repeat("é\n\"", 30_000)
-	vars := shelved(g, shelf, map[string]v1alpha1.TypedValue{
+	vars := newVarsWithValues(g, store, map[string]v1alpha1.TypedValue{
 		"text": {Value: quoted(long)}, "small": {Value: quoted("s")},
 		"numbers": {Type: v1alpha1.TypeNumber, Value: v1alpha1.Value{Raw: []byte("[" + strings.Repeat("1,", 40_000) + "null]")}},
 	})
-	g.Expect(shelf.Saved).To(ConsistOf(BeEquivalentTo(long), HavePrefix("[1,1,")))
+	g.Expect(store.Saved).To(ConsistOf(BeEquivalentTo(long), HavePrefix("[1,1,")))
 
 	g.Expect(vars.Render("${{ stages.a.outputs.small }}")).To(Equal("s"))
 	passed, err := vars.RenderKeepingRef(quoted("${{ stages.a.outputs.text }}"))
 	g.Expect(expr.AsRef(passed), err).To(HaveField("Type", v1alpha1.TypeString))
-	g.Expect(shelf.Loads).To(BeZero())
+	g.Expect(store.Loads).To(BeZero())
 
 	for source, want := range map[string]string{
 		"stages.a.outputs.text":                              long,
@@ -91,9 +91,9 @@ func TestDataCannotPassForAnArtifactOrAReference(t *testing.T) {
 }
 
 func TestArtifactsSurviveBeingStored(t *testing.T) {
-	g, shelf := NewWithT(t), &exprtest.Store{}
+	g, store := NewWithT(t), &exprtest.Store{}
 	many := "[" + strings.Repeat(string(file("k", "sum").Raw)+",", 1000) + "null]"
-	vars := shelved(g, shelf, map[string]v1alpha1.TypedValue{
+	vars := newVarsWithValues(g, store, map[string]v1alpha1.TypedValue{
 		"one": {Value: file("elsewhere", "sum")}, "many": {Value: v1alpha1.Value{Raw: []byte(many)}},
 		"none": {Type: v1alpha1.TypeArtifact, Value: v1alpha1.Value{Raw: []byte("[]")}},
 	})
@@ -115,7 +115,7 @@ func TestAFingerprintGoesByWhatIsRenderedAndByContent(t *testing.T) {
 	g := NewWithT(t)
 	sum := func(text, word, key, content string) string {
 		fingerprint := expr.NewFingerprint()
-		fingerprint.AddValue(quoted(text), shelved(g, &exprtest.Store{}, map[string]v1alpha1.TypedValue{"word": {Value: quoted(word)}, "file": {Value: file(key, content)}}))
+		fingerprint.AddValue(quoted(text), newVarsWithValues(g, &exprtest.Store{}, map[string]v1alpha1.TypedValue{"word": {Value: quoted(word)}, "file": {Value: file(key, content)}}))
 		g.Expect(fingerprint.Err).NotTo(HaveOccurred())
 		return fingerprint.Sum()
 	}

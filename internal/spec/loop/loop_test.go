@@ -55,16 +55,16 @@ func TestOutcomeAndOutputs(t *testing.T) {
 		{strings.Replace(good, "o: 1", "o: "+strings.Repeat("x", 100_000), 1), Policy{}, "Cancelled 100014 shelved"},
 		{strings.Replace(good, "o: 1", "o: "+string(vast.Raw), 1), Policy{}, "Failed  over the limit"},
 	} {
-		status, wanted := literal.Decode[v1alpha1.StageStatus](t, "{loop: {total: 3}, items: ["+c.records+"]}"), OutputSelection{Names: []string{"o"}, Items: true}
-		shelf := &exprtest.Store{}
+		status, selection := literal.Decode[v1alpha1.StageStatus](t, "{loop: {total: 3}, items: ["+c.records+"]}"), OutputSelection{Names: []string{"o"}, Items: true}
+		store := &exprtest.Store{}
 		for i := range status.Items {
-			wanted.CompactRecord(&status.Items[i].ExecutionStatus, 3, shelf)
+			selection.CompactRecord(&status.Items[i].ExecutionStatus, 3, store)
 		}
 		CountItems(status.Loop, status.Items)
-		status.Loop.OutputBytes = wanted.CollectedSize(status.Items)
-		results := NewResults(wanted, c.policy, status.Loop)
+		status.Loop.OutputBytes = selection.CollectedSize(status.Items)
+		results := NewResults(selection, c.policy, status.Loop)
 		results.Add(status.Items)
-		problem := results.Collect(status, list, shelf)
+		problem := results.Collect(status, list, store)
 		stored := status.Outputs["o"].Ref()
 		if stored != nil {
 			status.Outputs["o"] = v1alpha1.Value{Raw: fmt.Appendf(nil, "%d shelved", stored.Size)}
@@ -85,11 +85,11 @@ func TestOutcomeAndOutputs(t *testing.T) {
 }
 
 func TestShardsAreMadeAsTheyAreNeeded(t *testing.T) {
-	for tally, want := range map[v1alpha1.LoopStatus]int32{
+	for counts, want := range map[v1alpha1.LoopStatus]int32{
 		{Total: 1000}: 2, {Total: 1000, Active: 1}: 3, {Total: 1000, Shards: 5}: 5, {Total: 201, Succeeded: 200}: 3,
 	} {
-		if got := DesiredShards(&tally); got != want {
-			t.Errorf("%+v: got %d, want %d", tally, got, want)
+		if got := DesiredShards(&counts); got != want {
+			t.Errorf("%+v: got %d, want %d", counts, got, want)
 		}
 	}
 }
@@ -101,10 +101,10 @@ func TestItemsThatOnlyWaitForAPodMakeNoRoom(t *testing.T) {
 		`phase: Running, attempt: 2, launch: {name: pod}`:                  2,
 		`phase: Running, launch: {name: run, started: true, queued: true}`: 2,
 	} {
-		tally := &v1alpha1.LoopStatus{Total: 1000}
-		CountItems(tally, *literal.Decode[[]v1alpha1.ItemStatus](t, "[{"+record+"}]"))
-		if DesiredShards(tally) != want {
-			t.Errorf("%s: got %d shards, want %d", record, DesiredShards(tally), want)
+		counts := &v1alpha1.LoopStatus{Total: 1000}
+		CountItems(counts, *literal.Decode[[]v1alpha1.ItemStatus](t, "[{"+record+"}]"))
+		if DesiredShards(counts) != want {
+			t.Errorf("%s: got %d shards, want %d", record, DesiredShards(counts), want)
 		}
 	}
 }
