@@ -19,6 +19,7 @@ import (
 // TestConvertedWorkflowsDoWhatArgoWould runs each file, whose comments say what must come of it:
 // `# exit: CODE`, `# prints: PATTERN` for the lines of logs in their order, `# also: PATTERN` and `# never: PATTERN`.
 func TestConvertedWorkflowsDoWhatArgoWould(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Mood", "calm")
@@ -57,7 +58,7 @@ func TestConvertedWorkflowsDoWhatArgoWould(t *testing.T) {
 
 // argoDAG draws a DAG, and works out by Argo's rules which of its tasks run and whether it fails.
 func argoDAG(random *rand.Rand, name string) (manifest string, ran []string, fails bool) {
-	results, doomed, isParent := map[string]string{}, map[string]bool{}, map[string]bool{}
+	results, hasFailed, isParent := map[string]string{}, map[string]bool{}, map[string]bool{}
 	var tasks []string
 	for i := range 6 {
 		task, env := fmt.Sprint("t", i), map[string]bool{}
@@ -70,7 +71,7 @@ func argoDAG(random *rand.Rand, name string) (manifest string, ran []string, fai
 				join = ""
 			}
 			depends, logic = depends+join+strings.TrimSuffix(parent+"."+asked, "."), logic+join+parent+asked
-			isParent[parent], doomed[task] = true, doomed[task] || doomed[parent]
+			isParent[parent], hasFailed[task] = true, hasFailed[task] || hasFailed[parent]
 		}
 		nature := []string{"Succeeded", "Succeeded", "Failed", "Skipped"}[random.IntN(4)]
 		tasks = append(tasks, fmt.Sprintf("{name: %s, depends: %q, template: %s}", task, depends,
@@ -78,12 +79,13 @@ func argoDAG(random *rand.Rand, name string) (manifest string, ran []string, fai
 		if holds, _ := exprlang.Eval(logic, env); holds == false {
 			nature = "Omitted"
 		}
-		if results[task] = nature; nature == "Succeeded" || nature == "Failed" {
-			ran, doomed[task] = append(ran, name+"/"+task), nature == "Failed"
+		results[task] = nature
+		if nature == "Succeeded" || nature == "Failed" {
+			ran, hasFailed[task] = append(ran, name+"/"+task), nature == "Failed"
 		}
 	}
 	for task := range results {
-		fails = fails || doomed[task] && !isParent[task]
+		fails = fails || hasFailed[task] && !isParent[task]
 	}
 	return fmt.Sprintf(`---
 {apiVersion: argoproj.io/v1alpha1, kind: Workflow, metadata: {name: %s}, spec: {entrypoint: main, templates: [{name: main, dag: {tasks: [%s]}},
@@ -92,6 +94,7 @@ func argoDAG(random *rand.Rand, name string) (manifest string, ran []string, fai
 }
 
 func TestConvertedDAGsRunTheSameTasksToTheSameEnd(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	g, random := NewWithT(t), rand.New(rand.NewPCG(1, 2))
 	var (

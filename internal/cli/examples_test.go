@@ -71,6 +71,7 @@ func results(url, delegate, texts string) map[string]result {
 }
 
 func TestExamples(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	g := NewWithT(t)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ahoy") }))

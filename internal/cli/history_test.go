@@ -13,7 +13,7 @@ func TestARunThatItsTTLHasDeletedIsReadFromHistory(t *testing.T) {
 	g, box := NewWithT(t), newSandbox(t)
 	do := func(args ...string) func() outcome { return func() outcome { return box.do(t, args...) } }
 	g.Expect(box.do(t, "list", "--history")).To(says(0, "No runs in the history of namespace"))
-	workflow := object("Workflow", "name: release", "\n  archiveLogs: true\n  ttl: {succeeded: 0s, failed: 0s}"+troubled)
+	workflow := object("Workflow", "name: release", "\n  archiveLogs: true\n  ttl: {succeeded: 0s, failed: 0s}"+failingWorkflow)
 	for _, spec := range []string{`params: {version: first}`, `params: {version: second}, targets: [build]`} {
 		g.Expect(box.run(t, workflow+object("WorkflowRun", "name: r", "{workflowRef: {name: release}, "+spec+"}"), "-", "--detach")).To(says(0))
 		g.Eventually(do("list")).Should(says(0, "No runs in"))

@@ -16,7 +16,7 @@ const (
 	counting  = `{params: [{name: count, type: integer}], stages: [{name: s, container: {image: "busybox:1.35", script: "true"}}]}`
 )
 
-func TestLintPrintsEveryMistakeWithItsPlace(t *testing.T) {
+func TestLintPrintsEveryMistakeWithItsPosition(t *testing.T) {
 	g := NewWithT(t)
 	workflows := file(t, "workflows.yaml", object("Workflow", "name: counting", counting)+
 		object("Workflow", "name: Bad", `{stages: [{name: s, needs: [t], container: {image: i, comand: [x]}}]}`))
@@ -34,7 +34,7 @@ func TestLintPrintsEveryMistakeWithItsPlace(t *testing.T) {
 	g.Expect(got.Err).To(Equal("3 objects checked, 5 mistakes\n"))
 }
 
-func TestLintVerdicts(t *testing.T) {
+func TestLintExitCodesAndMessages(t *testing.T) {
 	workflow := object("Workflow", "name: counting, namespace: a", counting)
 	for name, c := range map[string]struct {
 		input string
@@ -62,7 +62,7 @@ func TestLintVerdicts(t *testing.T) {
 	}
 }
 
-func TestLintGivesTheSamePlaceHoweverAFileIsSaved(t *testing.T) {
+func TestLintGivesTheSamePositionHoweverAFileIsSaved(t *testing.T) {
 	const clean = "---\n# nothing\n---\napiVersion: v1\nkind: List\nitems:\n- apiVersion: windlass.dev/v1alpha1\n  kind: Workflow\n  metadata: {name: w}\n  spec:\n" +
 		"    stages:\n    - {name: a, container: &box {image: i}}\n    - name: b\n      container: {<<: *box, comand: [x]}\n"
 	const asJSON = "{\"apiVersion\": \"windlass.dev/v1alpha1\", \"kind\": \"Workflow\", \"metadata\": {\"name\": \"w\"},\r\n\t\"spec\": {\"stages\": [{\"name\": \"a\", \"slep\": \"1s\"}]}}"
@@ -82,7 +82,7 @@ func TestLintForPrograms(t *testing.T) {
 		"object": "WorkflowRun r", "field": "spec.workflowRef.name", "message": "Workflow \"w\" is not in the files given"}]}`))
 }
 
-func TestTheSchemaTakesTheExamplesAndNotASlip(t *testing.T) {
+func TestTheSchemaTakesTheExamplesAndRefusesATypo(t *testing.T) {
 	g, compiler := NewWithT(t), jsonschema.NewCompiler()
 	document, err := jsonschema.UnmarshalJSON(strings.NewReader(windlass(t, "", "schema").Out))
 	g.Expect(err).NotTo(HaveOccurred())

@@ -15,6 +15,7 @@ import (
 )
 
 func TestInterruptingLocalModeStopsEverything(t *testing.T) {
+	skipIfShort(t)
 	g := NewWithT(t)
 	command := start(t, inline("name: long, namespace: fresh", scripted(`echo "pid $$."; exec sleep 3600`)), "run", "--local", "-")
 	g.Eventually(command.err).Should(gbytes.Say(`pid \d+\.`))
@@ -29,6 +30,7 @@ func TestInterruptingLocalModeStopsEverything(t *testing.T) {
 }
 
 func TestDevServesUntilItIsTerminated(t *testing.T) {
+	skipIfShort(t)
 	g := NewWithT(t)
 	dev := start(t, "", "dev")
 	g.Eventually(dev.out).Should(gbytes.Say("^export KUBECONFIG=.+\n"))

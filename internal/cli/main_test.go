@@ -59,8 +59,17 @@ type sandbox struct {
 	flags []string
 }
 
+// skipIfShort skips a test that starts local mode, which takes several seconds.
+func skipIfShort(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("it starts local mode")
+	}
+}
+
 func newSandbox(t *testing.T) sandbox {
 	t.Helper()
+	skipIfShort(t)
 	g := NewWithT(t)
 	shared.once.Do(func() {
 		shared.cluster, shared.err = local.Start(context.Background(), local.Options{Notices: os.Stderr})

@@ -15,6 +15,7 @@ import (
 )
 
 func TestUninstallLetsTheFinalizersDrainFirst(t *testing.T) {
+	skipIfShort(t)
 	g, ctx := NewWithT(t), t.Context()
 	cluster, err := local.Start(ctx, local.Options{Notices: os.Stderr})
 	g.Expect(err).NotTo(HaveOccurred())

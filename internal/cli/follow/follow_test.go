@@ -21,7 +21,7 @@ const (
 	failed    = v1alpha1.PhaseFailed
 )
 
-func TestEachChangeIsToldOnceAndInOrder(t *testing.T) {
+func TestEachChangeIsPrintedOnceAndInOrder(t *testing.T) {
 	simulate(t, func(w *world) {
 		w.follow()
 		w.run.Status.State = v1alpha1.State{Phase: pending, Message: "waiting for Workflow w"}
@@ -60,7 +60,7 @@ func TestEachChangeIsToldOnceAndInOrder(t *testing.T) {
 	})
 }
 
-func TestARunThatHasAlreadyEndedIsToldInFull(t *testing.T) {
+func TestARunThatHasAlreadyEndedIsPrintedInFull(t *testing.T) {
 	simulate(t, func(w *world) {
 		stage := stageOf(w.run, "loop")
 		w.set(stage, succeeded, "", "")
@@ -75,7 +75,7 @@ func TestARunThatHasAlreadyEndedIsToldInFull(t *testing.T) {
 	})
 }
 
-func TestOnlyDescendantsAreToldOfWhateverTheOrderOfEvents(t *testing.T) {
+func TestOnlyDescendantsArePrintedWhateverTheOrderOfEvents(t *testing.T) {
 	simulate(t, func(w *world) {
 		w.follow()
 		namesake := w.run.DeepCopy()
@@ -104,7 +104,8 @@ func TestABrokenLogResumesWithNoLineLostOrRepeated(t *testing.T) {
 		w.save(stage)
 		requests := 0
 		w.launch(stage, 0, running, func(ctx context.Context, options *corev1.PodLogOptions) (io.Reader, error) {
-			switch requests++; requests {
+			requests++
+			switch requests {
 			case 1:
 				return io.MultiReader(stamped(options, "same\n", "same\n", "same\n", "ha"), iotest.ErrReader(io.ErrUnexpectedEOF)), nil
 			case 2:

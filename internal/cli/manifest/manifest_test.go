@@ -75,7 +75,7 @@ func TestEveryWayToSaveAFileGivesTheSameObjects(t *testing.T) {
 	}
 }
 
-func TestBadInputIsPlacedAndExplained(t *testing.T) {
+func TestBadInputGetsAPositionAndAdvice(t *testing.T) {
 	for name, c := range map[string]struct{ text, want string }{
 		"syntax":              {clean + "---\nkind: Stage\nwhen: a: b\n", "12:1: mapping values are not allowed"},
 		"indent":              {"kind: Stage\nspec:\n  steps:\n    - name: a\n      image: i\n   - name: b\nmore: 1\n", "6:4: did not find expected key"},

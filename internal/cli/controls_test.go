@@ -45,7 +45,7 @@ func TestApprovalsAreAnswered(t *testing.T) {
 	g.Expect(box.do(t, "watch", "r")).To(says(1, "too soon", "^share=25$"))
 }
 
-func TestOrdersReachTheRunsThatAreChosen(t *testing.T) {
+func TestRunControlsReachTheSelectedRuns(t *testing.T) {
 	t.Parallel()
 	g, box := NewWithT(t), newSandbox(t)
 	const spec = `{stages: [{name: s, sleep: 1h}], finally: [{name: tidy, sleep: 0s}]}`

@@ -39,7 +39,7 @@ func (w *world) nest(stage *v1alpha1.Stage, name string, labels ...string) *v1al
 	return run
 }
 
-func TestALongLoopIsToldAtASteadyPace(t *testing.T) {
+func TestALongLoopIsPrintedAtASteadyPace(t *testing.T) {
 	simulate(t, func(w *world) {
 		w.follow()
 		stage := w.loop("s", 1000)
@@ -58,7 +58,8 @@ func TestALongLoopIsToldAtASteadyPace(t *testing.T) {
 			item := v1alpha1.ItemStatus{Index: index}
 			item.State = v1alpha1.State{Phase: failed, Message: "exit code 1"}
 			shard.Status.Items = append(shard.Status.Items, item)
-			if w.save(shard); index < 10 {
+			w.save(shard)
+			if index < 10 {
 				want = append(want, fmt.Sprintf("[s#%d] Failed: exit code 1", index))
 			}
 		}
@@ -108,7 +109,7 @@ func TestDeletedPodsCostOneWarning(t *testing.T) {
 	})
 }
 
-func TestWithinALongLoopOnlyApprovalsAreTold(t *testing.T) {
+func TestWithinALongLoopOnlyApprovalsArePrinted(t *testing.T) {
 	simulate(t, func(w *world) {
 		w.follow()
 		w.set(stageOf(w.nest(w.loop("short", 20), "a", v1alpha1.LabelItem, "3"), "work"), active, "", "")
@@ -127,7 +128,7 @@ func TestWithinALongLoopOnlyApprovalsAreTold(t *testing.T) {
 	})
 }
 
-func TestEachNestedRunIsToldAndNotEchoed(t *testing.T) {
+func TestEachNestedRunIsPrintedAndNotEchoed(t *testing.T) {
 	simulate(t, func(w *world) {
 		w.follow()
 		outer := stageOf(w.run, "outer")

@@ -14,8 +14,8 @@ import (
 	"windlass.dev/windlass/internal/cli"
 )
 
-// troubled fails within the second item of a loop of nested runs, after two attempts.
-const troubled = `
+// failingWorkflow fails within the second item of a loop of nested runs, after two attempts.
+const failingWorkflow = `
   params: [{name: version, default: "1.10"}]
   templates:
     - name: deploy
@@ -30,13 +30,13 @@ const troubled = `
     - {name: deploy, needs: [build], forEach: [0, 1], uses: {template: deploy}, with: {site: "${{ item }}"}}
     - {name: announce, needs: [deploy], fail: never}`
 
-func TestLookingAtARunThatFailed(t *testing.T) {
+func TestInspectingARunThatFailed(t *testing.T) {
 	t.Parallel()
 	for name, policy := range map[string]string{"with its pods": "", "with its logs archived": "\n  archiveLogs: true\n  podGC: OnPodCompletion"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			g, box := NewWithT(t), newSandbox(t)
-			input := object("Workflow", "name: release", policy+troubled) + object("WorkflowRun", "name: r", "{workflowRef: {name: release}}")
+			input := object("Workflow", "name: release", policy+failingWorkflow) + object("WorkflowRun", "name: r", "{workflowRef: {name: release}}")
 			g.Expect(box.run(t, input, "-")).To(says(1, `^To see why: windlass why r -n test-`))
 			if policy != "" {
 				g.Eventually(box.pods(t)).Should(BeEmpty())
@@ -64,7 +64,7 @@ func TestLookingAtARunThatFailed(t *testing.T) {
 func TestArtifactsAreListedAndSaved(t *testing.T) {
 	t.Parallel()
 	g, box, folder := NewWithT(t), newSandbox(t), t.TempDir()
-	g.Expect(box.run(t, object("Workflow", "name: release", troubled), "-", "--target", "build")).To(says(0))
+	g.Expect(box.run(t, object("Workflow", "name: release", failingWorkflow), "-", "--target", "build")).To(says(0))
 	g.Expect(box.do(t, "artifacts", "@latest")).To(says(0, `^build\.dist +folder`, `^build\.long +value +165 KiB`))
 	g.Expect(box.do(t, "artifacts", "download", "@latest", "build", "--dir", folder)).To(says(0))
 	g.Expect(os.ReadFile(filepath.Join(folder, "build.dist", "app"))).To(BeEquivalentTo("app\n"))
@@ -152,7 +152,7 @@ func TestGraphsOfFilesAndStoredWorkflows(t *testing.T) {
 	const chart = "flowchart TD\n  s0[\"end\"]\n  s1[\"b<br>conditional\"]\n  subgraph finally\n  s2[\"tidy\"]\n  end\n  s0 --> s1\n"
 	g.Expect(windlass(t, workflow, "graph", "-").Out).To(Equal(chart))
 	g.Expect(windlass(t, workflow, "graph", "-", "-o", "dot")).To(says(0, `\Adigraph`, `s0 -> s1`))
-	g.Expect(windlass(t, object("Workflow", "name: w", troubled), "graph", "-", "--template", "deploy")).To(says(0, `s0\["push"\]`))
+	g.Expect(windlass(t, object("Workflow", "name: w", failingWorkflow), "graph", "-", "--template", "deploy")).To(says(0, `s0\["push"\]`))
 	g.Expect(windlass(t, workflow, "graph", "-", "--template", "x")).To(says(2, `no template "x"`))
 	g.Expect(windlass(t, "", "graph", "absent.yaml")).To(says(2, "absent.yaml: no such file"))
 	box.run(t, workflow, "-")
