@@ -24,7 +24,7 @@ signatures use CEL's names for the types:
 
 | In a signature | Means |
 |---|---|
-| ~int~, ~double~, ~bool~ | ~integer~, ~number~, ~boolean~. Integers and numbers [can be mixed](expressions.md#numbers) |
+| ~int~, ~double~, ~bool~ | ~integer~, ~number~, ~boolean~. The first two [can be mixed](expressions.md#numbers) |
 | ~list(T)~, ~map(K, V)~ | ~array~, ~object~ |
 | ~dyn~, or a capital letter | any type. A letter that occurs twice stands for the same type |
 | ~optional(V)~ | a value that [may be absent](expressions.md#absent-values), such as the result of ~.?~ |

@@ -29,13 +29,13 @@ func ReadParams(file string, content io.Reader) (map[string]string, error) {
 	tree := trees[len(trees)-1]
 	if len(trees) > 1 || tree.Kind != yamlv3.MappingNode {
 		err := errors.New("a file of params holds one map: write `name: value` for each")
-		return nil, Error{positionOf(file, tree), strictjson.RewordError(err)}
+		return nil, Error{positionOf(file, tree), err}
 	}
 	var jsonValues map[string]json.RawMessage
 	decoder := yaml.NewYAMLOrJSONDecoder(strings.NewReader(text), len(text))
 	for jsonValues == nil { // Skip any empty documents before the map.
 		if err := decoder.Decode(&jsonValues); err != nil {
-			return nil, Error{positionOf(file, tree), err}
+			return nil, Error{positionOf(file, tree), strictjson.RewordError(err)}
 		}
 	}
 	params := map[string]string{}
