@@ -27,11 +27,11 @@ func TestEveryContainerReadsTheConfigMapThatStopCreates(t *testing.T) {
 
 	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
 		from := container.Env[len(container.Env)-1].ValueFrom.ConfigMapKeyRef
-		var gate corev1.ConfigMap
-		must(t, server.Get(t.Context(), client.ObjectKey{Namespace: pod.Namespace, Name: from.Name}, &gate))
+		var configMap corev1.ConfigMap
+		must(t, server.Get(t.Context(), client.ObjectKey{Namespace: pod.Namespace, Name: from.Name}, &configMap))
 		g.Expect(from.Optional).To(HaveValue(BeTrue()))
-		g.Expect(gate.Data[from.Key]).To(Equal("\x00"))
-		g.Expect(gate.OwnerReferences).To(ConsistOf(HaveField("Kind", "Pod"), HaveField("Kind", "Stage")))
+		g.Expect(configMap.Data[from.Key]).To(Equal("\x00"))
+		g.Expect(configMap.OwnerReferences).To(ConsistOf(HaveField("Kind", "Pod"), HaveField("Kind", "Stage")))
 	}
 }
 

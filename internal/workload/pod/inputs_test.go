@@ -103,20 +103,20 @@ inputs: [{name: i, value: x, path: `+c.input+`}]`).Spec.Containers[0]
 }
 
 func TestAPodStaysSmallWhateverItsInputs(t *testing.T) {
-	g, shelf := NewWithT(t), &exprtest.Store{}
+	g, store := NewWithT(t), &exprtest.Store{}
 	launch := newLaunch(t, `
 container: {image: i, script: s}
 inputs:
   - {name: text, value: "${{ range(100000) }}"}
   - {name: many, value: "${{ range(5000).map(i, params.file) }}"}`)
 	launch.Spec.Scope.Params["file"] = v1alpha1.TypedValue{Value: v1alpha1.Artifact{Blob: &v1alpha1.Blob{Key: "k"}}.Value()}
-	launch.Vars = varsOf(t, launch).WithStore(shelf)
+	launch.Vars = varsOf(t, launch).WithStore(store)
 	pod, err := Build(launch, Image{})
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(len(pod.Annotations[planAnnotation])).To(BeNumerically("<", 1000))
 	var inputs []runner.Input
-	g.Expect(json.Unmarshal(shelf.Saved[1], &inputs)).To(Succeed())
-	g.Expect(inputs[0].Parts[0].Value.Size).To(BeEquivalentTo(len(shelf.Saved[0])))
+	g.Expect(json.Unmarshal(store.Saved[1], &inputs)).To(Succeed())
+	g.Expect(inputs[0].Parts[0].Value.Size).To(BeEquivalentTo(len(store.Saved[0])))
 	g.Expect(inputs[1].Parts[4999].Entry).To(Equal("4999"))
 }
 
@@ -137,16 +137,16 @@ outputs: [{name: o, path: "${{ '../o' }}"}]`)
 }
 
 func TestObjectsWithArtifactsAreJSONAtAnySize(t *testing.T) {
-	g, shelf := NewWithT(t), &exprtest.Store{}
+	g, store := NewWithT(t), &exprtest.Store{}
 	launch := newLaunch(t, "container: {image: i, script: s}\ninputs: [{name: i, value: '${{ params.items }}'}]")
 	launch.Spec.Scope.Params["file"] = v1alpha1.TypedValue{Value: v1alpha1.Artifact{Blob: &v1alpha1.Blob{Key: "k"}}.Value()}
-	vars := varsOf(t, launch).WithStore(shelf)
+	vars := varsOf(t, launch).WithStore(store)
 	items, err := vars.RenderKeepingRef(v1alpha1.Value{Raw: []byte(`"${{ range(50).map(i, {'file': params.file}) }}"`)})
 	g.Expect(err).NotTo(HaveOccurred())
 	stored, err := vars.EncodeOrSave(items, 0)
 	g.Expect(err).NotTo(HaveOccurred())
 	launch.Spec.Scope.Params["items"] = v1alpha1.TypedValue{Value: stored}
-	launch.Vars = varsOf(t, launch).WithStore(shelf)
+	launch.Vars = varsOf(t, launch).WithStore(store)
 	pod, err := Build(launch, Image{})
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(planOf(g, pod).Inputs[0].Parts[0].Value.SHA256).To(Equal(stored.Ref().SHA256))
