@@ -90,12 +90,12 @@ func TestExamples(t *testing.T) {
 	examples := results(server.URL, delegate.URL, texts)
 	paths, err := filepath.Glob("../../examples/*.yaml")
 	g.Expect(err).NotTo(HaveOccurred())
-	g.Expect(paths).To(HaveLen(len(examples) + len(attended)))
+	g.Expect(paths).To(HaveLen(len(examples) + len(interactiveExamples)))
 	for _, path := range paths {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			t.Parallel()
 			g := NewWithT(t)
-			if attend := attended[filepath.Base(path)]; attend != nil {
+			if attend := interactiveExamples[filepath.Base(path)]; attend != nil {
 				attend(t, g, path)
 				return
 			}

@@ -19,8 +19,8 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// obey waits for the command that follows a cue, and runs it. The edits are pairs of old and new text.
-func obey(t *testing.T, said *gbytes.Buffer, cue string, edits ...string) {
+// runSuggestedCommand waits for the command that follows a cue, and runs it. The edits are pairs of old and new text.
+func runSuggestedCommand(t *testing.T, said *gbytes.Buffer, cue string, edits ...string) {
 	t.Helper()
 	g, line := NewWithT(t), regexp.MustCompile(cue+`.*: windlass (.+?)\r?\n`)
 	g.Eventually(said.Contents).Should(MatchRegexp(line.String()))
@@ -29,18 +29,18 @@ func obey(t *testing.T, said *gbytes.Buffer, cue string, edits ...string) {
 	g.Expect(windlass(t, "", words...)).To(says(0))
 }
 
-func (s sandbox) order(t *testing.T, name, spec string) *v1alpha1.WorkflowRun {
+func (s sandbox) patchRunSpec(t *testing.T, name, spec string) *v1alpha1.WorkflowRun {
 	t.Helper()
 	run := &v1alpha1.WorkflowRun{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	NewWithT(t).Expect(s.Patch(t.Context(), run, client.RawPatch(types.MergePatchType, []byte(`{"spec": `+spec+`}`)))).To(Succeed())
 	return run
 }
 
-// attended holds the examples that need a person, and plays that person.
-var attended = map[string]func(t *testing.T, g Gomega, path string){
+// interactiveExamples holds the examples that need a person, and plays that person.
+var interactiveExamples = map[string]func(t *testing.T, g Gomega, path string){
 	"approval.yaml": func(t *testing.T, g Gomega, path string) {
 		command := start(t, "", "run", "--local", path)
-		obey(t, command.err, "to approve", "percent=0", "percent=25")
+		runSuggestedCommand(t, command.err, "to approve", "percent=0", "percent=25")
 		g.Expect(command.Wait()).To(Succeed())
 		g.Expect(command.err).To(gbytes.Say(`\[roll-out\] \| rolling out to 25%, as \S+ said`))
 		kubeconfig := regexp.MustCompile(`--kubeconfig '?([^' ]+)`).FindSubmatch(command.err.Contents())[1]
@@ -49,9 +49,9 @@ var attended = map[string]func(t *testing.T, g Gomega, path string){
 	"suspend-and-cancel.yaml": func(t *testing.T, g Gomega, path string) {
 		box := newSandbox(t)
 		command := start(t, "", append([]string{"run", path}, box.flags...)...)
-		obey(t, command.err, "to resume")
+		runSuggestedCommand(t, command.err, "to resume")
 		g.Eventually(command.err).Should(gbytes.Say(`\[soak\] Waiting: sleeping`))
-		box.order(t, "suspend-and-cancel", `{"cancel": "Stop"}`)
+		box.patchRunSpec(t, "suspend-and-cancel", `{"cancel": "Stop"}`)
 		g.Expect(command.Wait()).To(MatchError("exit status 4"))
 		g.Expect(string(command.err.Contents())).To(And(
 			ContainSubstring("[promote] Omitted"), ContainSubstring("[tidy] | tidying up after a run that is Cancelled\n")))
@@ -66,7 +66,7 @@ var attended = map[string]func(t *testing.T, g Gomega, path string){
 		}))
 		defer deployer.Close()
 		command := start(t, "", append([]string{"run", path, "-p", "url=" + deployer.URL}, newSandbox(t).flags...)...)
-		obey(t, command.err, "to approve")
+		runSuggestedCommand(t, command.err, "to approve")
 		g.Expect(command.Wait()).To(MatchError("exit status 1"))
 		g.Expect(orders).To(HaveLen(2))
 		g.Expect([]string{<-orders, <-orders}).To(Equal([]string{"/canary Bearer an-example", "/rollback Bearer an-example"}))
@@ -76,7 +76,7 @@ var attended = map[string]func(t *testing.T, g Gomega, path string){
 		g.Expect(box.run(t, "", path)).To(And(HaveField("Code", 1), HaveField("Err", ContainSubstring("there is no target"))))
 		target := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "rerun-target"}, Data: map[string]string{"host": "staging"}}
 		g.Expect(box.Create(t.Context(), target)).To(Succeed())
-		run := box.order(t, "rerun", `{"rerun": {"count": 1}}`)
+		run := box.patchRunSpec(t, "rerun", `{"rerun": {"count": 1}}`)
 		g.Eventually(func() (bool, error) {
 			err := box.Get(t.Context(), client.ObjectKeyFromObject(run), run)
 			return run.IsFinished(), err

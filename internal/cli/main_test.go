@@ -27,8 +27,8 @@ import (
 // programName is the name under which the test binary is the CLI, for the tests that send signals.
 const programName = "windlass"
 
-// patience only bounds a test that has gone wrong.
-const patience = 5 * time.Minute
+// testTimeout only bounds a test that has gone wrong.
+const testTimeout = 5 * time.Minute
 
 var shared struct {
 	once    sync.Once
@@ -41,7 +41,7 @@ func TestMain(m *testing.M) {
 	if strings.HasSuffix(os.Args[0], programName) {
 		os.Exit(cli.Main(context.Background(), os.Args, genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}))
 	}
-	SetDefaultEventuallyTimeout(patience)
+	SetDefaultEventuallyTimeout(testTimeout)
 	code := m.Run()
 	if shared.cluster != nil {
 		if err := shared.cluster.Stop(); err != nil {
@@ -120,7 +120,7 @@ type outcome struct {
 
 func windlass(t *testing.T, stdin string, args ...string) outcome {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), testTimeout)
 	defer cancel()
 	var stdout, stderr strings.Builder
 	code := cli.Main(ctx, append([]string{programName}, args...), genericiooptions.IOStreams{In: strings.NewReader(stdin), Out: &stdout, ErrOut: &stderr})

@@ -199,7 +199,7 @@ func TestInterruptingLeavesTheRunOnACluster(t *testing.T) {
 	g.Expect(run.DeletionTimestamp).To(BeNil())
 	g.Expect(run.Status.Phase.Ended()).To(BeFalse())
 
-	obey(t, command.err, "To stop it")
+	runSuggestedCommand(t, command.err, "To stop it")
 	g.Eventually(func() (v1alpha1.Phase, error) {
 		err := box.Get(t.Context(), client.ObjectKeyFromObject(run), run)
 		return run.Status.Phase, err

@@ -33,11 +33,11 @@ func archiveOf(logs map[string]string, outage time.Duration) runlog.ArchiveOpene
 }
 
 func TestNoLineIsRepeatedAfterALongOne(t *testing.T) {
-	simulate(t, func(w *world) {
-		w.follow()
-		stage := stageOf(w.run, "s")
-		w.save(stage)
-		w.launch(stage, 0, running, func(_ context.Context, options *corev1.PodLogOptions) (io.Reader, error) {
+	simulate(t, func(sim *simulation) {
+		sim.follow()
+		stage := stageOf(sim.run, "s")
+		sim.save(stage)
+		sim.launch(stage, 0, running, func(_ context.Context, options *corev1.PodLogOptions) (io.Reader, error) {
 			const last = "2026-01-01T00:00:02.5Z last\n"
 			if options.SinceTime != nil { // The end of the long line was stored in a later second than its start.
 				return strings.NewReader("its end\n" + last), nil
@@ -45,8 +45,8 @@ func TestNoLineIsRepeatedAfterALongOne(t *testing.T) {
 			return strings.NewReader("2026-01-01T00:00:00.5Z a long line and its end\n" + last), nil
 		})
 		time.Sleep(5 * time.Second)
-		w.set(stage, succeeded, "", "")
-		w.Expect(w.end(succeeded)).To(Equal([]string{
+		sim.set(stage, succeeded, "", "")
+		sim.Expect(sim.end(succeeded)).To(Equal([]string{
 			"[s] Running", "[s] | a long line and its end", "[s] | last", "[s] Succeeded", "WorkflowRun run Succeeded",
 		}))
 	})
@@ -66,14 +66,14 @@ func TestTheArchiveHasTheRestOfALogThatTheNodeHasLost(t *testing.T) {
 		"it has an older start": {"x\ny\na\nb\nc\n", []string{"c"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			simulate(t, func(w *world) {
-				stage := stageOf(w.run, "s")
+			simulate(t, func(sim *simulation) {
+				stage := stageOf(sim.run, "s")
 				pod, requests := podOf(stage, 0, running), 0
 				pod.Annotations = map[string]string{v1alpha1.AnnotationLogs: "{}"}
-				w.archive = archiveOf(map[string]string{pod.Name + "/main": c.archived}, 10*time.Second)
-				w.follow()
-				w.save(stage)
-				w.start(pod, func(_ context.Context, options *corev1.PodLogOptions) (io.Reader, error) {
+				sim.archive = archiveOf(map[string]string{pod.Name + "/main": c.archived}, 10*time.Second)
+				sim.follow()
+				sim.save(stage)
+				sim.start(pod, func(_ context.Context, options *corev1.PodLogOptions) (io.Reader, error) {
 					requests++
 					if requests == 1 {
 						return stamped(options, "a\n", "b\n"), nil
@@ -84,15 +84,15 @@ func TestTheArchiveHasTheRestOfALogThatTheNodeHasLost(t *testing.T) {
 				for _, line := range c.rest {
 					want = append(want, "[s] | "+line)
 				}
-				w.Expect(w.end(succeeded)).To(Equal(append(want, "WorkflowRun run Succeeded")))
+				sim.Expect(sim.end(succeeded)).To(Equal(append(want, "WorkflowRun run Succeeded")))
 			})
 		})
 	}
 }
 
 func TestTheLogsOfPodsThatCameAndWentUnseenAreWritten(t *testing.T) {
-	simulate(t, func(w *world) {
-		retried, loop := stageOf(w.run, "retried"), stageOf(w.run, "loop")
+	simulate(t, func(sim *simulation) {
+		retried, loop := stageOf(sim.run, "retried"), stageOf(sim.run, "loop")
 		retried.Spec.Work = v1alpha1.Work{Steps: []v1alpha1.Container{{Name: "build"}, {Name: "test"}}}
 		first, second := names.Launch(retried.Name, retried.UID, 0), names.Launch(retried.Name, retried.UID, 1)
 		retried.Status.Attempt, retried.Status.Launch = 2, v1alpha1.Launch{Number: 1, Name: second}
@@ -102,14 +102,14 @@ func TestTheLogsOfPodsThatCameAndWentUnseenAreWritten(t *testing.T) {
 			record := &loop.Status.Items[i]
 			record.Index, record.Phase, record.Launch.Name = int32(i), succeeded, pod
 		}
-		w.archive = archiveOf(map[string]string{
+		sim.archive = archiveOf(map[string]string{
 			first + "/build": "broken\n", second + "/build": "built\n", second + "/test": "passed\n",
 			item + "/main": "one\n", "of-an-earlier-round/main": "zero\n",
 		}, 0)
-		w.follow()
-		w.set(retried, succeeded, "", "")
-		w.set(loop, succeeded, "", "")
-		w.Expect(w.end(succeeded)).To(ConsistOf(
+		sim.follow()
+		sim.set(retried, succeeded, "", "")
+		sim.set(loop, succeeded, "", "")
+		sim.Expect(sim.end(succeeded)).To(ConsistOf(
 			"[retried/build] | broken", "[retried/build] | built", "[retried/test] | passed", HavePrefix("[retried] Succeeded"),
 			"[loop#1] | one", HavePrefix("[loop] Succeeded"), "WorkflowRun run Succeeded"))
 	})

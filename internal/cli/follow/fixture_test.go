@@ -27,8 +27,8 @@ import (
 	"windlass.dev/windlass/internal/view/runlog"
 )
 
-// world is a cluster in memory, on a simulated clock, with one run that is being followed.
-type world struct {
+// simulation is a cluster in memory, on a simulated clock, with one run that is being followed.
+type simulation struct {
 	*WithT
 	client.WithWatch
 	t       *testing.T
@@ -46,62 +46,62 @@ type world struct {
 // log answers one request for a pod's log.
 type log func(ctx context.Context, options *corev1.PodLogOptions) (io.Reader, error)
 
-func simulate(t *testing.T, scenario func(w *world)) {
+func simulate(t *testing.T, scenario func(sim *simulation)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		w := &world{WithT: NewWithT(t), t: t, console: gbytes.NewBuffer(), results: make(chan follow.Result, 1), logs: map[string]log{}}
+		sim := &simulation{WithT: NewWithT(t), t: t, console: gbytes.NewBuffer(), results: make(chan follow.Result, 1), logs: map[string]log{}}
 		scheme := runtime.NewScheme()
-		w.Expect(corev1.AddToScheme(scheme)).To(Succeed())
-		w.Expect(v1alpha1.AddToScheme(scheme)).To(Succeed())
-		w.run = &v1alpha1.WorkflowRun{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "run", UID: "run"}}
-		w.WithWatch = fake.NewClientBuilder().WithScheme(scheme).
-			WithIndex(w.run, "metadata.name", func(object client.Object) []string { return []string{object.GetName()} }).Build()
-		w.save(w.run)
-		scenario(w)
+		sim.Expect(corev1.AddToScheme(scheme)).To(Succeed())
+		sim.Expect(v1alpha1.AddToScheme(scheme)).To(Succeed())
+		sim.run = &v1alpha1.WorkflowRun{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "run", UID: "run"}}
+		sim.WithWatch = fake.NewClientBuilder().WithScheme(scheme).
+			WithIndex(sim.run, "metadata.name", func(object client.Object) []string { return []string{object.GetName()} }).Build()
+		sim.save(sim.run)
+		scenario(sim)
 	})
 }
 
-func (w *world) follow() {
-	follower := follow.Follower{Client: w, OpenLog: w.openLog, OpenArchive: w.archive, Console: console.New(w.console)}
-	subject := w.run.DeepCopy()
+func (sim *simulation) follow() {
+	follower := follow.Follower{Client: sim, OpenLog: sim.openLog, OpenArchive: sim.archive, Console: console.New(sim.console)}
+	subject := sim.run.DeepCopy()
 	go func() {
-		result, err := follower.Follow(w.t.Context(), subject)
-		w.Expect(err).NotTo(HaveOccurred())
-		w.results <- result
+		result, err := follower.Follow(sim.t.Context(), subject)
+		sim.Expect(err).NotTo(HaveOccurred())
+		sim.results <- result
 	}()
 	synctest.Wait()
 }
 
-func (w *world) Watch(ctx context.Context, list client.ObjectList, options ...client.ListOption) (watch.Interface, error) {
-	watcher, err := w.WithWatch.Watch(ctx, list, options...)
-	w.mutex.Lock()
-	defer w.mutex.Unlock()
-	w.watchers = append(w.watchers, watcher)
+func (sim *simulation) Watch(ctx context.Context, list client.ObjectList, options ...client.ListOption) (watch.Interface, error) {
+	watcher, err := sim.WithWatch.Watch(ctx, list, options...)
+	sim.mutex.Lock()
+	defer sim.mutex.Unlock()
+	sim.watchers = append(sim.watchers, watcher)
 	return watcher, err
 }
 
-func (w *world) breakWatches() {
-	w.mutex.Lock()
-	defer w.mutex.Unlock()
-	for _, watcher := range w.watchers {
+func (sim *simulation) breakWatches() {
+	sim.mutex.Lock()
+	defer sim.mutex.Unlock()
+	for _, watcher := range sim.watchers {
 		watcher.Stop()
 	}
 }
 
-func (w *world) openLog(ctx context.Context, pod types.NamespacedName, options *corev1.PodLogOptions) (io.ReadCloser, error) {
-	w.mutex.Lock()
-	answer := w.logs[pod.Name]
-	w.mutex.Unlock()
+func (sim *simulation) openLog(ctx context.Context, pod types.NamespacedName, options *corev1.PodLogOptions) (io.ReadCloser, error) {
+	sim.mutex.Lock()
+	answer := sim.logs[pod.Name]
+	sim.mutex.Unlock()
 	reader, err := answer(ctx, options)
 	return io.NopCloser(reader), err
 }
 
 // save writes an object, and waits until the follower has done all that it can without time passing.
-func (w *world) save(object client.Object) {
+func (sim *simulation) save(object client.Object) {
 	if object.GetResourceVersion() == "" {
-		w.Expect(w.Create(w.t.Context(), object)).To(Succeed())
+		sim.Expect(sim.Create(sim.t.Context(), object)).To(Succeed())
 	} else {
-		w.Expect(w.Update(w.t.Context(), object)).To(Succeed())
+		sim.Expect(sim.Update(sim.t.Context(), object)).To(Succeed())
 	}
 	synctest.Wait()
 }
@@ -126,8 +126,8 @@ var (
 	terminated = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{}}
 )
 
-func (w *world) launch(stage *v1alpha1.Stage, number int, state corev1.ContainerState, answer log) {
-	w.start(podOf(stage, number, state), answer)
+func (sim *simulation) launch(stage *v1alpha1.Stage, number int, state corev1.ContainerState, answer log) {
+	sim.start(podOf(stage, number, state), answer)
 }
 
 func podOf(stage *v1alpha1.Stage, number int, state corev1.ContainerState) *corev1.Pod {
@@ -137,28 +137,28 @@ func podOf(stage *v1alpha1.Stage, number int, state corev1.ContainerState) *core
 	}
 }
 
-func (w *world) start(pod *corev1.Pod, answer log) {
-	w.mutex.Lock()
-	w.logs[pod.Name] = answer
-	w.mutex.Unlock()
-	w.save(pod)
+func (sim *simulation) start(pod *corev1.Pod, answer log) {
+	sim.mutex.Lock()
+	sim.logs[pod.Name] = answer
+	sim.mutex.Unlock()
+	sim.save(pod)
 }
 
-func (w *world) set(stage *v1alpha1.Stage, phase v1alpha1.Phase, reason, message string) {
+func (sim *simulation) set(stage *v1alpha1.Stage, phase v1alpha1.Phase, reason, message string) {
 	stage.Status.State = v1alpha1.State{Phase: phase, Reason: reason, Message: message}
-	w.save(stage)
+	sim.save(stage)
 }
 
 // end ends the run, and returns all the lines that were written.
-func (w *world) end(phase v1alpha1.Phase) []string {
-	w.run.Status.State = v1alpha1.State{Phase: phase}
-	w.save(w.run)
-	w.Expect((<-w.results).Phase).To(Equal(phase))
-	return w.lines()
+func (sim *simulation) end(phase v1alpha1.Phase) []string {
+	sim.run.Status.State = v1alpha1.State{Phase: phase}
+	sim.save(sim.run)
+	sim.Expect((<-sim.results).Phase).To(Equal(phase))
+	return sim.lines()
 }
 
-func (w *world) lines() []string {
-	return strings.Split(strings.TrimSuffix(string(w.console.Contents()), "\n"), "\n")
+func (sim *simulation) lines() []string {
+	return strings.Split(strings.TrimSuffix(string(sim.console.Contents()), "\n"), "\n")
 }
 
 // stamped is a log as a node gives it, with two lines to a second.

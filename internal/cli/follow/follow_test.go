@@ -22,28 +22,28 @@ const (
 )
 
 func TestEachChangeIsPrintedOnceAndInOrder(t *testing.T) {
-	simulate(t, func(w *world) {
-		w.follow()
-		w.run.Status.State = v1alpha1.State{Phase: pending, Message: "waiting for Workflow w"}
-		w.save(w.run)
-		stage := stageOf(w.run, "build")
+	simulate(t, func(sim *simulation) {
+		sim.follow()
+		sim.run.Status.State = v1alpha1.State{Phase: pending, Message: "waiting for Workflow w"}
+		sim.save(sim.run)
+		stage := stageOf(sim.run, "build")
 		stage.Status.StartedAt = new(metav1.NowMicro())
-		w.set(stage, pending, "", "")
-		w.set(stage, pending, v1alpha1.ReasonQuota, "waiting for quota")
-		w.save(stage)
-		w.launch(stage, 0, terminated, whole("first try\n"))
+		sim.set(stage, pending, "", "")
+		sim.set(stage, pending, v1alpha1.ReasonQuota, "waiting for quota")
+		sim.save(stage)
+		sim.launch(stage, 0, terminated, whole("first try\n"))
 		stage.Status.Attempt, stage.Status.Launch.Number = 2, 1
-		w.set(stage, active, v1alpha1.ReasonBackoff, "attempt 1: exit code 1")
-		w.set(stage, active, "", "")
-		w.launch(stage, 1, terminated, whole("second try\n", "\n", "no newline"))
+		sim.set(stage, active, v1alpha1.ReasonBackoff, "attempt 1: exit code 1")
+		sim.set(stage, active, "", "")
+		sim.launch(stage, 1, terminated, whole("second try\n", "\n", "no newline"))
 		time.Sleep(1500 * time.Millisecond)
 		stage.Status.FinishedAt = new(metav1.NowMicro())
-		w.set(stage, failed, v1alpha1.ReasonExitCode, "exit code 1: \x1b[2J\u009b\rgone\n")
-		w.run.Status.Stages = []v1alpha1.StageSummary{
+		sim.set(stage, failed, v1alpha1.ReasonExitCode, "exit code 1: \x1b[2J\u009b\rgone\n")
+		sim.run.Status.Stages = []v1alpha1.StageSummary{
 			{Name: "build", State: stage.Status.State},
 			{Name: "ship", State: v1alpha1.State{Phase: v1alpha1.PhaseOmitted, Message: "build failed"}},
 		}
-		w.Expect(w.end(failed)).To(Equal([]string{
+		sim.Expect(sim.end(failed)).To(Equal([]string{
 			"WorkflowRun run Pending: waiting for Workflow w",
 			"[build] Pending: waiting for quota",
 			"[build] Running",
@@ -61,49 +61,49 @@ func TestEachChangeIsPrintedOnceAndInOrder(t *testing.T) {
 }
 
 func TestARunThatHasAlreadyEndedIsPrintedInFull(t *testing.T) {
-	simulate(t, func(w *world) {
-		stage := stageOf(w.run, "loop")
-		w.set(stage, succeeded, "", "")
-		w.launch(stage, 0, terminated, whole("a\n"))
-		w.launch(stage, 1, terminated, whole("b\n"))
-		w.run.Status.Phase = succeeded
-		w.save(w.run)
-		w.follow()
-		w.Expect((<-w.results).Phase).To(Equal(succeeded))
-		w.Expect(w.lines()).To(ContainElements("[loop] | a", "[loop] | b", "[loop] Succeeded"))
-		w.Expect(w.lines()[len(w.lines())-1]).To(Equal("WorkflowRun run Succeeded"))
+	simulate(t, func(sim *simulation) {
+		stage := stageOf(sim.run, "loop")
+		sim.set(stage, succeeded, "", "")
+		sim.launch(stage, 0, terminated, whole("a\n"))
+		sim.launch(stage, 1, terminated, whole("b\n"))
+		sim.run.Status.Phase = succeeded
+		sim.save(sim.run)
+		sim.follow()
+		sim.Expect((<-sim.results).Phase).To(Equal(succeeded))
+		sim.Expect(sim.lines()).To(ContainElements("[loop] | a", "[loop] | b", "[loop] Succeeded"))
+		sim.Expect(sim.lines()[len(sim.lines())-1]).To(Equal("WorkflowRun run Succeeded"))
 	})
 }
 
 func TestOnlyDescendantsArePrintedWhateverTheOrderOfEvents(t *testing.T) {
-	simulate(t, func(w *world) {
-		w.follow()
-		namesake := w.run.DeepCopy()
+	simulate(t, func(sim *simulation) {
+		sim.follow()
+		namesake := sim.run.DeepCopy()
 		namesake.UID = "deleted"
 		old := stageOf(namesake, "old")
-		w.set(old, failed, "", "")
-		w.launch(old, 0, terminated, whole("of another run\n"))
+		sim.set(old, failed, "", "")
+		sim.launch(old, 0, terminated, whole("of another run\n"))
 
-		outer := stageOf(w.run, "outer")
+		outer := stageOf(sim.run, "outer")
 		nested := &v1alpha1.WorkflowRun{ObjectMeta: childOf(outer, v1alpha1.KindStage, "nested", "outer")}
 		inner := stageOf(nested, "inner")
-		w.launch(inner, 0, terminated, whole("deep\n"))
-		w.set(inner, succeeded, "", "")
-		w.save(nested)
-		w.set(outer, succeeded, "", "")
-		w.Expect(w.end(succeeded)).To(Equal([]string{
+		sim.launch(inner, 0, terminated, whole("deep\n"))
+		sim.set(inner, succeeded, "", "")
+		sim.save(nested)
+		sim.set(outer, succeeded, "", "")
+		sim.Expect(sim.end(succeeded)).To(Equal([]string{
 			"[outer/inner] Running", "[outer/inner] | deep", "[outer/inner] Succeeded", "[outer] Succeeded", "WorkflowRun run Succeeded",
 		}))
 	})
 }
 
 func TestABrokenLogResumesWithNoLineLostOrRepeated(t *testing.T) {
-	simulate(t, func(w *world) {
-		w.follow()
-		stage := stageOf(w.run, "s")
-		w.save(stage)
+	simulate(t, func(sim *simulation) {
+		sim.follow()
+		stage := stageOf(sim.run, "s")
+		sim.save(stage)
 		requests := 0
-		w.launch(stage, 0, running, func(ctx context.Context, options *corev1.PodLogOptions) (io.Reader, error) {
+		sim.launch(stage, 0, running, func(ctx context.Context, options *corev1.PodLogOptions) (io.Reader, error) {
 			requests++
 			switch requests {
 			case 1:
@@ -116,52 +116,52 @@ func TestABrokenLogResumesWithNoLineLostOrRepeated(t *testing.T) {
 			return stamped(options, "same\n", "same\n", "same\n", "half\n", "last\n"), nil
 		})
 		time.Sleep(time.Minute)
-		w.Expect(w.lines()).To(ContainElement("[s] | half"), "a log is live")
-		w.set(stage, succeeded, "", "")
-		w.Expect(w.end(succeeded)).To(Equal([]string{
+		sim.Expect(sim.lines()).To(ContainElement("[s] | half"), "a log is live")
+		sim.set(stage, succeeded, "", "")
+		sim.Expect(sim.end(succeeded)).To(Equal([]string{
 			"[s] Running", "[s] | same", "[s] | same", "[s] | same", "[s] | half", "[s] | last", "[s] Succeeded", "WorkflowRun run Succeeded",
 		}))
 	})
 }
 
 func TestASilentNodeCostsAWarningAndNotTheEnd(t *testing.T) {
-	simulate(t, func(w *world) {
-		w.follow()
-		stage := stageOf(w.run, "s")
-		w.save(stage)
-		w.launch(stage, 0, running, func(ctx context.Context, _ *corev1.PodLogOptions) (io.Reader, error) {
+	simulate(t, func(sim *simulation) {
+		sim.follow()
+		stage := stageOf(sim.run, "s")
+		sim.save(stage)
+		sim.launch(stage, 0, running, func(ctx context.Context, _ *corev1.PodLogOptions) (io.Reader, error) {
 			return silence{ctx.Done()}, nil
 		})
-		w.Expect(w.end(v1alpha1.PhaseError)).To(Equal([]string{
+		sim.Expect(sim.end(v1alpha1.PhaseError)).To(Equal([]string{
 			"[s] Running", "warning: [s] the log of pod " + stage.Name + "-0 may be incomplete: the node did not answer", "WorkflowRun run Error",
 		}))
 	})
 }
 
 func TestWatchesResume(t *testing.T) {
-	simulate(t, func(w *world) {
-		w.follow()
-		w.breakWatches()
+	simulate(t, func(sim *simulation) {
+		sim.follow()
+		sim.breakWatches()
 		time.Sleep(time.Minute)
-		w.set(stageOf(w.run, "s"), active, "", "")
-		w.Expect(w.lines()).To(Equal([]string{"[s] Running"}))
-		w.Expect(w.end(succeeded)).To(HaveLen(2))
+		sim.set(stageOf(sim.run, "s"), active, "", "")
+		sim.Expect(sim.lines()).To(Equal([]string{"[s] Running"}))
+		sim.Expect(sim.end(succeeded)).To(HaveLen(2))
 	})
 }
 
 func TestADeletedRunIsCancelled(t *testing.T) {
 	for name, early := range map[string]bool{"before it is watched": true, "while it is watched": false} {
 		t.Run(name, func(t *testing.T) {
-			simulate(t, func(w *world) {
+			simulate(t, func(sim *simulation) {
 				if !early {
-					w.follow()
+					sim.follow()
 				}
-				w.Expect(w.Delete(w.t.Context(), w.run)).To(Succeed())
+				sim.Expect(sim.Delete(sim.t.Context(), sim.run)).To(Succeed())
 				if early {
-					w.follow()
+					sim.follow()
 				}
-				w.Expect((<-w.results).Phase).To(Equal(v1alpha1.PhaseCancelled))
-				w.Expect(w.lines()).To(Equal([]string{"WorkflowRun run Cancelled: it was deleted"}))
+				sim.Expect((<-sim.results).Phase).To(Equal(v1alpha1.PhaseCancelled))
+				sim.Expect(sim.lines()).To(Equal([]string{"WorkflowRun run Cancelled: it was deleted"}))
 			})
 		})
 	}

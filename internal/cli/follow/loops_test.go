@@ -23,33 +23,33 @@ func itemPod(stage *v1alpha1.Stage, index int, state corev1.ContainerState) *cor
 	return pod
 }
 
-func (w *world) loop(name string, total int32) *v1alpha1.Stage {
-	stage := stageOf(w.run, name)
+func (sim *simulation) loop(name string, total int32) *v1alpha1.Stage {
+	stage := stageOf(sim.run, name)
 	stage.Status.Loop = &v1alpha1.LoopStatus{Total: total}
-	w.set(stage, active, "", "")
+	sim.set(stage, active, "", "")
 	return stage
 }
 
-func (w *world) nest(stage *v1alpha1.Stage, name string, labels ...string) *v1alpha1.WorkflowRun {
+func (sim *simulation) nest(stage *v1alpha1.Stage, name string, labels ...string) *v1alpha1.WorkflowRun {
 	run := &v1alpha1.WorkflowRun{ObjectMeta: childOf(stage, v1alpha1.KindStage, name, stage.Labels[v1alpha1.LabelStage])}
 	for i := 0; i < len(labels); i += 2 {
 		run.Labels[labels[i]] = labels[i+1]
 	}
-	w.save(run)
+	sim.save(run)
 	return run
 }
 
 func TestALongLoopIsPrintedAtASteadyPace(t *testing.T) {
-	simulate(t, func(w *world) {
-		w.follow()
-		stage := w.loop("s", 1000)
+	simulate(t, func(sim *simulation) {
+		sim.follow()
+		stage := sim.loop("s", 1000)
 		shard := &v1alpha1.Stage{ObjectMeta: childOf(stage, v1alpha1.KindStage, "shard", "s")}
 		shard.Spec.Origin.Shard = &v1alpha1.Shard{Count: 100}
-		w.set(shard, active, "", "")
-		w.start(itemPod(shard, 7, terminated), whole("seven\n"))
+		sim.set(shard, active, "", "")
+		sim.start(itemPod(shard, 7, terminated), whole("seven\n"))
 		for range 100 {
 			stage.Status.Loop.Succeeded++
-			w.save(stage)
+			sim.save(stage)
 			time.Sleep(30 * time.Millisecond)
 		}
 		time.Sleep(time.Minute)
@@ -58,27 +58,27 @@ func TestALongLoopIsPrintedAtASteadyPace(t *testing.T) {
 			item := v1alpha1.ItemStatus{Index: index}
 			item.State = v1alpha1.State{Phase: failed, Message: "exit code 1"}
 			shard.Status.Items = append(shard.Status.Items, item)
-			w.save(shard)
+			sim.save(shard)
 			if index < 10 {
 				want = append(want, fmt.Sprintf("[s#%d] Failed: exit code 1", index))
 			}
 		}
 		stage.Status.Loop.Failed = 50
-		w.set(stage, succeeded, "", "")
-		w.Expect(w.end(succeeded)).To(Equal(append(want, "[s] Succeeded: 1000 items, 50 failed", "WorkflowRun run Succeeded")))
+		sim.set(stage, succeeded, "", "")
+		sim.Expect(sim.end(succeeded)).To(Equal(append(want, "[s] Succeeded: 1000 items, 50 failed", "WorkflowRun run Succeeded")))
 	})
 }
 
 func TestFewLogsAreOpenAtOnceAndNoneIsLost(t *testing.T) {
-	simulate(t, func(w *world) {
-		w.follow()
-		stage := w.loop("s", 100)
+	simulate(t, func(sim *simulation) {
+		sim.follow()
+		stage := sim.loop("s", 100)
 		var (
 			streams atomic.Int32
 			want    []string
 		)
 		for index := range 100 {
-			w.start(itemPod(stage, index, running), func(ctx context.Context, options *corev1.PodLogOptions) (io.Reader, error) {
+			sim.start(itemPod(stage, index, running), func(ctx context.Context, options *corev1.PodLogOptions) (io.Reader, error) {
 				if !options.Follow {
 					return stamped(options, "line\n"), nil
 				}
@@ -87,82 +87,82 @@ func TestFewLogsAreOpenAtOnceAndNoneIsLost(t *testing.T) {
 			})
 			want = append(want, fmt.Sprintf("[s#%d] | line", index))
 		}
-		w.Expect(streams.Load()).To(BeEquivalentTo(32))
-		w.start(itemPod(stage, 100, terminated), whole("quick\n"))
+		sim.Expect(streams.Load()).To(BeEquivalentTo(32))
+		sim.start(itemPod(stage, 100, terminated), whole("quick\n"))
 		time.Sleep(time.Second)
-		w.Expect(w.lines()).To(ContainElement("[s#100] | quick"), "it does not wait for those that run")
-		w.Expect(w.end(succeeded)).To(ContainElements(want))
+		sim.Expect(sim.lines()).To(ContainElement("[s#100] | quick"), "it does not wait for those that run")
+		sim.Expect(sim.end(succeeded)).To(ContainElements(want))
 	})
 }
 
 func TestDeletedPodsCostOneWarning(t *testing.T) {
-	simulate(t, func(w *world) {
-		w.follow()
-		stage := w.loop("s", 5)
+	simulate(t, func(sim *simulation) {
+		sim.follow()
+		stage := sim.loop("s", 5)
 		for index := range 5 {
-			w.start(itemPod(stage, index, terminated), func(context.Context, *corev1.PodLogOptions) (io.Reader, error) {
+			sim.start(itemPod(stage, index, terminated), func(context.Context, *corev1.PodLogOptions) (io.Reader, error) {
 				return nil, apierrors.NewNotFound(corev1.Resource("pods"), "p")
 			})
 		}
-		w.Expect(w.end(succeeded)).To(HaveExactElements(
+		sim.Expect(sim.end(succeeded)).To(HaveExactElements(
 			"[s] Running: 5 items", MatchRegexp(`^warning: \[s#\d\] pod \S+ was deleted before its log`), "WorkflowRun run Succeeded"))
 	})
 }
 
 func TestWithinALongLoopOnlyApprovalsArePrinted(t *testing.T) {
-	simulate(t, func(w *world) {
-		w.follow()
-		w.set(stageOf(w.nest(w.loop("short", 20), "a", v1alpha1.LabelItem, "3"), "work"), active, "", "")
-		item := w.nest(w.loop("long", 21), "b", v1alpha1.LabelItem, "3")
-		w.set(stageOf(item, "work"), active, "", "")
+	simulate(t, func(sim *simulation) {
+		sim.follow()
+		sim.set(stageOf(sim.nest(sim.loop("short", 20), "a", v1alpha1.LabelItem, "3"), "work"), active, "", "")
+		item := sim.nest(sim.loop("long", 21), "b", v1alpha1.LabelItem, "3")
+		sim.set(stageOf(item, "work"), active, "", "")
 		ask := stageOf(item, "ask")
 		ask.Spec.Outputs = []v1alpha1.Output{{Name: "n", Type: v1alpha1.TypeInteger}, {Name: "note", Optional: true}}
-		w.set(ask, v1alpha1.PhaseWaiting, v1alpha1.ReasonApproval, "waiting for approval: Ship?")
-		w.save(ask)
-		w.Expect(w.lines()).To(Equal([]string{
+		sim.set(ask, v1alpha1.PhaseWaiting, v1alpha1.ReasonApproval, "waiting for approval: Ship?")
+		sim.save(ask)
+		sim.Expect(sim.lines()).To(Equal([]string{
 			"[short] Running: 20 items", "[short#3/work] Running", "[long] Running: 21 items", "[long#3/ask] Waiting for approval: Ship?",
 			"  to approve, with your own outputs: windlass approve run 'long#3/ask' --set 'n=0' -n ns",
 			"  to reject: windlass reject run 'long#3/ask' -n ns",
 		}))
-		w.end(succeeded)
+		sim.end(succeeded)
 	})
 }
 
 func TestEachNestedRunIsPrintedAndNotEchoed(t *testing.T) {
-	simulate(t, func(w *world) {
-		w.follow()
-		outer := stageOf(w.run, "outer")
+	simulate(t, func(sim *simulation) {
+		sim.follow()
+		outer := stageOf(sim.run, "outer")
 		outer.Spec.Work, outer.Status.Launch.Name = v1alpha1.Work{Uses: &v1alpha1.TemplateRef{Template: "t"}}, "first"
-		w.set(outer, active, v1alpha1.ReasonLock, "waiting for lock l")
-		first := w.nest(outer, "first")
+		sim.set(outer, active, v1alpha1.ReasonLock, "waiting for lock l")
+		first := sim.nest(outer, "first")
 		first.Status.State = v1alpha1.State{Phase: pending, Reason: v1alpha1.ReasonLock, Message: "waiting for lock l"}
-		w.save(first)
-		w.set(stageOf(first, "inner"), failed, "", "")
-		w.set(stageOf(w.nest(outer, "second"), "inner"), succeeded, "", "")
-		w.Expect(w.end(succeeded)).To(Equal([]string{
+		sim.save(first)
+		sim.set(stageOf(first, "inner"), failed, "", "")
+		sim.set(stageOf(sim.nest(outer, "second"), "inner"), succeeded, "", "")
+		sim.Expect(sim.end(succeeded)).To(Equal([]string{
 			"[outer] Running", "[outer] Pending: waiting for lock l", "[outer/inner] Failed", "[outer/inner] Succeeded", "WorkflowRun run Succeeded",
 		}))
 	})
 }
 
 func TestARerunIsFollowedIfItIsAskedForInTime(t *testing.T) {
-	simulate(t, func(w *world) {
-		w.follow()
-		kept, old := stageOf(w.run, "a"), stageOf(w.run, "b")
-		w.set(kept, succeeded, "", "")
-		w.set(old, failed, "", "")
-		w.run.Status.Phase, w.run.Spec.Rerun = failed, &v1alpha1.Rerun{Count: 1}
-		w.save(w.run)
-		w.save(w.run)
-		w.run.Status.Phase, w.run.Status.Round = active, v1alpha1.RoundStatus{Number: 1, Kept: map[string]string{"a": kept.Name}}
-		w.run.Status.StartedAt = new(metav1.Now())
-		w.save(w.run)
+	simulate(t, func(sim *simulation) {
+		sim.follow()
+		kept, old := stageOf(sim.run, "a"), stageOf(sim.run, "b")
+		sim.set(kept, succeeded, "", "")
+		sim.set(old, failed, "", "")
+		sim.run.Status.Phase, sim.run.Spec.Rerun = failed, &v1alpha1.Rerun{Count: 1}
+		sim.save(sim.run)
+		sim.save(sim.run)
+		sim.run.Status.Phase, sim.run.Status.Round = active, v1alpha1.RoundStatus{Number: 1, Kept: map[string]string{"a": kept.Name}}
+		sim.run.Status.StartedAt = new(metav1.Now())
+		sim.save(sim.run)
 		old.Labels = map[string]string{v1alpha1.LabelRun: "run", v1alpha1.LabelSuperseded: "b"}
-		w.save(old)
-		fresh := stageOf(w.run, "b")
-		w.set(fresh, succeeded, "", "")
-		w.run.Status.Stages = []v1alpha1.StageSummary{{Name: "a", State: kept.Status.State}, {Name: "b", State: fresh.Status.State}}
-		w.Expect(w.end(succeeded)).To(Equal([]string{
+		sim.save(old)
+		fresh := stageOf(sim.run, "b")
+		sim.set(fresh, succeeded, "", "")
+		sim.run.Status.Stages = []v1alpha1.StageSummary{{Name: "a", State: kept.Status.State}, {Name: "b", State: fresh.Status.State}}
+		sim.Expect(sim.end(succeeded)).To(Equal([]string{
 			"[a] Succeeded", "[b] Failed", "WorkflowRun run Failed", "WorkflowRun run Rerunning: rerun.count is 1", "[b] Succeeded", "WorkflowRun run Succeeded",
 		}))
 	})

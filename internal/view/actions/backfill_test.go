@@ -34,7 +34,7 @@ func TestASlotWithARestoredRunGetsNoSecond(t *testing.T) {
 
 func TestTheSlotsOfABackfill(t *testing.T) {
 	workflow := &v1alpha1.Workflow{}
-	workflow.Name = "w"
+	workflow.Namespace, workflow.Name, workflow.UID = "n", "w", "uid"
 	noon := &v1alpha1.Cron{Schedules: []string{"0 12 * * *"}, TimeZone: "Europe/Paris"}
 	workflow.Spec.Triggers = []v1alpha1.Trigger{{Name: "noon", Cron: noon}}
 	now := time.Date(2027, 1, 4, 0, 0, 0, 0, time.UTC)

@@ -18,7 +18,9 @@ type patchRecorder struct {
 	body string
 }
 
-func (r *patchRecorder) Patch(_ context.Context, object client.Object, patch client.Patch, _ ...client.PatchOption) error {
+func (r *patchRecorder) Patch(
+	_ context.Context, object client.Object, patch client.Patch, _ ...client.PatchOption,
+) error {
 	body, err := patch.Data(object)
 	r.body = string(body)
 	return err
@@ -49,17 +51,34 @@ func TestRunControls(t *testing.T) {
 		// wantSpec is the spec in the patch. It is empty if there must be no patch.
 		wantSpec, wantErr string
 	}{
-		"suspend":                {run: `{}`, control: suspend(true), wantSpec: `{"suspend":true}`},
-		"resume":                 {run: `{spec: {suspend: true}}`, control: suspend(false), wantSpec: `{"suspend":null}`},
-		"suspend again":          {run: `{spec: {suspend: true}}`, control: suspend(true)},
-		"suspend a finished run": {run: `{status: {phase: Failed}}`, control: suspend(true), wantErr: "already ended"},
-		"terminate a stopping run": {
-			run: `{spec: {cancel: Stop}}`, control: cancel(v1alpha1.CancelTerminate), wantSpec: `{"cancel":"Terminate"}`,
+		"suspend": {
+			run: `{}`, control: suspend(true), wantSpec: `{"suspend":true}`,
 		},
-		"stop a terminating run":  {run: `{spec: {cancel: Terminate}}`, control: cancel(v1alpha1.CancelStop)},
-		"rerun a failed run":      {run: `{status: {phase: Failed}}`, control: rerun(), wantSpec: `{"rerun":{"count":1}}`},
-		"rerun an unfinished run": {run: `{status: {phase: Running}}`, control: rerun(), wantErr: "has not ended"},
-		"rerun a success":         {run: `{status: {phase: Succeeded}}`, control: rerun(), wantErr: "name those to run"},
+		"resume": {
+			run: `{spec: {suspend: true}}`, control: suspend(false), wantSpec: `{"suspend":null}`,
+		},
+		"suspend again": {
+			run: `{spec: {suspend: true}}`, control: suspend(true),
+		},
+		"suspend a finished run": {
+			run: `{status: {phase: Failed}}`, control: suspend(true), wantErr: "already ended",
+		},
+		"terminate a stopping run": {
+			run: `{spec: {cancel: Stop}}`, control: cancel(v1alpha1.CancelTerminate),
+			wantSpec: `{"cancel":"Terminate"}`,
+		},
+		"stop a terminating run": {
+			run: `{spec: {cancel: Terminate}}`, control: cancel(v1alpha1.CancelStop),
+		},
+		"rerun a failed run": {
+			run: `{status: {phase: Failed}}`, control: rerun(), wantSpec: `{"rerun":{"count":1}}`,
+		},
+		"rerun an unfinished run": {
+			run: `{status: {phase: Running}}`, control: rerun(), wantErr: "has not ended",
+		},
+		"rerun a success": {
+			run: `{status: {phase: Succeeded}}`, control: rerun(), wantErr: "name those to run",
+		},
 		"rerun a stage of a success": {
 			run: `{status: {phase: Succeeded}}`, control: rerun("a"), wantSpec: `{"rerun":{"count":1,"stages":["a"]}}`,
 		},

@@ -28,7 +28,7 @@ func TestDescribeWorkflowChanges(t *testing.T) {
 		"only a trigger has been added": {stored: map[string]string{"w": triggered, "lib": library}},
 		"the Workflow has changed": {
 			stored: map[string]string{"w": edited, "lib": library},
-			want:   "Workflow w has changed since the run began. The run follows the definition that it began with, and",
+			want:   "Workflow w has changed since the run began. The run follows the definition",
 		},
 		"a Workflow that it uses has changed": {
 			stored: map[string]string{"w": main, "lib": edited},

@@ -114,7 +114,8 @@ func TestALoopGivesOnlyItsMostUrgentItems(t *testing.T) {
 	explanation := runtree.Explain(objects.Node(run, ""))
 
 	g.Expect(summariesOf(explanation)).To(HaveExactElements(
-		"Run r is running.", "Item build#4 failed: exit code 1", "Item build#0 is running.", "Item build#1 is running."))
+		"Run r is running.",
+		"Item build#4 failed: exit code 1", "Item build#0 is running.", "Item build#1 is running."))
 	g.Expect(explanation.More).To(Equal(1))
 }
 

@@ -107,7 +107,8 @@ func TestAWaitForALockNamesItsHolders(t *testing.T) {
 
 func TestAClosedLockIsExplained(t *testing.T) {
 	objects := runtreetest.New(t)
-	run := objects.Run("r", `{status: {phase: Pending, reason: Lock, message: "waiting for lock db, whose limit is 0"}}`)
+	run := objects.Run("r",
+		`{status: {phase: Pending, reason: Lock, message: "waiting for lock db, whose limit is 0"}}`)
 	cause := explainWithHolders(t, objects, objects.Node(run, ""))
 	NewWithT(t).Expect(cause.Advice).To(HavePrefix("A limit of 0 closes the lock."))
 }
