@@ -91,10 +91,11 @@ func parseFlags() *flags {
 func (f *flags) serverOptions(databaseURL string) (server.Options, error) {
 	options := f.options
 	if options.Namespace == "" {
-		return options, errors.New("the namespace is unknown: set --namespace or $POD_NAMESPACE")
+		return server.Options{}, errors.New("the namespace is unknown: set --namespace or $POD_NAMESPACE")
 	}
 	if f.history.Retention < 0 {
-		return options, errors.New("--history-retention is negative: write a duration such as 720h, or 0 for ever")
+		return server.Options{}, errors.New(
+			"--history-retention is negative: write a duration such as 720h, or 0 for ever")
 	}
 	settings := f.history
 	settings.URL = strings.TrimSpace(databaseURL)

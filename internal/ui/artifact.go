@@ -3,9 +3,9 @@ package ui
 import (
 	"cmp"
 	"io"
+	"mime"
 	"net/http"
 	"path"
-	"slices"
 	"strings"
 
 	"windlass.dev/windlass/api/v1alpha1"
@@ -16,54 +16,69 @@ import (
 	"windlass.dev/windlass/internal/view/runtree"
 )
 
-// artifact sends a file or a large value as it is, and a folder as a compressed tar.
-func (s *Server) artifact(w http.ResponseWriter, r *http.Request) error {
-	seen, err := s.lookAtRound(r)
+// serveArtifact sends a file or a large value as it is, and a folder as a compressed tar.
+func (s *Server) serveArtifact(w http.ResponseWriter, r *http.Request) error {
+	loaded, err := s.loadRound(r)
 	if err != nil {
 		return err
 	}
-	node, err := find(seen.Root(), r.FormValue("stage"))
+	node, err := findNode(loaded.Root(), r.FormValue("stage"))
 	if err != nil {
 		return err
 	}
-	artifacts := runtree.OwnArtifacts(node)
-	i := slices.IndexFunc(artifacts, func(artifact runtree.Artifact) bool {
-		return artifact.Name == r.FormValue("artifact") && artifact.Blob != nil
+	artifact, err := findStoredArtifact(node, r.FormValue("artifact"))
+	if err != nil {
+		return err
+	}
+	gateway, err := s.Gateway.ForNamespace(r.Context(), loaded.Run.Namespace)
+	if err != nil {
+		return err
+	}
+
+	setDownloadHeaders(w, artifactFileName(node, artifact))
+	body := &trackingWriter{writer: w}
+	err = gateway.Get(r.Context(), protocol.Blob(*artifact.Blob), func(content io.Reader) error {
+		return exportArtifact(body, content, artifact.Kind)
 	})
-	if i < 0 {
-		return runtree.UserErrorf("%s has no artifact %.200q", node.Title(), r.FormValue("artifact"))
-	}
-	gateway, err := s.Gateway.ForNamespace(r.Context(), seen.Run.Namespace)
-	if err != nil {
-		return err
-	}
-	export := func(w io.Writer, value io.Reader) error {
-		_, err := io.Copy(w, value)
-		return err
-	}
-	switch artifacts[i].Kind {
-	case runtree.ArtifactFile:
-		export = archive.ExportFile
-	case runtree.ArtifactFolder:
-		export = archive.ExportFolder
-	default:
-	}
-	attach(w, downloadName(node, artifacts[i]))
-	body := &counted{Writer: w}
-	switch err := gateway.Get(r.Context(), protocol.Blob(*artifacts[i].Blob), func(content io.Reader) error { return export(body, content) }); {
-	case err != nil && body.written:
-		panic(http.ErrAbortHandler) // so that the browser does not keep a damaged file as a whole one
+	switch {
+	case err != nil && body.hasWritten:
+		// Breaking the connection keeps the browser from saving a damaged file as if it were complete.
+		panic(http.ErrAbortHandler)
 	case gatewayclient.IsNotFound(err):
-		return runtree.ArtifactGoneError(artifacts[i].Name)
+		return runtree.ArtifactGoneError(artifact.Name)
+	}
+	return err
+}
+
+// findStoredArtifact returns the node's artifact with the given name, if the gateway stores it.
+func findStoredArtifact(node *runtree.Node, name string) (runtree.Artifact, error) {
+	for _, artifact := range runtree.OwnArtifacts(node) {
+		if artifact.Name == name && artifact.Blob != nil {
+			return artifact, nil
+		}
+	}
+	return runtree.Artifact{}, runtree.UserErrorf("%s has no artifact %.200q", node.Title(), name)
+}
+
+// exportArtifact converts a blob from the form in which it is stored to the form in which it is downloaded.
+func exportArtifact(w io.Writer, content io.Reader, kind runtree.ArtifactKind) error {
+	switch kind {
+	case runtree.ArtifactFile:
+		return archive.ExportFile(w, content)
+	case runtree.ArtifactFolder:
+		return archive.ExportFolder(w, content)
 	default:
+		_, err := io.Copy(w, content)
 		return err
 	}
 }
 
-// downloadName gives a file the name that it had, and anything else an extension that says what it is.
-func downloadName(node *runtree.Node, artifact runtree.Artifact) string {
-	// The dot in STAGE.OUTPUT would pass for an extension.
-	name := cmp.Or(artifact.FileName, declaredName(node, artifact), strings.ReplaceAll(artifact.Name, ".", "-"))
+// artifactFileName returns the name to save an artifact under. A file keeps the name that it had in the pod. A folder
+// or a large value gets an extension that says what it is.
+func artifactFileName(node *runtree.Node, artifact runtree.Artifact) string {
+	// The dot in STAGE.OUTPUT is replaced, because OUTPUT would look like an extension.
+	fallback := strings.ReplaceAll(artifact.Name, ".", "-")
+	name := cmp.Or(artifact.FileName, declaredFileName(node, artifact), fallback)
 	switch {
 	case artifact.Kind == runtree.ArtifactFolder:
 		return name + ".tar.gz"
@@ -75,25 +90,36 @@ func downloadName(node *runtree.Node, artifact runtree.Artifact) string {
 	return name
 }
 
-// declaredName returns the end of the path that a stage declares for a file, if that has an extension.
-// It serves references that were stored without the file's name.
-func declaredName(node *runtree.Node, artifact runtree.Artifact) string {
+// declaredFileName returns the last element of the path that a stage declares for a file output, if that is a fixed
+// name with an extension. It is for references that were stored without the file's name.
+func declaredFileName(node *runtree.Node, artifact runtree.Artifact) string {
+	if artifact.Kind != runtree.ArtifactFile {
+		return ""
+	}
 	for _, output := range node.Work().Outputs {
-		name := path.Base(output.Path)
-		own := artifact.Kind == runtree.ArtifactFile && artifact.Name == node.Path+"."+output.Name
-		if own && path.Ext(output.Path) != "" && !expr.HasExpr(output.Path) {
-			return name
+		isThisOutput := artifact.Name == node.Path+"."+output.Name
+		if isThisOutput && path.Ext(output.Path) != "" && !expr.HasExpr(output.Path) {
+			return path.Base(output.Path)
 		}
 	}
 	return ""
 }
 
-type counted struct {
-	io.Writer
-	written bool
+// setDownloadHeaders makes the browser save the response and never display it. A step's output could be HTML, whose
+// scripts would otherwise run with access to the UI's token.
+func setDownloadHeaders(w http.ResponseWriter, fileName string) {
+	parameters := map[string]string{"filename": strings.ReplaceAll(fileName, "/", ".")}
+	w.Header().Set("Content-Type", "application/octet-stream")
+	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", parameters))
 }
 
-func (c *counted) Write(data []byte) (int, error) {
-	c.written = true
-	return c.Writer.Write(data)
+// trackingWriter notes whether anything has been written through it.
+type trackingWriter struct {
+	writer     io.Writer
+	hasWritten bool
+}
+
+func (w *trackingWriter) Write(data []byte) (int, error) {
+	w.hasWritten = true
+	return w.writer.Write(data)
 }

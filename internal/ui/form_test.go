@@ -9,7 +9,7 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-func TestAMistakeInAFieldIsExplainedInPlainWords(t *testing.T) {
+func TestAnInvalidFieldIsExplainedInPlainWords(t *testing.T) {
 	for _, c := range []struct {
 		kind       v1alpha1.ValueType
 		text, want string
@@ -31,7 +31,7 @@ func TestAMistakeInAFieldIsExplainedInPlainWords(t *testing.T) {
 		{v1alpha1.TypeObject, `{a: 1}`, "text must be in straight double quotes, at line 1, column 2"},
 	} {
 		field := newField("x", c.kind, &v1alpha1.Value{Raw: []byte("7")})
-		_, err := filledIn([]formField{field}, url.Values{field.Key(): {c.text}})
+		_, err := parseFields([]formField{field}, url.Values{field.InputName(): {c.text}})
 		NewWithT(t).Expect(err).To(MatchError(HavePrefix("x: "+c.want)), c.text)
 	}
 }

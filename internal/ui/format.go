@@ -1,10 +1,7 @@
 package ui
 
 import (
-	"cmp"
 	"fmt"
-	"html/template"
-	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -12,53 +9,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"windlass.dev/windlass/api/v1alpha1"
-	"windlass.dev/windlass/internal/gateway/history"
 	"windlass.dev/windlass/internal/view/runtree"
 )
 
-var functions = template.FuncMap{
-	"sectionLink": sectionLink, "runLink": runLink, "workflowLink": workflowLink, "length": length,
-	"count": func(n int) string { return humanize.Comma(int64(n)) },
-	"add":   func(a, b int) int { return a + b },
-}
+func formatCount(count int) string { return humanize.Comma(int64(count)) }
 
-// status is a phase as it is shown: by a word, a shape and a colour.
-type status struct {
-	Word string
-	// Kind names the shape and the colour.
-	Kind string
-}
-
-func statusOf(phase v1alpha1.Phase) status {
-	return status{Word: string(cmp.Or(phase, "Not run")), Kind: strings.ToLower(string(cmp.Or(phase, v1alpha1.PhasePending)))}
-}
-
-var stopping = status{Word: "Stopping", Kind: "stopping"}
-
-// nodeStatus is that of a stage or an item.
-func nodeStatus(node *runtree.Node) status {
-	if node.Stopping() {
-		return stopping
-	}
-	return statusOf(node.Phase)
-}
-
-// runStatus tells a run that is stopping, or waits for a person, from one that is at work.
-func runStatus(run *v1alpha1.WorkflowRun) status {
-	state := history.StateOf(run)
-	switch {
-	case runtree.RunIsStopping(run):
-		return stopping
-	case !history.IsWaitingForUser(state):
-		return statusOf(state.Phase)
-	case state.Reason == v1alpha1.ReasonSuspended:
-		return status{Word: "Suspended", Kind: "waiting"}
-	}
-	return statusOf(v1alpha1.PhaseWaiting)
-}
-
-// length keeps two or three digits of a duration.
-func length(d time.Duration) string {
+// formatDuration rounds a duration to two or three digits, as in 250ms, 1.5s and 3m20s.
+func formatDuration(d time.Duration) string {
 	switch {
 	case d < time.Second:
 		return fmt.Sprint(d.Milliseconds(), "ms")
@@ -68,63 +25,60 @@ func length(d time.Duration) string {
 	return duration.HumanDuration(d)
 }
 
-func took(d time.Duration, begun bool) string {
-	if !begun {
+// formatNodeDuration returns how long a stage or an item has taken, or "" if it has not started.
+func formatNodeDuration(node *runtree.Node, now time.Time) string {
+	elapsed, hasStarted := node.Duration(now)
+	if !hasStarted {
 		return ""
 	}
-	return length(d)
+	return formatDuration(elapsed)
 }
 
-// moment is a time in this machine's zone, which is the user's. The zero value is none.
-type moment struct{ Exact, Relative string }
+// formatRunDuration returns how long a run has taken, or "" if it has not started.
+func formatRunDuration(run *v1alpha1.WorkflowRun) string {
+	elapsed, hasStarted := runtree.RunDuration(run, time.Now())
+	switch {
+	case !hasStarted:
+		return ""
+	case elapsed == 0:
+		return "<1s" // A run's times are in whole seconds.
+	}
+	return formatDuration(elapsed)
+}
 
-func momentOf(at *metav1.Time) moment {
+// timeView is a point in time, formatted. Both fields are empty if there is no time.
+type timeView struct {
+	// Exact is in this machine's time zone, which is the user's.
+	Exact string
+	// Relative is, for example, "5m ago".
+	Relative string
+}
+
+func newTimeView(at *metav1.Time) timeView {
 	if at.IsZero() {
-		return moment{}
+		return timeView{}
 	}
-	m := moment{Exact: at.Local().Format(time.DateTime + " MST"), Relative: "just now"}
-	if until := time.Until(at.Time); until > 0 {
-		m.Relative = "in " + duration.HumanDuration(until)
-	} else if until < -time.Minute { // a page of seconds would never be at rest
-		m.Relative = duration.ShortHumanDuration(-until) + " ago"
+	view := timeView{Exact: at.Local().Format(time.DateTime + " MST")}
+	age := time.Since(at.Time)
+	switch {
+	case age < 0:
+		view.Relative = "in " + duration.HumanDuration(-age)
+	case age <= time.Minute:
+		// Counting the seconds would change the page at every refresh.
+		view.Relative = "just now"
+	default:
+		view.Relative = duration.ShortHumanDuration(age) + " ago"
 	}
-	return m
+	return view
 }
 
-// progress is a bar. Its widths are in percent.
-type progress struct {
-	Ended, Total int
-	Parts        []part
-}
-
-type part struct {
-	Kind     string
-	X, Width float64
-}
-
-// add draws even one in a million wide enough to be seen.
-func (p *progress) add(phase v1alpha1.Phase, count int32) {
-	if count == 0 {
-		return
+// shortenMiddle shortens a text to maxRunes by cutting out its middle, because similar names tend to differ at the end.
+func shortenMiddle(text string, maxRunes int) string {
+	runes := []rune(text)
+	if len(runes) <= maxRunes {
+		return text
 	}
-	next := part{Kind: statusOf(phase).Kind, Width: max(1.5, 100*float64(count)/float64(p.Total))}
-	if last := len(p.Parts) - 1; last >= 0 {
-		next.X = min(p.Parts[last].X+p.Parts[last].Width, 100-next.Width)
-	}
-	if p.Parts = append(p.Parts, next); phase.Ended() {
-		p.Ended += int(count)
-	}
-}
-
-func loopProgress(tally *v1alpha1.LoopStatus) *progress {
-	if tally == nil {
-		return nil
-	}
-	bar := &progress{Total: int(tally.Total)}
-	bar.add(v1alpha1.PhaseSucceeded, tally.Succeeded)
-	bar.add(v1alpha1.PhaseSkipped, tally.Skipped)
-	bar.add(v1alpha1.PhaseCancelled, tally.Cancelled)
-	bar.add(v1alpha1.PhaseFailed, tally.Failed)
-	bar.add(v1alpha1.PhaseRunning, tally.Active)
-	return bar
+	tailLength := maxRunes / 3
+	headLength := maxRunes - tailLength - 1
+	return string(runes[:headLength]) + "…" + string(runes[len(runes)-tailLength:])
 }

@@ -12,73 +12,84 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// Numbers are taken only in forms that mean the same in every country. For example, 1.000 is no integer here.
+// A number is accepted only in a form that means the same in every country. For example, 1.000 is not an integer.
 var (
-	integerForm = regexp.MustCompile(`^-?(0|[1-9][0-9]*)$`)
-	numberForm  = regexp.MustCompile(`^-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?$`)
+	integerPattern = regexp.MustCompile(`^-?(0|[1-9][0-9]*)$`)
+	numberPattern  = regexp.MustCompile(`^-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?$`)
 )
 
+// jsonExamples has an example for each type whose values are entered as JSON.
 var jsonExamples = map[v1alpha1.ValueType]string{
 	v1alpha1.TypeArray:    `["a", "b"]`,
 	v1alpha1.TypeObject:   `{"key": "value"}`,
 	v1alpha1.TypeArtifact: `{"http": {"url": "https://example.com/file"}}`,
 }
 
-// mistakeIn says in plain words why a text cannot be the field's value. It returns "" if the text is well formed.
-func (f formField) mistakeIn(text string) string {
+// describeProblem says why a text is not a value of the field's type, in words for someone who may not know JSON.
+// It returns "" if the text is well formed.
+func (f formField) describeProblem(text string) string {
 	example, isJSON := jsonExamples[f.Type]
 	switch {
 	case f.Type == v1alpha1.TypeString:
 		return ""
-	case text == "" && f.Preset:
-		return fmt.Sprintf("it is empty. Enter a value, or its default, which is %s", shorten(f.Value, maxLine))
+	case text == "" && f.HasDefault:
+		return "it is empty. Enter a value, or its default, which is " + shortenMiddle(f.Default, maxInlineLength)
 	case text == "":
 		return "it is empty. Enter a value"
-	case f.Type == v1alpha1.TypeInteger && !integerForm.MatchString(text):
-		return fmt.Sprintf("%q is not a whole number. Write only its digits, as in 1500", shorten(text, maxLine))
-	case f.Type == v1alpha1.TypeNumber && !numberForm.MatchString(text):
+	case f.Type == v1alpha1.TypeInteger && !integerPattern.MatchString(text):
+		return fmt.Sprintf("%q is not a whole number. Write only its digits, as in 1500",
+			shortenMiddle(text, maxInlineLength))
+	case f.Type == v1alpha1.TypeNumber && !numberPattern.MatchString(text):
 		return fmt.Sprintf("%q is not a number. Write it with a point and without separators, as in 0.5 or 1500",
-			shorten(text, maxLine))
+			shortenMiddle(text, maxInlineLength))
 	case isJSON && !json.Valid([]byte(text)):
-		return fmt.Sprintf("%s. Write JSON, as in %s", jsonMistake(text), example)
+		return fmt.Sprintf("%s. Write JSON, as in %s", describeJSONProblem(text), example)
 	}
 	return ""
 }
 
-// jsonMistake says where a text stops being JSON, and what is the likely cause.
-func jsonMistake(text string) string {
-	var value json.RawMessage
-	err := json.NewDecoder(strings.NewReader(text)).Decode(&value)
-	syntax, isSyntax := errors.AsType[*json.SyntaxError](err)
-	switch {
-	case err == nil:
-		rest := strings.TrimLeftFunc(text[len(value):], unicode.IsSpace)
-		return "there is more after the end of the value, " + placeOf(text, len(text)-len(rest))
-	case !isSyntax:
+// describeJSONProblem says where a text stops being valid JSON, and what the likely cause is.
+func describeJSONProblem(text string) string {
+	var firstValue json.RawMessage
+	err := json.NewDecoder(strings.NewReader(text)).Decode(&firstValue)
+	if err == nil {
+		extra := strings.TrimLeftFunc(text[len(firstValue):], unicode.IsSpace)
+		return "there is more after the end of the value, " + describePosition(text, len(text)-len(extra))
+	}
+	syntaxErr, ok := errors.AsType[*json.SyntaxError](err)
+	if !ok {
 		return "it ends too early, so a quote or a bracket is not closed"
 	}
-	offset := int(syntax.Offset) - 1
-	before := strings.TrimRightFunc(text[:offset], unicode.IsSpace)
-	found, _ := utf8.DecodeRuneInString(text[offset:])
-	cause := fmt.Sprintf("%q does not belong", found)
-	switch message := syntax.Error(); {
-	case strings.Contains(message, "in string"):
-		cause = `a backslash in a string must be doubled, and a new line written as \n`
-	case strings.ContainsRune("]}", found) && strings.HasSuffix(before, ","):
-		cause = "a comma must not follow the last entry"
-	case strings.HasSuffix(message, "after object key"):
-		cause = "a colon is missing"
-	case strings.Contains(message, "after ") && !strings.ContainsRune("]}", found):
-		cause = "a comma is missing"
-	case unicode.IsLetter(found) || strings.ContainsRune("'‘“„", found):
-		cause = "text must be in straight double quotes"
-	}
-	return cause + ", " + placeOf(text, offset)
+	// The error's offset is that of the byte after the unexpected one.
+	offset := int(syntaxErr.Offset) - 1
+	return guessSyntaxCause(text, offset, syntaxErr.Error()) + ", " + describePosition(text, offset)
 }
 
-// placeOf names the line and the column of a byte of a text.
-func placeOf(text string, offset int) string {
+// guessSyntaxCause explains the unexpected character at offset, with the help of encoding/json's message.
+func guessSyntaxCause(text string, offset int, message string) string {
+	unexpected, _ := utf8.DecodeRuneInString(text[offset:])
+	isClosingBracket := strings.ContainsRune("]}", unexpected)
+	followsComma := strings.HasSuffix(strings.TrimRightFunc(text[:offset], unicode.IsSpace), ",")
+	switch {
+	case strings.Contains(message, "in string"):
+		return `a backslash in a string must be doubled, and a new line written as \n`
+	case isClosingBracket && followsComma:
+		return "a comma must not follow the last entry"
+	case strings.HasSuffix(message, "after object key"):
+		return "a colon is missing"
+	case strings.Contains(message, "after ") && !isClosingBracket:
+		return "a comma is missing"
+	case unicode.IsLetter(unexpected) || strings.ContainsRune("'‘“„", unexpected):
+		return "text must be in straight double quotes"
+	}
+	return fmt.Sprintf("%q does not belong", unexpected)
+}
+
+// describePosition gives the line and the column of the byte at offset.
+func describePosition(text string, offset int) string {
 	before := text[:offset]
-	column := utf8.RuneCountInString(before[strings.LastIndexByte(before, '\n')+1:]) + 1
-	return fmt.Sprintf("at line %d, column %d", strings.Count(before, "\n")+1, column)
+	line := strings.Count(before, "\n") + 1
+	lineStart := strings.LastIndexByte(before, '\n') + 1
+	column := utf8.RuneCountInString(before[lineStart:]) + 1
+	return fmt.Sprintf("at line %d, column %d", line, column)
 }

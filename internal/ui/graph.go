@@ -7,135 +7,173 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/spec/compile"
 	"windlass.dev/windlass/internal/ui/layout"
 	"windlass.dev/windlass/internal/view/runtree"
 )
 
+// The sizes of the boxes in a graph, in pixels.
 const (
-	// A graph of more than maxRoomy stages has boxes of one line.
-	maxRoomy                 = 40
-	roomyHeight, tightHeight = 54, 30
-	// A box has room for so many letters of a name, of about letterWidth each, beside its icon.
-	minLetters, maxLetters = 15, 26
-	letterWidth, iconWidth = 7.4, 46
+	// A box normally has two lines of text. In a graph of more than compactThreshold stages, it has only the name.
+	compactThreshold = 40
+	normalBoxHeight  = 54
+	compactBoxHeight = 30
+
+	// All boxes have the same width, which is that of the icon and the longest name, within these limits.
+	minNameLength  = 15
+	maxNameLength  = 26
+	characterWidth = 7.4
+	iconWidth      = 46
+
+	// detailExtraLength is how many more characters fit on the second line, whose font is smaller.
+	detailExtraLength = 4
 )
 
+// graphView is the graph of a run or of a Workflow. Either Drawing or Error is set.
 type graphView struct {
 	*layout.Drawing
-	// Key changes with the shape, and then the view is placed anew.
-	Key   string
-	Tight bool
-	Nodes []box
-	// Problem says why there is no drawing.
-	Problem string
+	// ElementID changes with the graph's shape. The script then resets the zoom and the scroll position.
+	ElementID string
+	IsCompact bool
+	Stages    []stageBox
+	// Error says why there is no drawing.
+	Error string
 }
 
-type box struct {
+// stageBox is one stage in a graph.
+type stageBox struct {
 	layout.Rect
-	Name, Label, Link string
-	// Detail is the second line.
+	Name string
+	// Label is the name, shortened to fit. Detail is the second line.
+	Label  string
 	Detail string
-	// Status has no word in the graph of a Workflow.
-	Status status
-	Bar    *progress
-	// Stacked is true of a stage with more within it.
-	Stacked, Chosen bool
+	Link   string
+	Status statusView
+	// Progress is set for a loop that has started.
+	Progress *progressBar
+	// HasChildren is true for a loop or a nested run, which is drawn as a stack of boxes.
+	HasChildren bool
+	IsSelected  bool
 }
 
-// drawPlan draws a graph that is not being run.
-func (s *Server) drawPlan(plan *compile.Plan, at address) graphView {
-	view, letters := graphView{Tight: len(plan.Stages) > maxRoomy}, minLetters
-	graph := layout.Graph{BoxHeight: roomyHeight, Stages: make([]layout.Stage, len(plan.Stages))}
-	if view.Tight {
-		graph.BoxHeight, letters = tightHeight, minLetters/2
-	}
-	for i, stage := range plan.Stages {
-		graph.Stages[i].Final, letters = stage.IsFinally, max(letters, min(len(stage.Name), maxLetters))
-		for _, need := range stage.Dependencies {
-			graph.Stages[i].Needs = append(graph.Stages[i].Needs, need.Index)
-		}
-	}
-	graph.BoxWidth = iconWidth + int(letterWidth*float64(letters))
-	view.Key = fmt.Sprintf("graph-%.8x", sha256.Sum256(fmt.Append(nil, graph)))
-	drawing, err := remember(s, view.Key, time.Hour, func() (*layout.Drawing, error) { return layout.Draw(graph) })
+// drawPlan draws a graph from its definition alone.
+func (s *Server) drawPlan(plan *compile.Plan, here pageURL) graphView {
+	isCompact := len(plan.Stages) > compactThreshold
+	graph, nameLength := newLayoutGraph(plan, isCompact)
+	// A layout depends only on the graph's shape, so all the runs of a Workflow share one.
+	id := fmt.Sprintf("graph-%.8x", sha256.Sum256(fmt.Append(nil, graph)))
+	drawing, err := getOrBuild(s, id, time.Hour, func() (*layout.Drawing, error) { return layout.Draw(graph) })
 	if err != nil {
-		return graphView{Problem: err.Error()}
+		return graphView{Error: err.Error()}
 	}
-	view.Drawing = drawing
+
+	view := graphView{Drawing: drawing, ElementID: id, IsCompact: isCompact}
 	for i, stage := range plan.Stages {
-		view.Nodes = append(view.Nodes, box{
-			Rect: drawing.Boxes[i], Name: stage.Name, Label: shorten(stage.Name, letters), Link: at.With("stage", stage.Name).String(),
-			Detail: shorten(describe(stage), letters+4), Status: status{Kind: "plain"}, Stacked: stage.HasLoop || stage.InnermostWork().Uses != nil, Chosen: stage.Name == at.Get("stage"),
+		view.Stages = append(view.Stages, stageBox{
+			Rect:        drawing.Boxes[i],
+			Name:        stage.Name,
+			Label:       shortenMiddle(stage.Name, nameLength),
+			Detail:      shortenMiddle(describeStage(stage), nameLength+detailExtraLength),
+			Link:        here.With("stage", stage.Name).String(),
+			Status:      plainStatus,
+			HasChildren: stage.HasLoop || stage.InnermostWork().Uses != nil,
+			IsSelected:  stage.Name == here.Get("stage"),
 		})
 	}
 	return view
 }
 
-// drawRun draws the graph of a node's run, with the state of each stage.
-func (s *Server) drawRun(run *runtree.Node, at address, now time.Time) graphView {
+// newLayoutGraph returns the input for package layout, and how many characters of a name fit in a box.
+func newLayoutGraph(plan *compile.Plan, isCompact bool) (graph layout.Graph, nameLength int) {
+	graph.BoxHeight = normalBoxHeight
+	nameLength = minNameLength
+	if isCompact {
+		graph.BoxHeight = compactBoxHeight
+		nameLength = minNameLength / 2
+	}
+	for _, stage := range plan.Stages {
+		nameLength = max(nameLength, min(len(stage.Name), maxNameLength))
+		box := layout.Stage{IsFinally: stage.IsFinally}
+		for _, need := range stage.Dependencies {
+			box.Needs = append(box.Needs, need.Index)
+		}
+		graph.Stages = append(graph.Stages, box)
+	}
+	graph.BoxWidth = iconWidth + int(characterWidth*float64(nameLength))
+	return graph, nameLength
+}
+
+// drawRun draws the graph of a run or a nested run, with the state of each stage.
+func (s *Server) drawRun(run *runtree.Node, here pageURL, now time.Time) graphView {
 	plan := run.Plan()
 	switch {
-	case plan == nil && run.Run.Status.Frozen == nil && run.Path == "":
-		return graphView{Problem: "the run has not begun, so it has no graph"}
+	case plan == nil && run.IsRoot() && run.Run.Status.Frozen == nil:
+		return graphView{Error: "the run has not started yet, so it has no graph"}
 	case plan == nil:
-		return graphView{Problem: "the run's definitions cannot be read"}
+		return graphView{Error: "the run's definitions cannot be read"}
 	}
-	view, chosen := s.drawPlan(plan, at), at.Get("stage")
+	view := s.drawPlan(plan, here)
 	if view.Drawing == nil {
 		return view
 	}
 	for stage := range run.Children() {
-		b := &view.Nodes[stage.Definition.Index]
-		b.Link, b.Status, b.Bar = at.AtStage(stage.Path).String(), nodeStatus(stage), loopProgress(stage.Loop)
-		rest, begins := strings.CutPrefix(chosen, stage.Path)
-		b.Chosen = begins && (rest == "" || strings.ContainsAny(rest[:1], "#@/"))
-		b.Detail = caption(stage, now)
+		box := &view.Stages[stage.Definition.Index]
+		box.Link = here.WithStage(stage.Path).String()
+		box.Status = nodeStatus(stage)
+		box.Progress = newProgressBar(stage.Loop)
+		box.IsSelected = isWithin(here.Get("stage"), stage.Path)
+		box.Detail = summarizeStage(stage, now)
 	}
 	return view
 }
 
-// caption is a stage's state in a few words.
-func caption(stage *runtree.Node, now time.Time) string {
-	word, length := nodeStatus(stage).Word, took(stage.Duration(now))
-	switch bar := loopProgress(stage.Loop); {
+// isWithin reports whether a path is that of a stage, or of one of its items (#), attempts (@) or nested stages (/).
+func isWithin(nodePath, stagePath string) bool {
+	suffix, hasPrefix := strings.CutPrefix(nodePath, stagePath)
+	return hasPrefix && (suffix == "" || strings.ContainsAny(suffix[:1], "#@/"))
+}
+
+// summarizeStage gives a stage's state in a few words, for the second line of its box.
+func summarizeStage(stage *runtree.Node, now time.Time) string {
+	label := nodeStatus(stage).Label
+	elapsed := formatNodeDuration(stage, now)
+	progress := newProgressBar(stage.Loop)
+	switch {
 	case stage.Stopping():
-		return word
+		return label
 	case stage.AwaitsApproval():
 		return "Needs approval"
-	case bar != nil && stage.Loop.Failed > 0 && stage.Phase.Ended():
-		return humanize.Comma(int64(stage.Loop.Failed)) + " of " + humanize.Comma(int64(bar.Total)) + " failed"
-	case bar != nil:
-		return humanize.Comma(int64(bar.Ended)) + " / " + humanize.Comma(int64(bar.Total))
+	case progress != nil && stage.Loop.Failed > 0 && stage.Phase.Ended():
+		return formatCount(int(stage.Loop.Failed)) + " of " + formatCount(progress.Total) + " failed"
+	case progress != nil:
+		return formatCount(progress.Ended) + " / " + formatCount(progress.Total)
 	case stage.Reason == v1alpha1.ReasonCached:
 		return "Cached"
 	case stage.Execution != nil && stage.Execution.Attempt > 1:
-		return fmt.Sprint(word, " · try ", stage.Execution.Attempt)
-	case length == "" || stage.Phase == v1alpha1.PhaseSkipped:
-		return word
+		return fmt.Sprint(label, " · try ", stage.Execution.Attempt)
+	case elapsed == "" || stage.Phase == v1alpha1.PhaseSkipped:
+		return label
 	}
-	return word + " · " + length
+	return label + " · " + elapsed
 }
 
-// describe says what kind of work a stage is.
-func describe(stage *compile.Node) string {
-	kind := kindOf(stage.InnermostWork())
+// describeStage says what kind of work a stage's definition is, as in "loop · container · when".
+func describeStage(stage *compile.Node) string {
+	description := workloadLabel(stage.InnermostWork())
 	if stage.Uses != nil {
-		kind = "uses " + path.Join(stage.Uses.Workflow, stage.Uses.Template)
+		description = "uses " + path.Join(stage.Uses.Workflow, stage.Uses.Template)
 	}
 	if stage.HasLoop {
-		kind = "loop · " + kind
+		description = "loop · " + description
 	}
 	if stage.When != nil {
-		kind += " · when"
+		description += " · when"
 	}
-	return kind
+	return description
 }
 
-func kindOf(work *v1alpha1.Work) string {
+func workloadLabel(work *v1alpha1.Work) string {
 	switch {
 	case work.Daemon:
 		return "daemon"
@@ -143,13 +181,4 @@ func kindOf(work *v1alpha1.Work) string {
 		return "nested run"
 	}
 	return string(work.WorkloadKind())
-}
-
-// shorten cuts out the middle, since names that are alike tend to differ at the end.
-func shorten(text string, most int) string {
-	letters := []rune(text)
-	if len(letters) <= most {
-		return text
-	}
-	return string(letters[:most-most/3-1]) + "…" + string(letters[len(letters)-most/3:])
 }

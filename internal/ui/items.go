@@ -8,68 +8,100 @@ import (
 	"windlass.dev/windlass/internal/view/runtree"
 )
 
-// itemsView is one page of a loop's items that have begun.
+// itemsView is one page of a loop's items. It lists only items that have started.
 type itemsView struct {
-	Bar   *progress
-	Tabs  []tab
-	Rows  []itemRow
-	Pager pager
+	Progress  progressBar
+	PhaseTabs []tab
+	Rows      []itemRow
+	Pager     pager
 }
 
 type itemRow struct {
-	Name, Link, Value, Took, Message string
-	Status                           status
+	Name string
+	Link string
+	// Value is the item's element of the forEach list. It is empty if it is the same as the index.
+	Value    string
+	Duration string
+	Message  string
+	Status   statusView
 }
 
-// maxItemText keeps a row to one line.
-const maxItemText = 60
+// itemFilter is one of the tabs above a list of items. Its label is also the value of the URL's parameter `show`.
+type itemFilter struct {
+	label   string
+	count   int32
+	matches func(item *runtree.Node) bool
+}
 
-func itemsOf(loop *runtree.Node, at address, now time.Time) *itemsView {
-	view, tally := &itemsView{Bar: loopProgress(loop.Loop)}, loop.Loop
-	in := func(phase v1alpha1.Phase) func(*runtree.Node) bool {
+func anyItem(*runtree.Node) bool { return true }
+
+func newItemFilters(counts *v1alpha1.LoopStatus) []itemFilter {
+	hasPhase := func(phase v1alpha1.Phase) func(*runtree.Node) bool {
 		return func(item *runtree.Node) bool { return item.Phase == phase }
 	}
-	takes := func(*runtree.Node) bool { return true }
-	for _, choice := range []struct {
-		label string
-		count int32
-		takes func(*runtree.Node) bool
-	}{
-		{"", tally.Total, takes}, {"Failed", tally.Failed, (*runtree.Node).Failed},
-		{"Active", tally.Active, func(item *runtree.Node) bool { return !item.Phase.Ended() }},
-		{"Succeeded", tally.Succeeded, in(v1alpha1.PhaseSucceeded)}, {"Skipped", tally.Skipped, in(v1alpha1.PhaseSkipped)}, {"Cancelled", tally.Cancelled, in(v1alpha1.PhaseCancelled)},
-	} {
-		current := choice.label == at.Get("show")
-		if current {
-			takes = choice.takes
+	return []itemFilter{
+		{label: "", count: counts.Total, matches: anyItem},
+		{label: "Failed", count: counts.Failed, matches: (*runtree.Node).Failed},
+		{label: "Active", count: counts.Active, matches: func(item *runtree.Node) bool { return !item.Phase.Ended() }},
+		{label: "Succeeded", count: counts.Succeeded, matches: hasPhase(v1alpha1.PhaseSucceeded)},
+		{label: "Skipped", count: counts.Skipped, matches: hasPhase(v1alpha1.PhaseSkipped)},
+		{label: "Cancelled", count: counts.Cancelled, matches: hasPhase(v1alpha1.PhaseCancelled)},
+	}
+}
+
+func newItemsView(loop *runtree.Node, here pageURL, now time.Time) *itemsView {
+	view := &itemsView{Progress: *newProgressBar(loop.Loop)}
+	matches := anyItem
+	for _, filter := range newItemFilters(loop.Loop) {
+		isCurrent := filter.label == here.Get("show")
+		if isCurrent {
+			matches = filter.matches
 		}
-		if current || choice.count > 0 {
-			view.Tabs = append(view.Tabs, tab{choice.label, at.With("show", choice.label, "page", "").String(), int(choice.count), current})
+		if isCurrent || filter.count > 0 {
+			view.PhaseTabs = append(view.PhaseTabs, tab{
+				Label:     filter.label,
+				Link:      here.With("show", filter.label, "page", "").String(),
+				Count:     int(filter.count),
+				IsCurrent: isCurrent,
+			})
 		}
 	}
-	// It keeps the rows of each page up to the one that is asked for, so a page past the end gives the last.
-	var page []*runtree.Node
-	total, last := 0, max(1, at.number("page"))*pageSize
-	for item := range loop.Children() {
-		if !takes(item) {
-			continue
-		}
-		if total < last {
-			page = append(page[:total%pageSize], item)
-		}
-		total++
-	}
-	view.Pager = paginate(at, total)
-	valueOf := runtree.ItemValues(loop.Stage)
-	for _, item := range page {
+
+	items, total := findPageOfItems(loop, matches, max(1, here.getNumber("page")))
+	view.Pager = newPager(here, total)
+	valueAt := runtree.ItemValues(loop.Stage)
+	for _, item := range items {
 		row := itemRow{
-			Name: item.Name, Link: at.AtStage(item.Path).String(), Took: took(item.Duration(now)),
-			Message: cmp.Or(item.Message, item.Reason), Status: nodeStatus(item),
+			Name:     item.Name,
+			Link:     here.WithStage(item.Path).String(),
+			Duration: formatNodeDuration(item, now),
+			Message:  cmp.Or(item.Message, item.Reason),
+			Status:   nodeStatus(item),
 		}
-		if value, known := valueOf(*item.Index); known && "#"+runtree.ValueText(value) != item.Name {
-			row.Value = shorten(runtree.ValueText(value), maxItemText)
+		if value, isKnown := valueAt(*item.Index); isKnown && "#"+runtree.ValueText(value) != item.Name {
+			row.Value = shortenMiddle(runtree.ValueText(value), maxInlineLength)
 		}
 		view.Rows = append(view.Rows, row)
 	}
 	return view
+}
+
+// findPageOfItems returns one page of the items that match, and how many match in all. If the page is past the end, it
+// returns the last page. A loop can have a great many items, so it holds only one page of them at a time.
+func findPageOfItems(
+	loop *runtree.Node, matches func(*runtree.Node) bool, pageNumber int,
+) (items []*runtree.Node, total int) {
+	for item := range loop.Children() {
+		if !matches(item) {
+			continue
+		}
+		if total < pageNumber*pageSize {
+			if len(items) == pageSize {
+				items = items[:0] // This item starts a new page.
+			}
+			items = append(items, item)
+		}
+		total++
+	}
+	return items, total
 }

@@ -7,8 +7,15 @@ import (
 	"strconv"
 )
 
+// The sections of the UI, as they are written in a URL.
+const (
+	sectionRuns      = "runs"
+	sectionWorkflows = "workflows"
+	sectionHistory   = "history"
+)
+
 func sectionLink(namespace, section string) string {
-	if namespace != everywhere {
+	if namespace != allNamespaces {
 		namespace = url.PathEscape(namespace)
 	}
 	return "/n/" + namespace + "/" + section
@@ -22,74 +29,83 @@ func workflowLink(namespace, name string) string {
 	return sectionLink(namespace, sectionWorkflows) + "/" + url.PathEscape(name)
 }
 
-// address is that of a page. All that a page shows is in it, so any view can be linked to.
-type address struct {
+// tab is one link in a row of links that choose what is shown.
+type tab struct {
+	Label string
+	Link  string
+	// Count is shown after the label, unless it is noCount.
+	Count     int
+	IsCurrent bool
+}
+
+const noCount = -1
+
+// link is a label that leads to another view.
+type link struct {
+	Label string
+	Link  string
+}
+
+// pageURL is the URL of a page. It holds all of the page's state, so that any view can be bookmarked or shared.
+// Links are made by copying the current pageURL and changing some parameters. A run's page has these:
+//
+//	round      the round that is shown; by default the latest
+//	view       "timeline", or by default the graph
+//	in         the path of the nested run whose graph is shown
+//	stage      the path of the selected stage or item
+//	show       the phase by which the selected loop's items are filtered
+//	page       the page of that loop's items
+//	attempt    the attempt whose log is shown
+//	container  the container whose log is shown
+type pageURL struct {
 	path  string
 	query url.Values
 }
 
-func addressOf(r *http.Request) address {
+// pageURLOf returns the URL of a request, without the token.
+func pageURLOf(r *http.Request) pageURL {
 	query := r.URL.Query()
 	query.Del("token")
-	return address{r.URL.EscapedPath(), query}
+	return pageURL{path: r.URL.EscapedPath(), query: query}
 }
 
-// With returns the address with pairs of a parameter and its value. An empty value takes the parameter away.
-func (a address) With(pairs ...string) address {
+// With returns a copy of the URL with some parameters changed. The arguments are pairs of a name and a value. An empty
+// value removes the parameter.
+func (u pageURL) With(pairs ...string) pageURL {
 	query := url.Values{}
-	maps.Copy(query, a.query)
+	maps.Copy(query, u.query)
 	for i := 0; i < len(pairs); i += 2 {
 		query.Set(pairs[i], pairs[i+1])
 	}
 	maps.DeleteFunc(query, func(_ string, values []string) bool { return values[0] == "" })
-	return address{a.path, query}
+	return pageURL{path: u.path, query: query}
 }
 
-// Get returns a parameter.
-func (a address) Get(name string) string { return a.query.Get(name) }
+// WithStage returns the URL of a run's page with the stage at stagePath selected, or with none if the path is empty.
+// It removes the parameters that applied to the stage that was selected before.
+func (u pageURL) WithStage(stagePath string) pageURL {
+	return u.With("stage", stagePath, "page", "", "show", "", "attempt", "", "container", "")
+}
 
-// number returns a parameter that counts from 1, or zero.
-func (a address) number(name string) int {
-	number, _ := strconv.ParseUint(a.Get(name), 10, 30) // anything else is taken as absent
+// Get returns the value of a parameter.
+func (u pageURL) Get(name string) string { return u.query.Get(name) }
+
+// getNumber returns the value of a parameter that counts from 1. It returns 0 if the parameter is missing or is not
+// a number.
+func (u pageURL) getNumber(name string) int {
+	number, _ := strconv.ParseUint(u.Get(name), 10, 30)
 	return int(number)
 }
 
-func (a address) String() string {
-	if len(a.query) == 0 {
-		return a.path
+func (u pageURL) String() string {
+	if len(u.query) == 0 {
+		return u.path
 	}
-	return a.path + "?" + a.query.Encode()
+	return u.path + "?" + u.query.Encode()
 }
 
-// AtStage returns the address of a run's page with a stage chosen, or with none.
-func (a address) AtStage(path string) address {
-	return a.With("stage", path, "page", "", "show", "", "attempt", "", "container", "")
-}
-
-// file returns the address of a log or an artifact of the run, and the round, that the page shows.
-func (a address) file(kind string, pairs ...string) string {
-	return address{path: a.path + "/" + kind}.With("round", a.Get("round")).With(pairs...).String()
-}
-
-// pageSize is the number of runs or items on one page.
-const pageSize = 50
-
-// pager is one page of a list.
-type pager struct {
-	// First and Last count from 1.
-	First, Last, Total int
-	Previous, Next     string
-}
-
-// paginate takes a page past the end for the last.
-func paginate(at address, total int) pager {
-	number := max(1, min(at.number("page"), (total+pageSize-1)/pageSize))
-	p := pager{First: (number-1)*pageSize + 1, Last: min(number*pageSize, total), Total: total}
-	if number > 1 {
-		p.Previous = at.With("page", strconv.Itoa(number-1)).String()
-	}
-	if p.Last < total {
-		p.Next = at.With("page", strconv.Itoa(number+1)).String()
-	}
-	return p
+// fileLink returns the URL of a "log" or an "artifact" of the run and the round that the page shows.
+func (u pageURL) fileLink(kind string, pairs ...string) string {
+	file := pageURL{path: u.path + "/" + kind}
+	return file.With("round", u.Get("round")).With(pairs...).String()
 }

@@ -3,7 +3,6 @@ package ui
 import (
 	"fmt"
 	"io"
-	"mime"
 	"net/http"
 	"strings"
 
@@ -16,61 +15,68 @@ import (
 )
 
 const (
-	// tailLines is how many lines of a log that is already there a page gets.
+	// tailLines is how many of a log's existing lines a page shows.
 	tailLines = 2000
-	// moreHeader is set on a log that may go on after its answer has ended.
+	// moreHeader tells the script that the log may grow, so that it should request it again when the response ends.
 	moreHeader = "Windlass-More"
-	// cutHeader is set on a log whose first lines are left out.
+	// cutHeader tells the script that the log's first lines are left out.
 	cutHeader = "Windlass-Cut"
 )
 
-// log sends the log of one attempt for a page, with `follow` as it is written. With `whole` it sends it as a file, untouched.
-func (s *Server) log(w http.ResponseWriter, r *http.Request) error {
-	seen, err := s.lookAtRound(r)
+// readLogFunc reads the lines that a query selects, and passes each of them to emit.
+type readLogFunc func(query runlog.Query, emit func(source runlog.Source, line string)) error
+
+// serveLog sends the log of one attempt. By default it sends the last lines, cleaned up for the page, and with
+// `follow=true` it goes on sending new lines. With `whole` it sends the whole log unchanged, as a download.
+func (s *Server) serveLog(w http.ResponseWriter, r *http.Request) error {
+	ctx, here := r.Context(), pageURLOf(r)
+	loaded, err := s.loadRound(r)
 	if err != nil {
 		return err
 	}
-	at := addressOf(r)
-	node, err := find(seen.Root(), at.Get("stage"))
+	node, err := findNode(loaded.Root(), here.Get("stage"))
 	if err != nil {
 		return err
 	}
-	logs, err := runlog.NewReader(r.Context(), s.Client, seen.Snapshot, node, s.OpenLog, s.Gateway.OpenLog)
+	reader, err := runlog.NewReader(ctx, s.Client, loaded.Snapshot, node, s.OpenLog, s.Gateway.OpenLog)
 	if err != nil {
 		return err
 	}
-	query := runlog.Query{Attempt: int32(at.number("attempt")), Container: at.Get("container")}
-	underway := !node.Phase.Ended() && node.Execution != nil && query.Attempt >= node.Execution.Attempt
-	out := &logWriter{ResponseWriter: w, whole: at.Get("whole") != "", labelled: query.Container == ""}
-	var tally runlog.Summary
+	var summary runlog.Summary
 	read := func(query runlog.Query, emit func(runlog.Source, string)) error {
-		return logs.Read(r.Context(), node, query, &tally, emit)
+		return reader.Read(ctx, node, query, &summary, emit)
 	}
-	if out.whole {
-		attach(w, logName(seen.Run, node, query))
-		err = read(query, out.writeLine)
+
+	query := runlog.Query{Attempt: int32(here.getNumber("attempt")), Container: here.Get("container")}
+	mayGrow := !node.Phase.Ended() && node.Execution != nil && query.Attempt >= node.Execution.Attempt
+	writer := &logWriter{response: w, isDownload: here.Get("whole") != "", labelContainers: query.Container == ""}
+	if writer.isDownload {
+		setDownloadHeaders(w, logFileName(loaded.Run, node, query))
+		err = read(query, writer.writeLine)
 	} else {
 		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-		if underway {
+		if mayGrow {
 			w.Header().Set(moreHeader, "true")
 		}
-		out.following = underway && at.Get("follow") == "true"
-		err = out.writeEnd(query, read)
+		writer.isFollowing = mayGrow && here.Get("follow") == "true"
+		err = writer.writeTail(query, read)
 	}
+
 	switch {
-	case err != nil && out.written:
-		panic(http.ErrAbortHandler) // so that a part is not taken for the whole
+	case err != nil && writer.hasWritten:
+		// Breaking the connection keeps the browser from taking a partial log for the whole.
+		panic(http.ErrAbortHandler)
 	case apierrors.IsForbidden(err):
 		return fmt.Errorf("you may not read this log, which takes the right to get pods/log in namespace %s (%w)",
-			seen.Run.Namespace, err)
-	case err == nil && tally.Missing > 0 && !underway:
-		return runtree.UserErrorf("there is no log: %s", tally.MissingReason)
+			loaded.Run.Namespace, err)
+	case err == nil && summary.Missing > 0 && !mayGrow:
+		return runtree.UserErrorf("there is no log: %s", summary.MissingReason)
 	}
 	return err
 }
 
-// logName tells the downloads of a run's logs apart.
-func logName(run *v1alpha1.WorkflowRun, node *runtree.Node, query runlog.Query) string {
+// logFileName returns a name that is different for each log of a run, such as release.rerun-1.build.2.log.
+func logFileName(run *v1alpha1.WorkflowRun, node *runtree.Node, query runlog.Query) string {
 	parts := []string{run.Name}
 	if round := run.Status.Round.Number; round > 0 {
 		parts = append(parts, fmt.Sprint("rerun-", round))
@@ -82,63 +88,66 @@ func logName(run *v1alpha1.WorkflowRun, node *runtree.Node, query runlog.Query) 
 	return fmt.Sprintf("%s.%d.log", strings.Join(parts, "."), query.Attempt)
 }
 
-// logWriter sends the lines of a log.
+// logWriter writes the lines of a log to a response.
 type logWriter struct {
-	http.ResponseWriter
-	// whole leaves each line untouched, and following sends each at once.
-	whole, following bool
-	// labelled names the container before each line that is not the main container's.
-	labelled bool
-	written  bool
+	response http.ResponseWriter
+	// isDownload leaves each line unchanged.
+	isDownload bool
+	// isFollowing flushes the response after each line.
+	isFollowing bool
+	// labelContainers puts the container's name before each line that is not from the main container.
+	labelContainers bool
+	hasWritten      bool
 }
 
-func (w *logWriter) writeLine(from runlog.Source, line string) {
-	if !w.whole {
-		line = readable(line)
+func (w *logWriter) writeLine(source runlog.Source, line string) {
+	if !w.isDownload {
+		line = cleanLogLine(line)
 	}
-	if w.labelled && from.Container != v1alpha1.MainContainer {
-		line = "[" + from.Container + "] " + line
+	if w.labelContainers && source.Container != v1alpha1.MainContainer {
+		line = "[" + source.Container + "] " + line
 	}
-	_, _ = io.WriteString(w, line+"\n") // a browser that has left ends the context
-	w.written = true
-	if w.following {
-		_ = http.NewResponseController(w.ResponseWriter).Flush()
+	// If the browser has disconnected, the request's context ends, and that stops the reading.
+	_, _ = io.WriteString(w.response, line+"\n")
+	w.hasWritten = true
+	if w.isFollowing {
+		_ = http.NewResponseController(w.response).Flush()
 	}
 }
 
-// writeEnd sends the last lines of each container's log, and says in a header whether any came before them.
-// To know that, it first counts them, with one line more than it sends.
-func (w *logWriter) writeEnd(query runlog.Query, read func(runlog.Query, func(runlog.Source, string)) error) error {
-	counts, cut := map[runlog.Source]int{}, false
+// writeTail writes the last tailLines of each container's log, and sets cutHeader if there are earlier lines. A header
+// has to be set before the body, so it reads twice: the first time, it only counts whether there is one line more.
+func (w *logWriter) writeTail(query runlog.Query, read readLogFunc) error {
+	lineCounts := map[runlog.Source]int{}
+	isCut := false
 	query.Tail = tailLines + 1
-	err := read(query, func(from runlog.Source, _ string) {
-		counts[from]++
-		cut = cut || counts[from] > tailLines
+	err := read(query, func(source runlog.Source, _ string) {
+		lineCounts[source]++
+		if lineCounts[source] > tailLines {
+			isCut = true
+		}
 	})
 	if err != nil {
 		return err
 	}
-	// A log that was short enough is sent from its start, however much it has grown since.
-	query.Tail, query.Follow = 0, w.following
-	if cut {
+
+	// A log that was short enough is sent from its start, even if it has grown since it was counted.
+	query.Tail = 0
+	if isCut {
 		query.Tail = tailLines
-		w.Header().Set(cutHeader, "true")
+		w.response.Header().Set(cutHeader, "true")
 	}
+	query.Follow = w.isFollowing
 	return read(query, w.writeLine)
 }
 
-// readable returns what a terminal would be left showing of a line, without its colours.
-func readable(line string) string {
+// cleanLogLine returns what a terminal would end up showing for a line, without colours. For example, of a progress
+// meter that redraws itself with carriage returns, it keeps only the last state.
+func cleanLogLine(line string) string {
 	line = strings.TrimRight(line, "\r")
 	line = line[strings.LastIndexByte(line, '\r')+1:]
-	if len(line) > maxShown {
-		line = line[:maxShown] + "… [the rest of this line is in the whole log]"
+	if len(line) > maxShownBytes {
+		line = line[:maxShownBytes] + "… [download the whole log for the rest of this line]"
 	}
 	return ansi.Strip(strings.ToValidUTF8(line, "\uFFFD"))
-}
-
-// attach has a browser save the answer, and never show it.
-func attach(w http.ResponseWriter, name string) {
-	w.Header().Set("Content-Type", "application/octet-stream")
-	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": strings.ReplaceAll(name, "/", ".")}))
 }

@@ -5,204 +5,126 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"html/template"
 	"net/http"
-	"net/url"
-	"slices"
-	"strings"
 	"sync"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
-
-	gatewayclient "windlass.dev/windlass/internal/gateway/client"
-	"windlass.dev/windlass/internal/view/runtree"
 )
 
 const (
-	// everywhere stands for all namespaces in an address.
-	everywhere = "*"
-	// patience bounds the making of a page, and the carrying out of an order.
-	patience = 30 * time.Second
-	// The pauses after which a page asks again.
-	lively, calm = time.Second, 5 * time.Second
+	// requestTimeout limits the building of a page, and the handling of a form.
+	requestTimeout = 30 * time.Second
+
+	// A page refreshes itself every fastRefresh while its content is likely to change, and otherwise every slowRefresh.
+	fastRefresh = time.Second
+	slowRefresh = 5 * time.Second
 )
 
-// The sections, as they are named in an address.
+// The names of the pages. Each is rendered by the file templates/NAME.html.
 const (
-	sectionRuns      = "runs"
-	sectionWorkflows = "workflows"
-	sectionHistory   = "history"
+	lockedTemplate    = "locked"
+	errorTemplate     = "error"
+	runsTemplate      = "runs"
+	runTemplate       = "run"
+	workflowsTemplate = "workflows"
+	workflowTemplate  = "workflow"
 )
 
-var errNoPage = errors.New("there is no page at this address")
-
-// frame is what surrounds every page.
+// frame is the data for frame.html, which has the parts that all pages share.
 type frame struct {
-	Title, Cluster string
-	// Namespace is as in the address.
+	Title   string
+	Cluster string
+	// Namespace is written as in the URL, so it may be allNamespaces. Namespaces has the choices to offer.
 	Namespace  string
 	Namespaces []string
 	Section    string
-	// Warning says why the page may be behind, or incomplete.
-	Warning string
-	Pause   time.Duration
+	// Warning says why the page may be out of date or incomplete.
+	Warning         string
+	RefreshInterval time.Duration
 }
 
-type page[T any] struct {
+// page is the data that a template is executed with.
+type page[View any] struct {
 	frame
-	Content T
+	Content View
 }
 
-// failure is the content of a page that could not be made.
-type failure struct{ Message, Advice string }
+// pageTemplates returns the template of each page, by name. They are parsed on first use, so that the CLI's other
+// commands do not pay for it.
+var pageTemplates = sync.OnceValue(parsePageTemplates)
 
-// templates are parsed when the first page is asked for, since no other command needs them.
-var templates = sync.OnceValue(func() map[string]*template.Template {
-	shared := template.Must(template.New("").Funcs(functions).ParseFS(files, "templates/frame.html", "templates/parts.html", "templates/graph.html"))
-	pages := map[string]*template.Template{}
-	for name, parts := range map[string][]string{
-		"locked": nil, "problem": nil, "runs": nil, "workflows": nil, "workflow": nil, "run": {"templates/stage.html", "templates/timeline.html"},
-	} {
-		pages[name] = template.Must(template.Must(shared.Clone()).ParseFS(files, append(parts, "templates/"+name+".html")...))
-	}
-	return pages
-})
-
-// show answers with the page that build makes, or else one that says why it could not.
-func show[T any](s *Server, name string, build func(*http.Request, *frame) (T, error)) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		ctx, cancel := context.WithTimeout(r.Context(), patience)
-		defer cancel()
-		around := frame{Cluster: s.Cluster, Namespace: cmp.Or(r.PathValue("namespace"), s.Namespace), Namespaces: s.namespaces(ctx), Section: sectionRuns, Pause: lively}
-		var content T
-		err := checkNamespace(r)
-		if err != nil {
-			around.Namespace = s.Namespace
-		} else {
-			content, err = build(r.WithContext(ctx), &around)
+func parsePageTemplates() map[string]*template.Template {
+	// Each page defines a template named "content", so each needs a template set of its own.
+	parsePage := func(names ...string) *template.Template {
+		var files []string
+		for _, name := range append([]string{"frame", "icons", "parts", "graph"}, names...) {
+			files = append(files, "templates/"+name+".html")
 		}
-		if err == nil {
-			render(w, r, http.StatusOK, name, page[T]{around, content})
+		return template.Must(template.New("").Funcs(templateFuncs).ParseFS(embeddedFiles, files...))
+	}
+	return map[string]*template.Template{
+		lockedTemplate:    parsePage(lockedTemplate),
+		errorTemplate:     parsePage(errorTemplate),
+		runsTemplate:      parsePage(runsTemplate),
+		runTemplate:       parsePage(runTemplate, "stage", "timeline"),
+		workflowsTemplate: parsePage(workflowsTemplate),
+		workflowTemplate:  parsePage(workflowTemplate),
+	}
+}
+
+var templateFuncs = template.FuncMap{
+	"sectionLink":  sectionLink,
+	"runLink":      runLink,
+	"workflowLink": workflowLink,
+	"duration":     formatDuration,
+	"count":        formatCount,
+	"add":          func(a, b int) int { return a + b },
+}
+
+// pageHandler returns a handler that renders the view which build returns, or the error page if build fails.
+// build also sets the title, and may change the rest of the frame.
+func pageHandler[View any](
+	s *Server, templateName string, build func(*http.Request, *frame) (View, error),
+) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(r.Context(), requestTimeout)
+		defer cancel()
+		pageFrame := frame{
+			Cluster:         s.Cluster,
+			Namespace:       s.Namespace,
+			Namespaces:      s.listNamespaces(ctx),
+			Section:         sectionRuns,
+			RefreshInterval: fastRefresh,
+		}
+		if err := validateNamespace(r); err != nil {
+			renderError(w, r, pageFrame, err)
 			return
 		}
-		status, title, advice := diagnose(err)
-		around.Title, around.Pause = title, calm
-		render(w, r, status, "problem", page[failure]{around, failure{err.Error(), advice}})
+		pageFrame.Namespace = cmp.Or(r.PathValue("namespace"), s.Namespace)
+		view, err := build(r.WithContext(ctx), &pageFrame)
+		if err != nil {
+			renderError(w, r, pageFrame, err)
+			return
+		}
+		render(w, r, http.StatusOK, templateName, page[View]{frame: pageFrame, Content: view})
 	}
 }
 
-func checkNamespace(r *http.Request) error {
-	namespace := r.PathValue("namespace")
-	if namespace != "" && (namespace != everywhere || r.PathValue("name") != "") && validation.IsDNS1123Label(namespace) != nil {
-		return runtree.UserErrorf("%.80q cannot be the name of a namespace: write lower-case letters, digits and hyphens", namespace)
-	}
-	return nil
-}
-
-// scope returns the namespace of a list, which is empty for all.
-func scope(r *http.Request) string {
-	if namespace := r.PathValue("namespace"); namespace != everywhere {
-		return namespace
-	}
-	return ""
-}
-
-func diagnose(err error) (status int, title, advice string) {
-	_, mistake := errors.AsType[runtree.UserError](err)
-	refusal, _ := errors.AsType[*gatewayclient.ResponseError](err)
-	switch {
-	case gatewayclient.IsHistoryDisabled(err):
-		return http.StatusNotFound, "No history", ""
-	case errors.Is(err, errNoPage), runtree.IsNotFound(err), apierrors.IsNotFound(err):
-		return http.StatusNotFound, "Not found", ""
-	case apierrors.IsForbidden(err):
-		return http.StatusForbidden, "Not allowed", "The UI has the rights of your kubeconfig. Choose another namespace, or ask for the role view in this one."
-	case mistake, refusal != nil && refusal.Code == http.StatusBadRequest, apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsConflict(err):
-		return http.StatusBadRequest, "This cannot be shown", ""
-	}
-	return http.StatusBadGateway, "Not available", "This page tries again by itself."
-}
-
-// render sends a page, unless the browser has the same one.
-func render[T any](w http.ResponseWriter, r *http.Request, status int, name string, content page[T]) {
-	var text bytes.Buffer
-	if err := templates()[name].ExecuteTemplate(&text, "frame", content); err != nil {
+// render sends a page. If the browser already has exactly this page, it sends 304 Not Modified instead.
+func render[View any](w http.ResponseWriter, r *http.Request, status int, templateName string, data page[View]) {
+	var body bytes.Buffer
+	if err := pageTemplates()[templateName].ExecuteTemplate(&body, "frame", data); err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
 	}
-	tag := fmt.Sprintf(`"%.16x"`, sha256.Sum256(text.Bytes()))
-	if w.Header().Set("ETag", tag); status == http.StatusOK && r.Header.Get("If-None-Match") == tag {
+	etag := fmt.Sprintf(`"%.16x"`, sha256.Sum256(body.Bytes()))
+	w.Header().Set("ETag", etag)
+	if status == http.StatusOK && r.Header.Get("If-None-Match") == etag {
 		w.WriteHeader(http.StatusNotModified)
 		return
 	}
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.WriteHeader(status)
-	_, _ = text.WriteTo(w) // a browser that has left cannot be told
-}
-
-// send answers with what write writes. That returns an error only if it has written nothing.
-func send(write func(http.ResponseWriter, *http.Request) error) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		err := checkNamespace(r)
-		if err == nil {
-			err = write(w, r)
-		}
-		if err != nil {
-			status, _, _ := diagnose(err)
-			w.Header().Del("Content-Disposition")
-			http.Error(w, explain(err), status)
-		}
-	}
-}
-
-// explain gives each of admission's objections a line of its own.
-func explain(err error) string {
-	refusal, refused := errors.AsType[*apierrors.StatusError](err)
-	if !refused || !apierrors.IsInvalid(err) || refusal.Status().Details == nil || refusal.Status().Details.Causes == nil {
-		return err.Error()
-	}
-	var lines []string
-	for _, cause := range refusal.Status().Details.Causes {
-		// A value is named as its field in the form is.
-		name := strings.TrimPrefix(strings.TrimPrefix(cause.Field, "spec.params."), "spec.result.outputs.")
-		lines = append(lines, name+": "+cause.Message)
-	}
-	return strings.Join(lines, "\n")
-}
-
-// enter leads to a section of a namespace.
-func (s *Server) enter(w http.ResponseWriter, r *http.Request) {
-	section := r.FormValue("section")
-	if !slices.Contains([]string{sectionWorkflows, sectionHistory}, section) {
-		section = sectionRuns
-	}
-
-	address := sectionLink(cmp.Or(strings.TrimSpace(r.FormValue("namespace")), s.Namespace), section)
-	if r.FormValue("token") != "" { // the script has yet to keep it
-		address += "?" + url.Values{"token": {s.token}}.Encode()
-	}
-	http.Redirect(w, r, address, http.StatusSeeOther)
-}
-
-// namespaces returns none to a user who may not list them, who can still type one.
-func (s *Server) namespaces(ctx context.Context) []string {
-	names, _ := remember(s, "namespaces", time.Minute, func() (names []string, _ error) {
-		var list metav1.PartialObjectMetadataList
-		list.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("NamespaceList"))
-		err := s.Client.List(ctx, &list)
-		for _, namespace := range list.Items {
-			names = append(names, namespace.Name)
-		}
-		if apierrors.IsForbidden(err) {
-			return nil, nil
-		}
-		return names, err
-	})
-	return names
+	_, _ = body.WriteTo(w) // This fails only if the browser has disconnected.
 }

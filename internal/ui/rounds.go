@@ -13,105 +13,116 @@ import (
 	"windlass.dev/windlass/internal/view/runtree"
 )
 
-// roundView is a link to one round of a run that has been rerun.
-type roundView struct {
-	Label, Link string
-	// Status is empty for a round that history does not have.
-	Status  status
-	Current bool
+// roundTab is a link to one round of a run that has been rerun.
+type roundTab struct {
+	Label string
+	Link  string
+	// Status is the zero value for an earlier round that history does not have.
+	Status    statusView
+	IsCurrent bool
 }
 
-// outcomeUnknown is the status of an earlier round that is known only from its Stages.
-var outcomeUnknown = status{Word: "Outcome unknown", Kind: "pending"}
+// unknownOutcomeStatus is shown for an earlier round of which only the Stages are left.
+var unknownOutcomeStatus = statusView{Label: "Outcome unknown", Class: "pending"}
 
-// lookAtRound returns the round that a request's address names, by default the latest.
-func (s *Server) lookAtRound(r *http.Request) (sight, error) {
-	latest, err := s.look(r)
+// loadRound is like loadRun, but loads the round that the request's URL names.
+func (s *Server) loadRound(r *http.Request) (loadedRun, error) {
+	latest, err := s.loadRun(r)
 	if err != nil {
-		return sight{}, err
+		return loadedRun{}, err
 	}
-	return s.chooseRound(r.Context(), latest, addressOf(r).Get("round"))
+	return s.selectRound(r.Context(), latest, pageURLOf(r).Get("round"))
 }
 
-// chooseRound prefers history's record of an earlier round, since only that has the run's own status of the time.
-func (s *Server) chooseRound(ctx context.Context, latest sight, chosen string) (sight, error) {
+// selectRound returns the round with the given number, or the latest if roundText is empty. For an earlier round it
+// prefers the record in history, because only that has the run's own status from that time.
+func (s *Server) selectRound(ctx context.Context, latest loadedRun, roundText string) (loadedRun, error) {
 	run := latest.Run
-	if chosen == "" || chosen == fmt.Sprint(run.Status.Round.Number) {
+	if roundText == "" || roundText == fmt.Sprint(run.Status.Round.Number) {
 		return latest, nil
 	}
-	parsed, err := strconv.ParseUint(chosen, 10, 31)
+	parsed, err := strconv.ParseUint(roundText, 10, 31)
 	if err != nil {
-		return sight{}, runtree.UserErrorf("round: %.40q is not a number", chosen)
+		return loadedRun{}, runtree.UserErrorf("round: %.40q is not a number", roundText)
 	}
 	number := int32(parsed)
-	if _, recorded := s.recordedRounds(ctx, run)[number]; recorded {
-		return s.recordedRound(ctx, latest, number)
+	if _, isRecorded := s.listRecordedRounds(ctx, run)[number]; isRecorded {
+		return s.loadRecordedRound(ctx, latest, number)
 	}
 	if !slices.Contains(latest.SupersededRounds(), number) {
-		return sight{}, runtree.UserErrorf("nothing is left of a round %d of run %s", number, run.Name)
+		return loadedRun{}, runtree.UserErrorf("nothing is left of a round %d of run %s", number, run.Name)
 	}
-	return sight{Snapshot: latest.SupersededRound(number), earlier: true}, nil
+	return loadedRun{Snapshot: latest.SupersededRound(number), isEarlierRound: true}, nil
 }
 
-func (s *Server) recordedRound(ctx context.Context, latest sight, number int32) (sight, error) {
+func (s *Server) loadRecordedRound(ctx context.Context, latest loadedRun, number int32) (loadedRun, error) {
 	run := latest.Run
 	key := fmt.Sprint("round ", run.UID, " ", number, " ", latest.FromHistory)
-	round, err := remember(s, key, time.Minute, func() (*runtree.Snapshot, error) {
+	snapshot, err := getOrBuild(s, key, time.Minute, func() (*runtree.Snapshot, error) {
 		name := run.Name
-		if latest.FromHistory { // a later run may have taken the name
-			name = string(run.UID)
+		if latest.FromHistory {
+			name = string(run.UID) // A later run may have taken the name.
 		}
-		round, err := runtree.FindRoundSnapshot(ctx, s.Client, s.Gateway, run.Namespace, name, number)
+		snapshot, err := runtree.FindRoundSnapshot(ctx, s.Client, s.Gateway, run.Namespace, name, number)
 		if err != nil {
 			return nil, err
 		}
-		// While the run is in the cluster, so may be the pods of its earlier rounds.
-		round.FromHistory = latest.FromHistory
-		return round, nil
+		// While the run is in the cluster, the pods of its earlier rounds may be there too, with their logs.
+		snapshot.FromHistory = latest.FromHistory
+		return snapshot, nil
 	})
-	return sight{Snapshot: round, earlier: true}, err
+	return loadedRun{Snapshot: snapshot, isEarlierRound: true}, err
 }
 
-// recordedRounds returns the outcome of each round that history has. It returns none if history cannot be read.
-func (s *Server) recordedRounds(ctx context.Context, run *v1alpha1.WorkflowRun) map[int32]status {
+// listRecordedRounds returns the outcome of each round that history has, by the round's number. The result is empty if
+// history cannot be read.
+func (s *Server) listRecordedRounds(ctx context.Context, run *v1alpha1.WorkflowRun) map[int32]statusView {
 	key := fmt.Sprint("rounds ", run.UID, " ", run.Status.Round.Number)
-	outcomes, _ := remember(s, key, calm, func() (map[int32]status, error) {
-		limited, cancel := context.WithTimeout(ctx, calm)
+	outcomes, _ := getOrBuild(s, key, slowRefresh, func() (map[int32]statusView, error) {
+		listCtx, cancel := context.WithTimeout(ctx, slowRefresh)
 		defer cancel()
-		rounds, _ := s.Gateway.ListRounds(limited, run.Namespace, string(v1alpha1.OriginalUID(run)))
-		outcomes := map[int32]status{}
+		rounds, _ := s.Gateway.ListRounds(listCtx, run.Namespace, string(v1alpha1.OriginalUID(run)))
+		outcomes := map[int32]statusView{}
 		for _, round := range rounds {
-			outcomes[round.Status.Round.Number] = statusOf(round.Status.Phase)
+			outcomes[round.Status.Round.Number] = phaseStatus(round.Status.Phase)
 		}
-		return outcomes, ctx.Err() // the answer to a request that was given up is not remembered
+		// A failure of the gateway is cached, but the result for a request that the browser has cancelled is not.
+		return outcomes, ctx.Err()
 	})
 	return outcomes
 }
 
-// roundsOf links each round of a run, or none if it has had only one.
-func (s *Server) roundsOf(ctx context.Context, latest sight, shown int32, at address) (rounds []roundView) {
-	run := latest.Run
-	current := run.Status.Round.Number
-	if current == 0 {
+// buildRoundTabs returns a link to each round of a run, or nil if the run has never been rerun.
+func (s *Server) buildRoundTabs(ctx context.Context, latest loadedRun, shownNumber int32, here pageURL) []roundTab {
+	latestNumber := latest.Run.Status.Round.Number
+	if latestNumber == 0 {
 		return nil
 	}
-	known := map[int32]status{}
+	statuses := map[int32]statusView{}
 	for _, number := range latest.SupersededRounds() {
-		known[number] = status{}
+		statuses[number] = statusView{}
 	}
-	maps.Copy(known, s.recordedRounds(ctx, run))
-	known[current] = runStatus(run)
-	for _, number := range slices.Sorted(maps.Keys(known)) {
-		round := roundView{Label: fmt.Sprint("Rerun ", number), Status: known[number], Current: number == shown}
+	maps.Copy(statuses, s.listRecordedRounds(ctx, latest.Run))
+	statuses[latestNumber] = runStatus(latest.Run)
+
+	// The same stage stays selected in the other round, but not its attempt or its page of items.
+	sameStage := here.WithStage(here.Get("stage"))
+	var tabs []roundTab
+	for _, number := range slices.Sorted(maps.Keys(statuses)) {
+		label := fmt.Sprint("Rerun ", number)
 		if number == 0 {
-			round.Label = "First run"
+			label = "First run"
 		}
-		chosen := ""
-		if number != current {
-			chosen = fmt.Sprint(number)
+		roundParam := fmt.Sprint(number)
+		if number == latestNumber {
+			roundParam = ""
 		}
-		round.Link = at.AtStage(at.Get("stage")).With("round", chosen).String()
-		rounds = append(rounds, round)
+		tabs = append(tabs, roundTab{
+			Label:     label,
+			Link:      sameStage.With("round", roundParam).String(),
+			Status:    statuses[number],
+			IsCurrent: number == shownNumber,
+		})
 	}
-	return rounds
+	return tabs
 }

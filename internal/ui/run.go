@@ -2,6 +2,7 @@ package ui
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"net/http"
 	"path"
@@ -11,212 +12,227 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/spec/compile"
-	"windlass.dev/windlass/internal/view/actions"
 	"windlass.dev/windlass/internal/view/runtree"
 )
 
+// runView is the page of one run.
 type runView struct {
 	runRow
-	At       address
-	Recorded bool
-	// Rounds is empty unless the run has been rerun. Earlier is true while a round before the latest is shown.
-	Rounds  []roundView
-	Earlier bool
-	Orders  orders
-	// Stopping says why the run is stopping, if it is, and what it still has to do.
-	Stopping string
-	// Causes is empty while all is well.
-	Causes     []causeView
-	MoreCauses bool
-	// Trail leads from the run to the nested one that is shown.
-	Trail []tab
-	// Either Graph or Timeline is set.
+	URL       pageURL
+	IsHistory bool
+
+	// Rounds is empty unless the run has been rerun.
+	Rounds         []roundTab
+	IsEarlierRound bool
+	Controls       runControls
+	// RerunNotes warn that a Workflow has changed since the run began, which a rerun does not pick up.
+	RerunNotes []string
+
+	// StoppingNote says why the run is stopping and what it still has to do. It is empty if the run is not stopping.
+	StoppingNote string
+	// Causes lists what has failed or is blocked. It is empty while all is well.
+	Causes        []causeView
+	HasMoreCauses bool
+
+	// Breadcrumbs lead from the run to the nested run that is shown, if one is.
+	Breadcrumbs []tab
+	// Exactly one of Graph and Timeline is set.
 	Graph    *graphView
 	Timeline *timelineView
-	// Stage is the one that is chosen. StageProblem says why it cannot be shown.
-	Stage        *stageView
-	StageProblem string
-	Facts        runFacts
+
+	// The side panel shows Stage if a stage is selected, and Details otherwise. StageError says why the stage that the
+	// URL names cannot be shown.
+	Stage      *stageView
+	StageError string
+	Details    runDetails
 }
 
-// orders are those that make sense now.
-type orders struct{ Suspend, Resume, Stop, Terminate, Rerun, Resubmit bool }
-
-type causeView struct {
-	Summary, Advice, Link string
-	Status                status
-	Asks                  bool
+// runDetails is the side panel for the run as a whole.
+type runDetails struct {
+	StartedAt   timeView
+	EndedAt     timeView
+	ScheduledAt timeView
+	RerunCount  int32
+	// EditedWorkflows names the Workflows for which the run has its own, edited definitions.
+	EditedWorkflows []string
+	StageCounts     []statusCount
+	ServiceAccount  string
+	Labels          map[string]string
+	Params          []valueView
+	Outputs         outputsView
 }
 
-type runFacts struct {
-	Started, Ended, Scheduled moment
-	Reruns                    int32
-	// Trial names the Workflows of which the run has its own, edited definitions.
-	Trial   []string
-	Stages  []phaseCount
-	Account string
-	Labels  map[string]string
-	Params  []valueView
-	Outputs outputsView
-}
-
-type phaseCount struct {
-	Status status
+// statusCount is the number of stages that have one status.
+type statusCount struct {
+	Status statusView
 	Count  int
 }
 
-func (s *Server) runPage(r *http.Request, around *frame) (runView, error) {
-	latest, err := s.look(r)
+func (s *Server) buildRunPage(r *http.Request, pageFrame *frame) (runView, error) {
+	ctx := r.Context()
+	here := pageURLOf(r)
+	latest, err := s.loadRun(r)
 	if err != nil {
 		return runView{}, err
 	}
-	seen, err := s.chooseRound(r.Context(), latest, addressOf(r).Get("round"))
+	shown, err := s.selectRound(ctx, latest, here.Get("round"))
 	if err != nil {
 		return runView{}, err
 	}
-	run, root, now, at := seen.Run, seen.Root(), time.Now(), addressOf(r)
-	if at.path = runLink(run.Namespace, run.Name); seen.FromHistory {
-		at.path, around.Section = runLink(run.Namespace, string(run.UID)), sectionHistory
+	run, root := shown.Run, shown.Root()
+
+	// The request may have named the run either way. Links use the name while the run is in the cluster, and the UID
+	// afterwards, when another run may take the name.
+	here.path = runLink(run.Namespace, run.Name)
+	if shown.FromHistory {
+		here.path = runLink(run.Namespace, string(run.UID))
 	}
-	view := runView{runRow: rowOf(run), At: at, Recorded: seen.FromHistory, Earlier: seen.earlier, Facts: factsOf(root, at)}
-	view.Rounds = s.roundsOf(r.Context(), latest, run.Status.Round.Number, at)
-	if !seen.earlier {
-		view.Orders = ordersFor(seen.Snapshot)
+	view := runView{
+		runRow:         newRunRow(run),
+		URL:            here,
+		IsHistory:      shown.FromHistory,
+		Rounds:         s.buildRoundTabs(ctx, latest, run.Status.Round.Number, here),
+		IsEarlierRound: shown.isEarlierRound,
+		StoppingNote:   stoppingNote(root),
+		Details:        newRunDetails(root, here),
 	}
-	if seen.earlier && run.Status.Phase == "" {
-		view.Status = outcomeUnknown
-	} else {
-		view.Causes, view.MoreCauses = troubles(root, at)
+	if !shown.isEarlierRound {
+		view.Controls = availableControls(shown.Snapshot)
 	}
-	if around.Title = run.Name + " · " + view.Status.Word; run.IsFinished() || seen.earlier {
-		around.Pause = calm
+	if view.Controls.CanRerun {
+		view.RerunNotes = s.describeWorkflowChanges(ctx, shown.Snapshot)
 	}
-	if seen.incomplete != nil {
-		around.Warning = "Only a summary of the stages can be shown: " + seen.incomplete.Error()
+	if shown.isEarlierRound && run.Status.Phase == "" {
+		view.Status = unknownOutcomeStatus
+	} else if root.Phase != v1alpha1.PhaseSucceeded {
+		view.Causes, view.HasMoreCauses = runCauses(root, s.explain(ctx, shown, root), here)
 	}
-	view.Stopping = stoppingNote(root)
-	if chosen := at.Get("stage"); chosen != "" {
-		if stage, err := find(root, chosen); err == nil {
-			view.Stage = stageOf(stage, seen, at, now)
-		} else {
-			view.StageProblem = err.Error()
-		}
-	}
-	shown := shownGraph(root, at)
-	view.Trail = trail(shown, run.Name, at)
-	if at = at.With("in", shown.Path); at.Get("view") == "timeline" {
-		view.Timeline = new(timelineOf(shown, at, now))
-	} else {
-		view.Graph = new(s.drawRun(shown, at, now))
-	}
+	s.addStagesToRunPage(ctx, &view, shown)
+	adjustFrameForRun(pageFrame, shown, view.Status)
 	return view, nil
 }
 
-// shownGraph is the run that the address names, or else the one that has the chosen stage.
-func shownGraph(root *runtree.Node, at address) *runtree.Node {
-	around, _ := path.Split(at.Get("stage"))
-	if node, _ := find(root, cmp.Or(at.Get("in"), strings.TrimSuffix(around, "/"))); node != nil && node.Run != nil {
+// addStagesToRunPage fills in the selected stage's panel, and the graph or the timeline.
+func (s *Server) addStagesToRunPage(ctx context.Context, view *runView, shown loadedRun) {
+	root, here, now := shown.Root(), view.URL, time.Now()
+	if stagePath := here.Get("stage"); stagePath != "" {
+		if node, err := findNode(root, stagePath); err != nil {
+			view.StageError = err.Error()
+		} else {
+			view.Stage = s.buildStagePanel(ctx, shown, node, here, now)
+		}
+	}
+
+	graphRun := findGraphRun(root, here)
+	view.Breadcrumbs = newBreadcrumbs(graphRun, shown.Run.Name, here)
+	// Selecting a stage in this graph keeps this graph on the screen.
+	here = here.With("in", graphRun.Path)
+	if here.Get("view") == "timeline" {
+		view.Timeline = new(newTimelineView(graphRun, here, now))
+	} else {
+		view.Graph = new(s.drawRun(graphRun, here, now))
+	}
+}
+
+func adjustFrameForRun(pageFrame *frame, shown loadedRun, status statusView) {
+	pageFrame.Title = shown.Run.Name + " · " + status.Label
+	if shown.FromHistory {
+		pageFrame.Section = sectionHistory
+	}
+	if shown.Run.IsFinished() || shown.isEarlierRound {
+		pageFrame.RefreshInterval = slowRefresh
+	}
+	if shown.childrenErr != nil {
+		pageFrame.Warning = "Only a summary of the stages can be shown: " + shown.childrenErr.Error()
+	}
+}
+
+// describeWorkflowChanges is runtree.DescribeWorkflowChanges with a cache, to save requests to the API server.
+func (s *Server) describeWorkflowChanges(ctx context.Context, snapshot *runtree.Snapshot) []string {
+	notes, _ := getOrBuild(s, "changes "+string(snapshot.Run.UID), 2*slowRefresh, func() ([]string, error) {
+		return runtree.DescribeWorkflowChanges(ctx, s.Client, snapshot), ctx.Err()
+	})
+	return notes
+}
+
+// findGraphRun returns the run whose graph or timeline is shown. That is the nested run that the URL names, or else the
+// run that contains the selected stage, or else the root.
+func findGraphRun(root *runtree.Node, here pageURL) *runtree.Node {
+	parentPath, _ := path.Split(here.Get("stage"))
+	runPath := cmp.Or(here.Get("in"), strings.TrimSuffix(parentPath, "/"))
+	if node, err := findNode(root, runPath); err == nil && node.Run != nil {
 		return node
 	}
 	return root
 }
 
-// trail links each run around a nested one, with the stage that leads further in chosen.
-func trail(shown *runtree.Node, run string, at address) (steps []tab) {
-	if shown.Path == "" {
+// newBreadcrumbs returns a link to each run from the root down to a nested run. In each of the outer runs, the link
+// selects the stage that leads further in.
+func newBreadcrumbs(nestedRun *runtree.Node, rootName string, here pageURL) []tab {
+	if nestedRun.IsRoot() {
 		return nil
 	}
-	label, within := run, ""
-	for step := range strings.SplitSeq(shown.Path, "/") {
-		steps = append(steps, tab{Label: label, Link: at.AtStage(path.Join(within, step)).With("in", "").String()})
-		label, within = step, path.Join(within, step)
+	var crumbs []tab
+	label, stagePath := rootName, ""
+	for stageName := range strings.SplitSeq(nestedRun.Path, "/") {
+		stagePath = path.Join(stagePath, stageName)
+		crumbs = append(crumbs, tab{Label: label, Link: here.WithStage(stagePath).With("in", "").String()})
+		label = stageName
 	}
-	return append(steps, tab{Label: label, Link: at.String(), Current: true})
-}
-
-func ordersFor(seen *runtree.Snapshot) orders {
-	spec, underway := &seen.Run.Spec, !seen.Run.IsFinished()
-	return orders{
-		Suspend: underway && !spec.Suspend && spec.Cancel == "", Resume: underway && spec.Suspend,
-		Stop: underway && spec.Cancel == "", Terminate: underway && spec.Cancel != v1alpha1.CancelTerminate,
-		Rerun:    !underway && !seen.FromHistory && !v1alpha1.IsRestored(seen.Run) && actions.HasFailures(seen.Run),
-		Resubmit: !underway && spec.Nesting == nil,
-	}
+	return append(crumbs, tab{Label: label, Link: here.String(), IsCurrent: true})
 }
 
 func stoppingNote(root *runtree.Node) string {
-	run, plan := root.Run, root.Plan()
 	if !root.Stopping() {
 		return ""
 	}
-	why := "The run was told to stop."
+	run := root.Run
+	reason := "The run was asked to stop."
 	switch {
 	case run.DeletionTimestamp != nil:
 		return "The run is being deleted."
 	case run.Spec.Cancel == v1alpha1.CancelTerminate:
-		return "The run was told to terminate. It ends when its stages have stopped, and finally does not run."
+		return "The run was asked to terminate. It ends when its stages have stopped, and finally does not run."
 	case run.Spec.Cancel == "":
-		why = "The run is stopping: " + run.Status.Round.Interruption.Message + "."
+		reason = "The run is stopping: " + run.Status.Round.Interruption.Message + "."
 	}
+	plan := root.Plan()
 	if plan != nil && slices.ContainsFunc(plan.Stages, func(stage *compile.Node) bool { return stage.IsFinally }) {
-		return why + " It ends when its stages have stopped and finally has run."
+		return reason + " It ends when its stages have stopped and finally has run."
 	}
-	return why + " It ends when its stages have stopped."
+	return reason + " It ends when its stages have stopped."
 }
 
-// maxTroubles leaves room for the graph.
-const maxTroubles = 3
-
-// troubles returns what has failed or is held up, and whether there is more.
-func troubles(root *runtree.Node, at address) (causes []causeView, more bool) {
-	if root.Phase == v1alpha1.PhaseSucceeded {
-		return nil, false
-	}
-	why := runtree.Explain(root)
-	for _, cause := range why.Causes {
-		routine := cause.Reason == "" || cause.Reason == v1alpha1.ReasonParallelism || cause.Reason == v1alpha1.ReasonSleep
-		if routine && !cause.Phase.Ended() && (cause.Path != "" || cause.Advice == "" || time.Since(root.Run.CreationTimestamp.Time) < calm) {
-			continue
-		}
-		causes = append(causes, causeOf(cause, at))
-	}
-	return causes[:min(len(causes), maxTroubles)], len(causes) > maxTroubles || why.More > 0 && len(causes) == len(why.Causes)
-}
-
-func causeOf(cause runtree.Cause, at address) causeView {
-	view := causeView{Summary: cause.Summary, Advice: cause.Advice, Status: statusOf(cause.Phase), Asks: cause.Node.AwaitsApproval()}
-	if cause.Node.Stopping() {
-		view.Status = stopping
-	} else if !cause.Phase.Ended() && cause.Reason != "" {
-		view.Status = statusOf(v1alpha1.PhaseWaiting)
-	}
-	if cause.Path == "" {
-		if rest, found := strings.CutPrefix(view.Summary, "It "); found {
-			view.Summary = "The run " + rest
-		}
-	} else if cause.Path != at.Get("stage") {
-		view.Link = at.AtStage(cause.Path).With("in", "").String()
-	}
-	return view
-}
-
-func factsOf(root *runtree.Node, at address) runFacts {
+func newRunDetails(root *runtree.Node, here pageURL) runDetails {
 	run := root.Run
-	facts := runFacts{
-		Started: momentOf(run.Status.StartedAt), Ended: momentOf(run.Status.FinishedAt), Reruns: run.RerunCount(),
-		Account: run.Spec.ServiceAccountName, Labels: run.Labels, Params: valuesOf(runtree.Params(root)), Outputs: outputsOf(root, at),
+	details := runDetails{
+		StartedAt:       newTimeView(run.Status.StartedAt),
+		EndedAt:         newTimeView(run.Status.FinishedAt),
+		RerunCount:      run.RerunCount(),
+		EditedWorkflows: slices.Sorted(maps.Keys(run.Spec.Definitions)),
+		StageCounts:     countStagesByStatus(root),
+		ServiceAccount:  run.Spec.ServiceAccountName,
+		Labels:          run.Labels,
+		Params:          newValueViews(runtree.Params(root)),
+		Outputs:         newOutputsView(root, here),
 	}
-	facts.Trial = slices.Sorted(maps.Keys(run.Spec.Definitions))
+	// The time of the slot is of interest only for a run that a Workflow's trigger has created.
+	if run.Labels[v1alpha1.LabelWorkflow] != "" {
+		details.ScheduledAt = newTimeView(run.Spec.ScheduledAt)
+	}
+	return details
+}
+
+// countStagesByStatus returns the counts in the order in which each status first appears.
+func countStagesByStatus(root *runtree.Node) []statusCount {
+	var counts []statusCount
 	for stage := range root.Children() {
 		status := nodeStatus(stage)
-		if i := slices.IndexFunc(facts.Stages, func(each phaseCount) bool { return each.Status == status }); i >= 0 {
-			facts.Stages[i].Count++
+		if i := slices.IndexFunc(counts, func(count statusCount) bool { return count.Status == status }); i >= 0 {
+			counts[i].Count++
 		} else {
-			facts.Stages = append(facts.Stages, phaseCount{status, 1})
+			counts = append(counts, statusCount{Status: status, Count: 1})
 		}
 	}
-	if run.Labels[v1alpha1.LabelWorkflow] != "" {
-		facts.Scheduled = momentOf(run.Spec.ScheduledAt)
-	}
-	return facts
+	return counts
 }

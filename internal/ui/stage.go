@@ -2,6 +2,7 @@ package ui
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"path"
 	"slices"
@@ -15,174 +16,255 @@ import (
 	"windlass.dev/windlass/internal/view/runtree"
 )
 
-// stageView is a stage or an item.
+const (
+	// maxNeedsShown is how many of the stages that a stage needs are linked.
+	maxNeedsShown = 50
+	// maxAttemptsShown is how many of the latest attempts are listed.
+	maxAttemptsShown = 21
+)
+
+// stageView is the side panel for a stage, or for one item of a loop.
 type stageView struct {
-	Name, Path, Kind, Took string
-	Status                 status
-	Began                  moment
-	// Loop links an item's loop, and Nested the graph of a nested run.
-	Loop   *tab
-	Nested string
-	Causes []causeView
-	Needs  []tab
-	// MoreCauses and MoreNeeds count what is left out of those lists.
-	MoreCauses, MoreNeeds int
-	// Question is set while it waits for approval, and Answer afterwards.
-	Question   *questionView
-	Answer     *v1alpha1.StageResult
-	Items      *itemsView
-	Attempts   []attemptView
-	Log        *logView
-	Inputs     []valueView
-	Outputs    outputsView
+	Name      string
+	Path      string
+	Kind      string
+	Status    statusView
+	Duration  string
+	StartedAt timeView
+
+	// Loop is set for an item, and links to its loop.
+	Loop *link
+	// NestedRunLink is set for a stage that has a nested run, and opens that run's graph.
+	NestedRunLink string
+	Needs         []link
+	HiddenNeeds   int
+	Causes        []causeView
+	HiddenCauses  int
+
+	// Approval is set while the stage is waiting for an approval, and Answer once someone has answered.
+	Approval *approvalView
+	Answer   *v1alpha1.StageResult
+
+	// A loop has Items. Any other stage can have Attempts and a Log.
+	Items    *itemsView
+	Attempts []attemptView
+	Log      *logView
+	Pod      string
+
+	Inputs  []valueView
+	Outputs outputsView
+	// Definition is the stage's YAML.
 	Definition string
-	Pod        string
-	// Rerun is true if it can be run again by itself.
-	Rerun bool
+	// CanRerun is true if the run can be rerun from this stage.
+	CanRerun bool
 }
 
-type questionView struct {
-	// UID is that of the Stage, so that an answer cannot reach the question of a rerun.
-	UID string
-	// Wait says who may answer.
-	Wait, Prompt string
-	Fields       []formField
+// approvalView is the form with which a user approves or rejects a stage.
+type approvalView struct {
+	// StageUID is sent with the answer, so that the answer cannot reach the same stage in a later round.
+	StageUID string
+	// WaitMessage says who may answer.
+	WaitMessage string
+	Prompt      string
+	Fields      []formField
 }
 
 type attemptView struct {
-	Number          int32
-	Status          status
-	Message, Worked string
-	// Link chooses its log, or its nested run.
-	Link    string
-	Current bool
+	Number   int32
+	Status   statusView
+	Message  string
+	Duration string
+	// Link shows the attempt's log or its nested run. It is empty if the attempt has neither.
+	Link      string
+	IsCurrent bool
 }
 
+// logView tells the script which log to stream into the panel.
 type logView struct {
-	// Key changes when the log is to be read anew.
-	Key, Source string
-	Attempt     int32
-	Containers  []tab
+	// ElementID changes whenever the script has to start reading another log.
+	ElementID  string
+	URL        string
+	Attempt    int32
+	Containers []tab
 }
 
-func stageOf(node *runtree.Node, seen sight, at address, now time.Time) *stageView {
+func (s *Server) buildStagePanel(
+	ctx context.Context, shown loadedRun, node *runtree.Node, here pageURL, now time.Time,
+) *stageView {
+	isTopLevelStage := node.Index == nil && !strings.Contains(node.Path, "/")
+	isRunRerunnable := shown.Run.IsFinished() && !shown.FromHistory && !shown.isEarlierRound
 	view := &stageView{
-		Name: path.Base(node.Path), Path: node.Path, Kind: kindOf(node.Work()), Took: took(node.Duration(now)),
-		Status: nodeStatus(node),
-		Began:  momentOf(&metav1.Time{Time: node.StartTime()}), Inputs: valuesOf(runtree.Inputs(node)), Outputs: outputsOf(node, at),
+		Name:      path.Base(node.Path),
+		Path:      node.Path,
+		Kind:      workloadLabel(node.Work()),
+		Status:    nodeStatus(node),
+		Duration:  formatNodeDuration(node, now),
+		StartedAt: newTimeView(&metav1.Time{Time: node.StartTime()}),
+		Inputs:    newValueViews(runtree.Inputs(node)),
+		Outputs:   newOutputsView(node, here),
+		// A stage that did not succeed is part of every rerun, so only one that succeeded needs the button.
+		CanRerun: isRunRerunnable && isTopLevelStage && node.Phase == v1alpha1.PhaseSucceeded,
 	}
-	outermost := node.Index == nil && !strings.Contains(node.Path, "/")
-	rerunnable := seen.Run.IsFinished() && !seen.FromHistory && !seen.earlier
-	view.Rerun = rerunnable && outermost && node.Phase == v1alpha1.PhaseSucceeded
 	if node.Definition != nil {
-		view.Kind, view.Definition = describe(node.Definition), asYAML(&node.Definition.StageDefinition)
-		view.MoreNeeds = max(0, len(node.Definition.Dependencies)-pageSize)
-		for _, need := range node.Definition.Dependencies[:min(len(node.Definition.Dependencies), pageSize)] {
-			view.Needs = append(view.Needs, tab{Label: need.Name, Link: at.AtStage(path.Join(path.Dir(node.Path), need.Name)).String()})
-		}
+		view.addDefinition(node, here)
 	}
 	if node.Index != nil {
-		loop := strings.TrimSuffix(cmp.Or(node.CurrentAttempt, node).Path, node.Name)
-		view.Loop = &tab{Label: path.Base(loop), Link: at.AtStage(loop).With("page", strconv.Itoa(int(*node.Index)/pageSize+1)).String()}
+		view.Loop = linkToLoop(node, here)
 	}
-	if node.Run != nil && at.Get("in") != node.Path {
-		view.Nested = at.With("in", node.Path).String()
+	if node.Run != nil && here.Get("in") != node.Path {
+		view.NestedRunLink = here.With("in", node.Path).String()
 	}
 	if node.AwaitsApproval() {
-		wait, prompt := runtree.ApprovalPrompt(node)
-		view.Question = &questionView{UID: string(node.Stage.UID), Wait: wait, Prompt: cut(prompt), Fields: outputFields(node.Work().Outputs)}
+		view.Approval = newApprovalView(node)
 	} else {
-		view.Causes, view.MoreCauses = causesOf(node, at)
+		view.Causes, view.HiddenCauses = stageCauses(s.explain(ctx, shown, node), here)
 	}
-	if node.Execution == nil {
-		return view
-	}
-	if node.Work().Approval != nil {
-		view.Answer = node.Stage.Spec.Result
-	}
-	if node.Loop != nil {
-		view.Items = itemsOf(node, at, now)
-	} else {
-		view.Log = logOf(node, at)
-		view.Attempts = attemptsOf(node, at, view.Log, now)
-	}
-	if view.Log != nil {
-		view.Pod = node.Execution.Launch.Name
+	if node.Execution != nil {
+		view.addExecution(node, here, now)
 	}
 	return view
 }
 
-// causesOf leaves out what only says that work is going on, or has succeeded.
-func causesOf(node *runtree.Node, at address) (causes []causeView, more int) {
-	why := runtree.Explain(node)
-	for _, cause := range why.Causes {
-		plain := cause.Phase == v1alpha1.PhaseSucceeded || !cause.Phase.Ended() && cause.Node.Execution != nil
-		if !plain || cause.Reason != "" {
-			causes = append(causes, causeOf(cause, at))
-		}
+// addDefinition fills in what comes from the stage's definition. An item has none.
+func (v *stageView) addDefinition(node *runtree.Node, here pageURL) {
+	v.Kind = describeStage(node.Definition)
+	v.Definition = formatYAML(&node.Definition.StageDefinition)
+	needs := node.Definition.Dependencies
+	v.HiddenNeeds = max(0, len(needs)-maxNeedsShown)
+	for _, need := range needs[:len(needs)-v.HiddenNeeds] {
+		needPath := path.Join(path.Dir(node.Path), need.Name)
+		v.Needs = append(v.Needs, link{Label: need.Name, Link: here.WithStage(needPath).String()})
 	}
-	// What Why leaves out is less urgent than all that it lists, so it counts only if all of that is a trouble.
-	if len(causes) == len(why.Causes) {
-		more = why.More
-	}
-	shown := min(len(causes), maxTroubles)
-	return causes[:shown], more + len(causes) - shown
 }
 
-// attemptsOf returns the latest attempts, or none if there is only the first.
-func attemptsOf(node *runtree.Node, at address, log *logView, now time.Time) (attempts []attemptView) {
-	retried := cmp.Or(node.CurrentAttempt, node)
-	record := retried.Execution
-	if record.Attempt < 2 {
+// addExecution fills in what exists only once the stage has started.
+func (v *stageView) addExecution(node *runtree.Node, here pageURL, now time.Time) {
+	if node.Work().Approval != nil {
+		v.Answer = node.Stage.Spec.Result
+	}
+	if node.Loop != nil {
+		v.Items = newItemsView(node, here, now)
+		return
+	}
+	v.Log = newLogView(node, here)
+	v.Attempts = newAttemptViews(node, here, v.Log, now)
+	if v.Log != nil {
+		v.Pod = node.Execution.Launch.Name
+	}
+}
+
+// linkToLoop links to the page of an item's loop that lists the item.
+func linkToLoop(item *runtree.Node, here pageURL) *link {
+	// The node may stand for an earlier attempt of the item, whose path is longer.
+	itemPath := cmp.Or(item.CurrentAttempt, item).Path
+	loopPath := strings.TrimSuffix(itemPath, item.Name)
+	pageNumber := int(*item.Index)/pageSize + 1
+	return &link{
+		Label: path.Base(loopPath),
+		Link:  here.WithStage(loopPath).With("page", strconv.Itoa(pageNumber)).String(),
+	}
+}
+
+func newApprovalView(node *runtree.Node) *approvalView {
+	waitMessage, prompt := runtree.ApprovalPrompt(node)
+	return &approvalView{
+		StageUID:    string(node.Stage.UID),
+		WaitMessage: waitMessage,
+		Prompt:      truncateForPage(prompt),
+		Fields:      outputFields(node.Work().Outputs),
+	}
+}
+
+// newAttemptViews returns the latest attempts, or nil if there has been only one. shownLog may be nil.
+func newAttemptViews(node *runtree.Node, here pageURL, shownLog *logView, now time.Time) []attemptView {
+	current := cmp.Or(node.CurrentAttempt, node)
+	execution := current.Execution
+	if execution.Attempt < 2 {
 		return nil
 	}
-	// An item that has ended keeps no outcomes of its earlier attempts.
-	const most = 21
-	outcomes := append(slices.Clone(record.Attempts), record.Outcome)
-	for number := max(1, record.Attempt-most+1); number <= record.Attempt; number++ {
-		attempt := attemptView{Number: number, Status: status{Word: "Did not succeed", Kind: "failed"}}
-		if i := len(outcomes) - 1 - int(record.Attempt-number); i >= 0 {
-			attempt.Status, attempt.Message = statusOf(outcomes[i].Phase), cmp.Or(outcomes[i].Message, outcomes[i].Reason)
+	var views []attemptView
+	for number := max(1, execution.Attempt-maxAttemptsShown+1); number <= execution.Attempt; number++ {
+		view := newAttemptView(execution, number, now)
+		if nestedRun := current.NestedAttempt(number); nestedRun != nil {
+			view.Link = here.WithStage(nestedRun.Path).With("in", nestedRun.Path).String()
+			view.IsCurrent = nestedRun.Path == node.Path
+		} else if shownLog != nil {
+			view.Link = here.With("attempt", fmt.Sprint(number)).String()
+			view.IsCurrent = number == shownLog.Attempt
 		}
-		if i := slices.IndexFunc(record.Worked, func(span v1alpha1.WorkSpan) bool { return span.Attempt == number }); i >= 0 {
-			attempt.Worked = length(cmp.Or(record.Worked[i].To, &metav1.MicroTime{Time: now}).Sub(record.Worked[i].From.Time))
-		}
-		if nested := retried.NestedAttempt(number); nested != nil {
-			attempt.Link = at.AtStage(nested.Path).With("in", nested.Path).String()
-			attempt.Current = nested.Path == node.Path
-		} else if log != nil {
-			attempt.Link, attempt.Current = at.With("attempt", fmt.Sprint(number)).String(), number == log.Attempt
-		}
-		attempts = append(attempts, attempt)
+		views = append(views, view)
 	}
-	return attempts
+	return views
 }
 
-// logOf returns nil for work that has had no pod.
-func logOf(node *runtree.Node, at address) *logView {
+func newAttemptView(execution *v1alpha1.ExecutionStatus, number int32, now time.Time) attemptView {
+	// The status has only the latest outcomes, and an item that has ended has none but its last. Of the other attempts,
+	// all that is known is that they did not succeed.
+	view := attemptView{Number: number, Status: statusView{Label: "Did not succeed", Class: "failed"}}
+	outcomes := append(slices.Clone(execution.Attempts), execution.Outcome)
+	attemptsAgo := int(execution.Attempt - number)
+	if attemptsAgo < len(outcomes) {
+		outcome := outcomes[len(outcomes)-1-attemptsAgo]
+		view.Status = phaseStatus(outcome.Phase)
+		view.Message = cmp.Or(outcome.Message, outcome.Reason)
+	}
+
+	isThisAttempt := func(span v1alpha1.WorkSpan) bool { return span.Attempt == number }
+	if i := slices.IndexFunc(execution.Worked, isThisAttempt); i >= 0 {
+		span := execution.Worked[i]
+		end := now
+		if span.To != nil {
+			end = span.To.Time
+		}
+		view.Duration = formatDuration(end.Sub(span.From.Time))
+	}
+	return view
+}
+
+// newLogView returns nil for work that has never had a pod.
+func newLogView(node *runtree.Node, here pageURL) *logView {
 	if node.PodNames() == nil {
 		return nil
 	}
-	log, container := &logView{Attempt: max(1, node.Execution.Attempt)}, at.Get("container")
-	if chosen := int32(at.number("attempt")); chosen > 0 {
-		log.Attempt = min(chosen, log.Attempt)
-	} else if node.Execution.Launch.Name == "" { // during a backoff, the last attempt is the one to read
-		log.Attempt = max(1, log.Attempt-1)
+	attempt := max(1, node.Execution.Attempt)
+	if requested := int32(here.getNumber("attempt")); requested > 0 {
+		attempt = min(requested, attempt)
+	} else if node.Execution.Launch.Name == "" {
+		// During the backoff before a retry, the current attempt has no pod yet, so the previous one is shown.
+		attempt = max(1, attempt-1)
 	}
-	log.Source = at.file("log", "stage", node.Path, "attempt", fmt.Sprint(log.Attempt), "container", container)
-	log.Key = fmt.Sprint("log-", node.StatusOwner.UID, node.Name, log.Attempt, container)
-	var others []string
-	for _, step := range node.Work().Steps {
-		others = append(others, step.Name)
+	container := here.Get("container")
+	return &logView{
+		ElementID:  fmt.Sprint("log-", node.StatusOwner.UID, node.Name, attempt, container),
+		URL:        here.fileLink("log", "stage", node.Path, "attempt", fmt.Sprint(attempt), "container", container),
+		Attempt:    attempt,
+		Containers: newContainerTabs(node.Work(), here),
 	}
-	if pod := node.Work().Pod; pod != nil {
-		for _, sidecar := range pod.Sidecars {
-			others = append(others, sidecar.Name)
+}
+
+// newContainerTabs returns a tab for the stage's whole log and one for each step and sidecar. It returns nil if the
+// stage has only one container.
+func newContainerTabs(work *v1alpha1.Work, here pageURL) []tab {
+	containerNames := []string{""}
+	for _, step := range work.Steps {
+		containerNames = append(containerNames, step.Name)
+	}
+	if work.Pod != nil {
+		for _, sidecar := range work.Pod.Sidecars {
+			containerNames = append(containerNames, sidecar.Name)
 		}
 	}
-	for i := 0; others != nil && i <= len(others); i++ {
-		name := slices.Concat([]string{""}, others)[i]
-		log.Containers = append(log.Containers, tab{cmp.Or(name, "Stage"), at.With("container", name).String(), -1, name == container})
+	if len(containerNames) == 1 {
+		return nil
 	}
-	return log
+	var tabs []tab
+	for _, name := range containerNames {
+		tabs = append(tabs, tab{
+			Label:     cmp.Or(name, "Stage"),
+			Link:      here.With("container", name).String(),
+			Count:     noCount,
+			IsCurrent: name == here.Get("container"),
+		})
+	}
+	return tabs
 }

@@ -3,6 +3,7 @@ package ui
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -10,181 +11,191 @@ import (
 	"windlass.dev/windlass/internal/view/runtree"
 )
 
-// timelineView has its places in percent of the whole time.
+const (
+	maxTicks = 7
+	// maxTickPosition is the percentage of the axis beyond which a tick's label would not fit.
+	maxTickPosition = 94
+	// maxBarsPerRow is about as many bars as a row has pixels for.
+	maxBarsPerRow = 300
+	// minBarWidth is the percentage that keeps even the shortest period visible.
+	minBarWidth = 0.3
+)
+
+// timelineView shows when each stage of a run waited and worked. Positions are percentages of the run's duration.
 type timelineView struct {
-	Ticks []tick
-	Lanes []laneView
-	// Working and Unrecorded are sums along the critical path. Waiting is the rest of the time, between stages too.
-	Waiting, Working, Unrecorded time.Duration
+	Ticks []axisTick
+	Rows  []timelineRow
+	// Working and Unrecorded are the totals along the critical path. Waiting is the rest of the run's duration, which
+	// includes the gaps between stages.
+	Working    time.Duration
+	Unrecorded time.Duration
+	Waiting    time.Duration
 }
 
-type tick struct {
+type axisTick struct {
 	X     float64
 	Label string
 }
 
-// laneView is the run's own waits, a stage, or an item beneath its loop.
-type laneView struct {
-	ID, Name, Link string
-	// Stage is the name that the finder knows it by. Role says why an item is shown.
-	Stage, Role            string
-	Status                 status
-	Critical, Chosen, Kept bool
-	// Bars is empty if the stage has not begun.
-	Bars             []bar
-	Waits            []waitView
-	Waiting, Working time.Duration
+// timelineRow shows a stage, one of a loop's items, or the waits of the run itself.
+type timelineRow struct {
+	ElementID string
+	Name      string
+	// Link is empty for the run's own row.
+	Link string
+	// StageName is the name under which the search field finds the row. For an item it is the loop's name.
+	StageName string
+	// ItemNote is set for an item, and says why that item is shown.
+	ItemNote string
+	Status   statusView
+
+	IsCritical bool
+	IsSelected bool
+	// IsKept is true for a stage whose result is from an earlier round.
+	IsKept bool
+
+	// Bars is empty if the stage has not started.
+	Bars    []timelineBar
+	Waits   []waitTotal
+	Waiting time.Duration
+	Working time.Duration
 }
 
-// bar is one period of a lane.
-type bar struct {
-	part
-	Title string
+// timelineBar is one period of waiting or working.
+type timelineBar struct {
+	barSegment
+	Tooltip string
 }
 
-// waitView is the total of one kind of wait.
-type waitView struct {
+// waitTotal is how long a row waited for one reason.
+type waitTotal struct {
 	Label string
 	Total time.Duration
 }
 
-var tickSteps = []time.Duration{
-	10 * time.Millisecond, 50 * time.Millisecond, 200 * time.Millisecond, 500 * time.Millisecond, time.Second, 2 * time.Second, 5 * time.Second, 10 * time.Second, 30 * time.Second,
-	time.Minute, 2 * time.Minute, 5 * time.Minute, 10 * time.Minute, 30 * time.Minute, time.Hour, 3 * time.Hour, 12 * time.Hour, 24 * time.Hour, 7 * 24 * time.Hour, 90 * 24 * time.Hour,
-}
-
-const (
-	maxTicks = 7
-	// maxBars is about as many as a lane has room for.
-	maxBars = 300
-	// leastWidth keeps the shortest period visible.
-	leastWidth = 0.3
-)
-
-// axis places times between 0 and 100 percent.
-type axis runtree.Interval
-
-func (a axis) percent(d time.Duration) float64 {
-	return 100 * float64(d) / float64(max(a.To.Sub(a.From), time.Millisecond))
-}
-
-func (a axis) ticks() (ticks []tick) {
-	for _, step := range tickSteps {
-		if a.To.Sub(a.From)/step >= maxTicks {
-			continue
-		}
-		for offset := step; a.percent(offset) < 94; offset += step {
-			ticks = append(ticks, tick{a.percent(offset), length(offset)})
-		}
-		break
-	}
-	return ticks
-}
-
-func timelineOf(run *runtree.Node, at address, now time.Time) timelineView {
+func newTimelineView(run *runtree.Node, here pageURL, now time.Time) timelineView {
 	timeline := runtree.TimelineOf(run, now)
-	scale := axis(timeline.Interval)
-	view := timelineView{Ticks: scale.ticks()}
+	axis := timeAxis(timeline.Interval)
+	view := timelineView{Ticks: axis.ticks()}
 	if timeline.Waits != nil {
-		own := laneView{ID: "own-waits", Name: "The run itself", Status: status{Kind: "plain"}}
-		own.draw(timeline.Waits, scale)
-		view.Lanes = append(view.Lanes, own)
+		ownRow := timelineRow{ElementID: "own-waits", Name: "The run itself", Status: plainStatus}
+		ownRow.addPeriods(timeline.Waits, axis)
+		view.Rows = append(view.Rows, ownRow)
 	}
-	for _, lane := range timeline.Rows {
-		view.Lanes = append(view.Lanes, laneOf(lane, scale, at))
-		if lane.Node.Loop != nil && !lane.Kept {
-			view.Lanes = append(view.Lanes, slowestItemLanes(lane.Node, scale, at, now)...)
+	for _, stage := range timeline.Rows {
+		view.Rows = append(view.Rows, newTimelineRow(stage, axis, here))
+		if stage.Node.Loop != nil && !stage.Kept {
+			view.Rows = append(view.Rows, slowestItemRows(stage.Node, axis, here, now)...)
 		}
-		if lane.Critical {
-			view.Working += lane.Periods.WorkTime()
-			view.Unrecorded += lane.Periods.TimeIn(v1alpha1.WaitUnrecorded)
+		if stage.Critical {
+			view.Working += stage.Periods.WorkTime()
+			view.Unrecorded += stage.Periods.TimeIn(v1alpha1.WaitUnrecorded)
 		}
 	}
 	view.Waiting = max(0, timeline.Length()-view.Working-view.Unrecorded)
 	return view
 }
 
-func laneOf(lane *runtree.TimelineRow, scale axis, at address) laneView {
-	node := lane.Node
-	view := laneView{
-		ID: "stage-" + node.Name, Name: node.Name, Stage: node.Name, Link: at.AtStage(node.Path).String(),
-		Status: nodeStatus(node), Critical: lane.Critical, Chosen: node.Path == at.Get("stage"), Kept: lane.Kept,
+func newTimelineRow(source *runtree.TimelineRow, axis timeAxis, here pageURL) timelineRow {
+	node := source.Node
+	row := timelineRow{
+		ElementID:  "stage-" + node.Name,
+		Name:       node.Name,
+		Link:       here.WithStage(node.Path).String(),
+		StageName:  node.Name,
+		Status:     nodeStatus(node),
+		IsCritical: source.Critical,
+		IsSelected: node.Path == here.Get("stage"),
+		IsKept:     source.Kept,
 	}
-	if lane.Periods == nil && !lane.From.IsZero() { // it ended as it began
-		view.draw(runtree.Periods{{Interval: lane.Interval, Wait: v1alpha1.WaitStarting}}, scale)
-	} else {
-		view.draw(lane.Periods, scale)
+	periods := source.Periods
+	if periods == nil && !source.From.IsZero() {
+		// The stage ended as soon as it started. It still gets a bar, which shows when that was.
+		periods = runtree.Periods{{Interval: source.Interval, Wait: v1alpha1.WaitStarting}}
 	}
-	return view
+	row.addPeriods(periods, axis)
+	return row
 }
 
-// slowestItemLanes returns a lane for the item that took longest, and another if a different item worked longest.
-func slowestItemLanes(loop *runtree.Node, scale axis, at address, now time.Time) (lanes []laneView) {
-	add := func(item *runtree.TimelineRow, role string) {
-		view := laneOf(item, scale, at)
-		view.ID, view.Stage, view.Role = "item-"+loop.Name+item.Node.Name, loop.Name, role
-		lanes = append(lanes, view)
+// slowestItemRows returns a row for the item that took longest, and another if a different item worked longest.
+func slowestItemRows(loop *runtree.Node, axis timeAxis, here pageURL, now time.Time) []timelineRow {
+	newItemRow := func(item *runtree.TimelineRow, note string) timelineRow {
+		row := newTimelineRow(item, axis, here)
+		row.ElementID = "item-" + loop.Name + item.Node.Name
+		row.StageName = loop.Name
+		row.ItemNote = note
+		return row
 	}
+	var rows []timelineRow
 	slowest, busiest := runtree.SlowestItems(loop, now)
 	if slowest != nil {
-		add(slowest, "slowest")
+		rows = append(rows, newItemRow(slowest, "slowest"))
 	}
 	if busiest != slowest {
-		add(busiest, "worked longest")
+		rows = append(rows, newItemRow(busiest, "worked longest"))
 	}
-	return lanes
+	return rows
 }
 
-// draw fills in the bars and the totals.
-func (l *laneView) draw(periods runtree.Periods, scale axis) {
-	l.Working = periods.WorkTime()
-	for _, wait := range periods.WaitReasons() {
-		total := periods.TimeIn(wait)
-		if wait != v1alpha1.WaitUnrecorded {
-			l.Waiting += total
+// addPeriods fills in the row's bars and totals.
+func (r *timelineRow) addPeriods(periods runtree.Periods, axis timeAxis) {
+	r.Working = periods.WorkTime()
+	for _, reason := range periods.WaitReasons() {
+		total := periods.TimeIn(reason)
+		if reason != v1alpha1.WaitUnrecorded {
+			r.Waiting += total
 		}
 		if total >= time.Millisecond {
-			l.Waits = append(l.Waits, waitView{waitLabel(wait), total})
+			r.Waits = append(r.Waits, waitTotal{Label: waitLabel(reason), Total: total})
 		}
 	}
-	for _, period := range coarsened(periods) {
-		place := part{
-			Kind:  "idle",
-			X:     min(scale.percent(period.From.Sub(scale.From)), 100-leastWidth),
-			Width: max(scale.percent(period.Length()), leastWidth),
+	for _, period := range mergeShortPeriods(periods) {
+		segment := barSegment{
+			Class: periodClass(period.Wait),
+			X:     min(axis.percent(period.From.Sub(axis.From)), 100-minBarWidth),
+			Width: max(axis.percent(period.Length()), minBarWidth),
 		}
-		switch period.Wait {
-		case "":
-			place.Kind = "working"
-		case v1alpha1.WaitUnrecorded:
-			place.Kind = "unrecorded"
-		}
-		l.Bars = append(l.Bars, bar{place, waitLabel(period.Wait) + " " + length(period.Length())})
+		tooltip := waitLabel(period.Wait) + " " + formatDuration(period.Length())
+		r.Bars = append(r.Bars, timelineBar{barSegment: segment, Tooltip: tooltip})
 	}
 }
 
-// coarsened joins the periods of a long loop into at most maxBars, each of the kind that takes most of its time.
-func coarsened(periods runtree.Periods) (joined runtree.Periods) {
-	if len(periods) <= maxBars {
+// periodClass returns the CSS class of a period. The reason is empty for a period of work.
+func periodClass(waitReason string) string {
+	switch waitReason {
+	case "":
+		return "working"
+	case v1alpha1.WaitUnrecorded:
+		return "unrecorded"
+	}
+	return "idle"
+}
+
+// mergeShortPeriods merges neighbouring periods until there are about maxBarsPerRow, which matters for a long loop.
+// A merged period counts as work if at least half of it is, and otherwise as its longest kind of wait.
+func mergeShortPeriods(periods runtree.Periods) runtree.Periods {
+	if len(periods) <= maxBarsPerRow {
 		return periods
 	}
-	least := periods[len(periods)-1].To.Sub(periods[0].From) / maxBars
-	first := 0
+	minLength := periods[len(periods)-1].To.Sub(periods[0].From) / maxBarsPerRow
+	var merged runtree.Periods
+	groupStart := 0
 	for i, period := range periods {
-		group := runtree.Period{Interval: runtree.Interval{From: periods[first].From, To: period.To}}
-		if group.Length() < least && i < len(periods)-1 {
+		group := runtree.Period{Interval: runtree.Interval{From: periods[groupStart].From, To: period.To}}
+		isLast := i == len(periods)-1
+		if group.Length() < minLength && !isLast {
 			continue
 		}
-		if members := periods[first : i+1]; members.WorkTime() < group.Length()/2 {
+		if members := periods[groupStart : i+1]; members.WorkTime() < group.Length()/2 {
 			group.Wait = members.WaitReasons()[0]
 		}
-		joined = append(joined, group)
-		first = i + 1
+		merged = append(merged, group)
+		groupStart = i + 1
 	}
-	return joined
+	return merged
 }
 
-// waitLabels has the waits whose reason does not read well as it is.
+// waitLabels has the labels for the reasons that do not read well as they are.
 var waitLabels = map[string]string{
 	"":                           "working",
 	v1alpha1.WaitUnrecorded:      "not recorded",
@@ -192,9 +203,38 @@ var waitLabels = map[string]string{
 	v1alpha1.ReasonUnschedulable: "no node fits",
 }
 
-var wordStart = regexp.MustCompile(`\B[A-Z]`)
+var innerCapital = regexp.MustCompile(`\B[A-Z]`)
 
-// waitLabel turns a reason such as ImagePull into words.
-func waitLabel(wait string) string {
-	return cmp.Or(waitLabels[wait], strings.ToLower(wordStart.ReplaceAllString(wait, " $0")))
+// waitLabel turns a reason such as ImagePull into words such as "image pull".
+func waitLabel(reason string) string {
+	return cmp.Or(waitLabels[reason], strings.ToLower(innerCapital.ReplaceAllString(reason, " $0")))
+}
+
+// timeAxis maps an interval of time to the range from 0 to 100 percent.
+type timeAxis runtree.Interval
+
+// tickSteps are the round distances that ticks can have, in ascending order.
+var tickSteps = []time.Duration{
+	10 * time.Millisecond, 50 * time.Millisecond, 200 * time.Millisecond, 500 * time.Millisecond,
+	time.Second, 2 * time.Second, 5 * time.Second, 10 * time.Second, 30 * time.Second,
+	time.Minute, 2 * time.Minute, 5 * time.Minute, 10 * time.Minute, 30 * time.Minute,
+	time.Hour, 3 * time.Hour, 12 * time.Hour,
+	24 * time.Hour, 7 * 24 * time.Hour, 90 * 24 * time.Hour,
+}
+
+func (a timeAxis) percent(d time.Duration) float64 {
+	return 100 * float64(d) / float64(max(a.To.Sub(a.From), time.Millisecond))
+}
+
+// ticks uses the smallest step that gives fewer than maxTicks.
+func (a timeAxis) ticks() []axisTick {
+	i := slices.IndexFunc(tickSteps, func(step time.Duration) bool { return a.To.Sub(a.From)/step < maxTicks })
+	if i < 0 {
+		return nil
+	}
+	var ticks []axisTick
+	for offset := tickSteps[i]; a.percent(offset) < maxTickPosition; offset += tickSteps[i] {
+		ticks = append(ticks, axisTick{X: a.percent(offset), Label: formatDuration(offset)})
+	}
+	return ticks
 }

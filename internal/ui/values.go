@@ -16,36 +16,50 @@ import (
 )
 
 const (
-	// maxShown is the bytes of a value or a definition that a page has, and maxLine those of JSON that is not indented.
-	maxShown, maxLine = 16 << 10, 60
-	maxArtifacts      = 100
+	// maxShownBytes is how much of a value, a definition or a line of a log is put on a page.
+	maxShownBytes = 16 << 10
+	// maxInlineLength is how many characters of a value are shown on one line.
+	maxInlineLength = 60
+	// maxArtifactsShown is how many of a stage's artifacts are listed.
+	maxArtifactsShown = 100
 )
 
-// valueView has the text of a value, or a note that stands for it.
-type valueView struct{ Name, Text, Note string }
+// valueView is a param, an input or an output. It has either the value's Text, or a Note that describes the value.
+type valueView struct {
+	Name string
+	Text string
+	Note string
+}
 
+// outputsView has the outputs of a stage or a run.
 type outputsView struct {
-	Values    []valueView
-	Artifacts []artifactView
-	// More counts the artifacts that are left out.
-	More int
+	Values []valueView
+	// Artifacts also has the large values, because those are downloaded too.
+	Artifacts       []artifactView
+	HiddenArtifacts int
 }
 
+// artifactView is an artifact. One that the gateway stores has a Link to download it. One that is stored outside
+// Windlass has its Location, as YAML.
 type artifactView struct {
-	Name, FileName string
-	Kind           runtree.ArtifactKind
-	// Link is empty for a location, which Where then has.
-	Size, Link, Where string
+	Name     string
+	Kind     runtree.ArtifactKind
+	FileName string
+	Size     string
+	Link     string
+	Location string
 }
 
-func valuesOf(values v1alpha1.Values) (views []valueView) {
+// newValueViews returns the values sorted by name.
+func newValueViews(values v1alpha1.Values) []valueView {
+	var views []valueView
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		value := values[name]
 		view := valueView{Name: name}
-		switch ref, artifact := value.Ref(), value.Artifact(); {
+		switch ref := value.Ref(); {
 		case ref != nil:
 			view.Note = fmt.Sprintf("a large %s, %s", ref.Type, humanize.IBytes(uint64(ref.Size)))
-		case artifact != nil:
+		case value.Artifact() != nil:
 			view.Note = "an artifact"
 		case bytes.Contains(value.Raw, []byte(`{"`+v1alpha1.KeyArtifact+`"`)):
 			view.Note = "several artifacts"
@@ -54,51 +68,61 @@ func valuesOf(values v1alpha1.Values) (views []valueView) {
 		case string(value.Raw) == `""`:
 			view.Note = "empty"
 		default:
-			view.Text = textOf(value)
+			view.Text = formatValue(value)
 		}
 		views = append(views, view)
 	}
 	return views
 }
 
-func textOf(value v1alpha1.Value) string {
+// formatValue returns a string as it is, and any other value as JSON, which is indented if it is too long for a line.
+func formatValue(value v1alpha1.Value) string {
 	text := runtree.ValueText(value)
-	var indented bytes.Buffer
-	if len(text) > maxLine && len(text) < maxShown && value.Raw[0] != '"' && json.Indent(&indented, []byte(text), "", "  ") == nil {
-		text = indented.String()
+	if len(text) > maxInlineLength && len(text) < maxShownBytes && value.Raw[0] != '"' {
+		var indented bytes.Buffer
+		if err := json.Indent(&indented, []byte(text), "", "  "); err == nil {
+			text = indented.String()
+		}
 	}
-	return cut(text)
+	return truncateForPage(text)
 }
 
-func cut(text string) string {
-	if len(text) <= maxShown {
+func formatYAML[T any](object *T) string {
+	text, _ := yaml.Marshal(object) // The object was decoded from JSON, so it can be encoded.
+	return truncateForPage(string(text))
+}
+
+// truncateForPage cuts a text after maxShownBytes, and says how much is missing.
+func truncateForPage(text string) string {
+	if len(text) <= maxShownBytes {
 		return text
 	}
-	rest := humanize.IBytes(uint64(len(text) - maxShown))
-	return strings.ToValidUTF8(text[:maxShown], "") + "\n… and " + rest + " more, which is not shown here"
+	hiddenSize := humanize.IBytes(uint64(len(text) - maxShownBytes))
+	return strings.ToValidUTF8(text[:maxShownBytes], "") + "\n… and " + hiddenSize + " more, which is not shown here"
 }
 
-func asYAML[T any](definition *T) string {
-	text, _ := yaml.Marshal(definition) // it was read from JSON
-	return cut(string(text))
-}
-
-// outputsOf lists as a download whatever the gateway keeps, and the rest as values.
-func outputsOf(node *runtree.Node, at address) (view outputsView) {
-	values := maps.Clone(node.Outputs())
-	maps.DeleteFunc(values, func(_ string, value v1alpha1.Value) bool { return value.Ref() != nil || value.Artifact() != nil })
+func newOutputsView(node *runtree.Node, here pageURL) outputsView {
+	inlineValues := maps.Clone(node.Outputs())
+	maps.DeleteFunc(inlineValues, func(_ string, value v1alpha1.Value) bool {
+		return value.Ref() != nil || value.Artifact() != nil
+	})
 	artifacts := runtree.OwnArtifacts(node)
-	view.Values, view.More = valuesOf(values), max(0, len(artifacts)-maxArtifacts)
-	for _, artifact := range artifacts[:len(artifacts)-view.More] {
-		_, name, _ := strings.Cut(artifact.Name, ".")
-		each := artifactView{Name: name, Kind: artifact.Kind}
+	view := outputsView{
+		Values:          newValueViews(inlineValues),
+		HiddenArtifacts: max(0, len(artifacts)-maxArtifactsShown),
+	}
+	for _, artifact := range artifacts[:len(artifacts)-view.HiddenArtifacts] {
+		// The full name is STAGE.OUTPUT, and the panel already shows the stage.
+		_, outputName, _ := strings.Cut(artifact.Name, ".")
+		row := artifactView{Name: outputName, Kind: artifact.Kind}
 		if artifact.Blob == nil {
-			each.Where = asYAML(artifact.Location)
+			row.Location = formatYAML(artifact.Location)
 		} else {
-			each.FileName, each.Size = artifact.FileName, runtree.SizeText(artifact.Size, artifact.Blob)
-			each.Link = at.file("artifact", "stage", node.Path, "artifact", artifact.Name)
+			row.FileName = artifact.FileName
+			row.Size = runtree.SizeText(artifact.Size, artifact.Blob)
+			row.Link = here.fileLink("artifact", "stage", node.Path, "artifact", artifact.Name)
 		}
-		view.Artifacts = append(view.Artifacts, each)
+		view.Artifacts = append(view.Artifacts, row)
 	}
 	return view
 }

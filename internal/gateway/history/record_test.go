@@ -70,7 +70,8 @@ func TestARunThatWasDeletedEarlyIsRecordedAsCancelled(t *testing.T) {
 }
 
 func TestARecordThatIsCutShortIsAnError(t *testing.T) {
-	run := kubetest.Decode[v1alpha1.WorkflowRun](t, `{metadata: {namespace: team, name: build}, status: {phase: Failed}}`)
+	run := kubetest.Decode[v1alpha1.WorkflowRun](t,
+		`{metadata: {namespace: team, name: build}, status: {phase: Failed}}`)
 	record := writeRecord(t, run, newChildStage("compile", v1alpha1.PhaseFailed))
 	record.Truncate(record.Len() - 5)
 	NewWithT(t).Expect(history.Read(record)).Error().To(HaveOccurred())

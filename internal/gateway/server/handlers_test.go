@@ -50,6 +50,7 @@ func TestCallbackStoresOnlyTheFirstReportWithTheRightToken(t *testing.T) {
 	mux.Handle("/{namespace}/{taskset}/{task}", new(Gateway).reportErrors(newCallbackHandler(cluster).handle))
 
 	const report = `{"phase": "Succeeded", "message": "used ` + token + `", "outputs": {"count": 3}}`
+	const reportWithToken = `{"phase": "Failed", "token": "` + token + `"}`
 	g := NewWithT(t)
 	for _, step := range []struct {
 		name, target, token, body string
@@ -61,9 +62,10 @@ func TestCallbackStoresOnlyTheFirstReportWithTheRightToken(t *testing.T) {
 		{"a cancelled task", "/team/calls/cancelled", token, report, http.StatusGone},
 		{"the first report", "/team/calls/open", token, report, http.StatusNoContent},
 		{"the same report again", "/team/calls/open", token, report, http.StatusNoContent},
-		{"another report", "/team/calls/open", "", `{"phase": "Failed", "token": "` + token + `"}`, http.StatusConflict},
+		{"another report", "/team/calls/open", "", reportWithToken, http.StatusConflict},
 	} {
-		request := httptest.NewRequestWithContext(t.Context(), http.MethodPost, step.target, strings.NewReader(step.body))
+		body := strings.NewReader(step.body)
+		request := httptest.NewRequestWithContext(t.Context(), http.MethodPost, step.target, body)
 		request.Header.Set("Authorization", "Bearer "+step.token)
 		response := httptest.NewRecorder()
 		mux.ServeHTTP(response, request)
@@ -98,8 +100,8 @@ func TestWhichOwnersADeletionIsReportedFor(t *testing.T) {
 
 	events.OnDelete(newRun(`{uid: plain}`))
 	events.OnDelete(cache.DeletedFinalStateUnknown{Obj: newRun(`{uid: missed}`)})
-	events.OnDelete(newRun(`{uid: restored, annotations: {` + v1alpha1.AnnotationStartedAs + `: original}}`))
-	events.OnDelete(newRun(`{uid: nested, labels: {` + v1alpha1.LabelRun + `: outer}, ownerReferences: [{name: stage}]}`))
+	events.OnDelete(newRun(`{name: a, uid: restored, annotations: {` + v1alpha1.AnnotationStartedAs + `: a/original}}`))
+	events.OnDelete(newRun(`{uid: nested, labels: {` + v1alpha1.LabelRun + `: a}, ownerReferences: [{name: b}]}`))
 	events.OnUpdate(newRun(`{uid: updated}`), newRun(`{uid: updated}`))
 	events.OnUpdate(newRun(`{uid: replaced}`), newRun(`{uid: replacement}`))
 	NewWithT(t).Expect(deletedUIDs).To(Equal([]string{"plain", "missed", "restored", "original", "replaced"}))

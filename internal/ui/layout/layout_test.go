@@ -10,12 +10,12 @@ import (
 
 func graphOf(stages ...Stage) Graph { return Graph{Stages: stages, BoxWidth: 160, BoxHeight: 50} }
 
-// random has each stage need up to so many of those that are within some distance before it.
-func random(seed uint64, count, most, within int) Graph {
+// randomGraph returns a graph in which each stage needs up to maxNeeds of the maxDistance stages before it.
+func randomGraph(seed uint64, count, maxNeeds, maxDistance int) Graph {
 	source, stages := rand.New(rand.NewPCG(seed, 0)), make([]Stage, count)
 	for i := 1; i < count; i++ {
-		for range source.IntN(most + 1) {
-			stages[i].Needs = append(stages[i].Needs, i-1-source.IntN(min(i, within)))
+		for range source.IntN(maxNeeds + 1) {
+			stages[i].Needs = append(stages[i].Needs, i-1-source.IntN(min(i, maxDistance)))
 		}
 	}
 	return graphOf(stages...)
@@ -23,8 +23,8 @@ func random(seed uint64, count, most, within int) Graph {
 
 func TestBoxesLieApartWithinTheDrawingAndAfterWhatTheyNeed(t *testing.T) {
 	for seed := range uint64(200) {
-		graph := random(seed, 1+int(seed%40), int(seed%4), 1+int(seed%9))
-		graph.Stages = append(graph.Stages, Stage{Final: seed%2 == 0})
+		graph := randomGraph(seed, 1+int(seed%40), int(seed%4), 1+int(seed%9))
+		graph.Stages = append(graph.Stages, Stage{IsFinally: seed%2 == 0})
 		drawing, err := Draw(graph)
 		NewWithT(t).Expect(err).NotTo(HaveOccurred())
 		across, down := true, true
@@ -39,7 +39,7 @@ func TestBoxesLieApartWithinTheDrawingAndAfterWhatTheyNeed(t *testing.T) {
 				if box.X < other.X+other.Width && other.X < box.X+box.Width && box.Y < other.Y+other.Height && other.Y < box.Y+box.Height {
 					t.Fatalf("seed %d: boxes %d and %d overlap", seed, i, j)
 				}
-				if graph.Stages[i].Final {
+				if graph.Stages[i].IsFinally {
 					after(box, other)
 				}
 			}
@@ -75,20 +75,20 @@ func TestALongChainRunsDownwardsAndAShortOneAcross(t *testing.T) {
 	NewWithT(t).Expect(Draw(graphOf(chain[:3]...))).To(HaveField("Height", 50+2*margin))
 }
 
-func TestATangleIsRefused(t *testing.T) {
-	NewWithT(t).Expect(Draw(random(1, 2000, 40, 2000))).Error().To(MatchError(ErrTangled))
+func TestAGraphWithTooManyArrowsIsRefused(t *testing.T) {
+	NewWithT(t).Expect(Draw(randomGraph(1, 2000, 40, 2000))).Error().To(MatchError(ErrTooManyArrows))
 }
 
 func BenchmarkDraw(b *testing.B) {
 	for _, shape := range [][3]int{{500, 3, 30}, {500, 4, 500}, {500, 12, 500}, {2000, 1, 1}, {2000, 3, 30}, {2000, 3, 2000}} {
-		graph := random(1, shape[0], shape[1], shape[2])
+		graph := randomGraph(1, shape[0], shape[1], shape[2])
 		b.Run(fmt.Sprint(shape), func(b *testing.B) {
 			for b.Loop() {
 				if _, err := Draw(graph); err != nil {
 					b.Log(err)
 				}
 			}
-			b.ReportMetric(float64(spans(gather(reduce(withJunction(graph.Stages)), shape[0]))), "spans")
+			b.ReportMetric(float64(estimateRankSpans(simplify(graph.Stages))), "spans")
 		})
 	}
 }

@@ -6,48 +6,75 @@ import (
 	"slices"
 )
 
-// minBlock is the number of stages with the same arrows from which they are drawn as a block.
-const minBlock = 7
+// minBlockSize is how many stages must have the same arrows before they are drawn as a block.
+const minBlockSize = 7
 
-// withJunction returns the needs of each stage. If there is a `finally`, one more entry joins it to the rest.
-func withJunction(stages []Stage) (needs [][]int) {
-	var main []int
-	for i, stage := range stages {
-		if needs = append(needs, stage.Needs); !stage.Final {
-			main = append(main, i)
-		}
-	}
-	if main == nil || len(main) == len(stages) {
-		return needs
-	}
-	for i, stage := range stages {
-		if stage.Final {
-			needs[i] = append(slices.Clone(stage.Needs), len(stages))
-		}
-	}
-	return append(needs, main)
+// node is what Dagre places as one piece: a single stage, a block of stages, or the junction.
+type node struct {
+	// stages has indexes into Graph.Stages. It is empty for the junction.
+	stages []int
+	// needs has the indexes of other nodes.
+	needs []int
 }
 
-// reduce leaves out each need that another implies.
-func reduce(needs [][]int) [][]int {
-	reduced, before := make([][]int, len(needs)), make([]*big.Int, len(needs))
+func (n node) isJunction() bool { return len(n.stages) == 0 }
+
+func (n node) isBlock() bool { return len(n.stages) > 1 }
+
+// simplify returns the nodes to draw for a graph's stages.
+func simplify(stages []Stage) []node {
+	needs := dropImpliedNeeds(addJunction(stages))
+	return groupIntoNodes(needs, len(stages))
+}
+
+// addJunction returns the needs of each stage. If there are both main stages and finally stages, it appends an entry
+// for the junction. The junction needs every main stage, and every finally stage needs the junction.
+func addJunction(stages []Stage) [][]int {
+	var (
+		needs      [][]int
+		mainStages []int
+	)
+	for i, stage := range stages {
+		needs = append(needs, stage.Needs)
+		if !stage.IsFinally {
+			mainStages = append(mainStages, i)
+		}
+	}
+	if len(mainStages) == 0 || len(mainStages) == len(stages) {
+		return needs
+	}
+	junction := len(stages)
+	for i, stage := range stages {
+		if stage.IsFinally {
+			needs[i] = append(slices.Clone(stage.Needs), junction)
+		}
+	}
+	return append(needs, mainStages)
+}
+
+// dropImpliedNeeds returns the transitive reduction of a graph. For example, if c needs a and b, and b needs a, then
+// the arrow from a to c is dropped.
+func dropImpliedNeeds(needs [][]int) [][]int {
+	reduced := make([][]int, len(needs))
+	// ancestors[i] is a bit set of everything that i needs, directly or not. It is nil until i has been visited.
+	ancestors := make([]*big.Int, len(needs))
 	var visit func(i int) *big.Int
 	visit = func(i int) *big.Int {
-		if before[i] != nil {
-			return before[i]
+		if ancestors[i] != nil {
+			return ancestors[i]
 		}
-		earlier := new(big.Int)
+		reachable := new(big.Int)
 		for _, need := range needs[i] {
-			earlier.Or(earlier, visit(need))
+			reachable.Or(reachable, visit(need))
 		}
 		for _, need := range slices.Sorted(slices.Values(needs[i])) {
-			if earlier.Bit(need) == 0 {
+			if reachable.Bit(need) == 0 {
 				reduced[i] = append(reduced[i], need)
-				earlier.SetBit(earlier, need, 1)
+				reachable.SetBit(reachable, need, 1)
 			}
 		}
-		before[i] = earlier
-		return earlier
+		ancestors[i] = reachable
+		return reachable
 	}
 	for i := range needs {
 		visit(i)
@@ -55,70 +82,83 @@ func reduce(needs [][]int) [][]int {
 	return reduced
 }
 
-// unit is what is laid out as one: a stage, a block of them, or with none the junction.
-type unit struct {
-	stages []int
-	// needs holds positions among the units.
-	needs []int
+// groupIntoNodes makes a node for each stage, or one node for a large group of stages with the same arrows. If needs
+// has more than stageCount entries, the last is the junction.
+func groupIntoNodes(needs [][]int, stageCount int) []node {
+	groups := groupBySameArrows(needs, stageCount)
+	var nodes []node
+	nodeOf := make([]int, len(needs))
+	for i := range needs {
+		nodeOf[i] = len(nodes)
+		switch {
+		case i == stageCount:
+			nodes = append(nodes, node{})
+		case len(groups[i]) < minBlockSize:
+			nodes = append(nodes, node{stages: []int{i}})
+		case groups[i][0] == i:
+			nodes = append(nodes, node{stages: groups[i]})
+		default:
+			// The first stage of the group has already made the block.
+			nodeOf[i] = nodeOf[groups[i][0]]
+		}
+	}
+	for i := range needs {
+		n := &nodes[nodeOf[i]]
+		for _, need := range needs[i] {
+			n.needs = append(n.needs, nodeOf[need])
+		}
+		slices.Sort(n.needs)
+		n.needs = slices.Compact(n.needs)
+	}
+	return nodes
 }
 
-// gather makes the units. An entry past the count of stages is the junction.
-func gather(needs [][]int, count int) (units []unit) {
+// groupBySameArrows returns, for each stage, all the stages that have the same incoming and outgoing arrows as it has,
+// including itself.
+func groupBySameArrows(needs [][]int, stageCount int) [][]int {
 	neededBy := make([][]int, len(needs))
 	for i := range needs {
 		for _, need := range needs[i] {
 			neededBy[need] = append(neededBy[need], i)
 		}
 	}
-	alike, arrows := map[string][]int{}, make([]string, count)
-	for i := range count {
-		arrows[i] = fmt.Sprint(needs[i], neededBy[i])
-		alike[arrows[i]] = append(alike[arrows[i]], i)
+	stagesByArrows := map[string][]int{}
+	for i := range stageCount {
+		arrows := fmt.Sprint(needs[i], neededBy[i])
+		stagesByArrows[arrows] = append(stagesByArrows[arrows], i)
 	}
-	unitOf := make([]int, len(needs))
-	for i := range needs {
-		unitOf[i] = len(units)
-		switch {
-		case i == count:
-			units = append(units, unit{})
-		case len(alike[arrows[i]]) < minBlock:
-			units = append(units, unit{stages: []int{i}})
-		case alike[arrows[i]][0] == i:
-			units = append(units, unit{stages: alike[arrows[i]]})
-		default:
-			unitOf[i] = unitOf[alike[arrows[i]][0]]
+	groups := make([][]int, stageCount)
+	for _, group := range stagesByArrows {
+		for _, stage := range group {
+			groups[stage] = group
 		}
 	}
-	for i := range needs {
-		own := &units[unitOf[i]]
-		for _, need := range needs[i] {
-			own.needs = append(own.needs, unitOf[need])
-		}
-		slices.Sort(own.needs)
-		own.needs = slices.Compact(own.needs)
-	}
-	return units
+	return groups
 }
 
-// spans estimates the ranks that the arrows cross, with each unit as far to the left as it can be.
-func spans(units []unit) (total int) {
-	ranks := make([]int, len(units))
-	var rank func(i int) int
-	rank = func(i int) int {
+// estimateRankSpans estimates how many ranks all the arrows span together. It assumes that each node is in the first
+// rank that its needs allow.
+func estimateRankSpans(nodes []node) int {
+	// Ranks count from 1, so that 0 can mean "not computed yet".
+	ranks := make([]int, len(nodes))
+	var rankOf func(i int) int
+	rankOf = func(i int) int {
 		if ranks[i] == 0 {
 			ranks[i] = 1
-			for _, need := range units[i].needs {
-				ranks[i] = max(ranks[i], rank(need)+1)
+			for _, need := range nodes[i].needs {
+				ranks[i] = max(ranks[i], rankOf(need)+1)
 			}
 		}
 		return ranks[i]
 	}
-	for i, u := range units {
-		for _, need := range u.needs {
-			if units[need].needs == nil { // it is drawn next to what needs it
+	total := 0
+	for i, n := range nodes {
+		for _, need := range n.needs {
+			if nodes[need].needs == nil {
+				// Dagre moves a node that has no needs next to the nodes that need it.
 				total++
 			} else {
-				total += rank(i) - rank(need)
+				total += rankOf(i) - rankOf(need)
 			}
 		}
 	}

@@ -1,9 +1,11 @@
-// Package live decides what the UI keeps in memory. It watches objects for as long as a page asks for
-// them, so that a page which asks each second costs the API server next to nothing.
+// Package live is the UI's cache of runs, Stages and Workflows. It starts to watch a set of objects when a page first
+// asks for it, and stops when no page has asked for a while. So a page that refreshes every second puts almost no load
+// on the API server.
 package live
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,127 +21,170 @@ import (
 	"windlass.dev/windlass/internal/view/runtree"
 )
 
-// idle is how long objects that no page asks for are still watched.
-const idle = 30 * time.Second
+const (
+	// idleTimeout is how long a watch continues after the last request for its objects.
+	idleTimeout = 30 * time.Second
+	// syncPollInterval is how often a request checks whether a new watch has its first list.
+	syncPollInterval = 5 * time.Millisecond
+)
 
-// Cluster has the objects that have been asked for lately. What it returns is shared, and must not be changed.
-type Cluster struct {
-	client client.WithWatch
-	life   context.Context
+// Cache holds the objects that have been asked for recently. It is safe for concurrent use. The objects that it returns
+// are shared and must not be modified, but each slice is the caller's own.
+type Cache struct {
+	cluster client.WithWatch
+	// watchCtx is the parent of every watch's context.
+	watchCtx context.Context
 
 	mutex   sync.Mutex
-	watched map[choice]*collection
+	watches map[watchKey]*activeWatch
 }
 
-type choice struct{ kind, namespace, selector string }
-
-type collection struct {
-	store  cache.Store
-	synced func() bool
-	// failure is why it is not current, or nil.
-	failure atomic.Pointer[error]
-	expiry  *time.Timer
+// watchKey identifies a set of objects.
+type watchKey struct {
+	kind          string
+	namespace     string
+	labelSelector string
 }
 
-// New returns a cluster whose watches end with ctx.
-func New(ctx context.Context, objects client.WithWatch) *Cluster {
-	return &Cluster{client: objects, life: ctx, watched: map[choice]*collection{}}
+// activeWatch is an informer for one set of objects.
+type activeWatch struct {
+	objects   cache.Store
+	hasSynced func() bool
+	// err is set while the watch is broken, and objects may therefore be out of date.
+	err       atomic.Pointer[error]
+	idleTimer *time.Timer
 }
 
-// Runs returns the summaries of a namespace's outermost runs.
-func (c *Cluster) Runs(ctx context.Context, namespace string) ([]*v1alpha1.WorkflowRun, error) {
-	outermost := choice{v1alpha1.KindWorkflowRun, namespace, "!" + v1alpha1.LabelRun}
-	return items(ctx, c, outermost, &v1alpha1.WorkflowRunList{}, summary)
+// NewCache returns an empty Cache whose watches end with ctx.
+func NewCache(ctx context.Context, cluster client.WithWatch) *Cache {
+	return &Cache{cluster: cluster, watchCtx: ctx, watches: map[watchKey]*activeWatch{}}
 }
 
-// summary keeps what a list shows of a run, including whether it is stopping.
-func summary(run *v1alpha1.WorkflowRun) *v1alpha1.WorkflowRun {
-	kept := history.Summary(run)
-	kept.DeletionTimestamp = run.DeletionTimestamp
-	kept.Spec.Cancel = run.Spec.Cancel
-	kept.Status.Round.Interruption = run.Status.Round.Interruption
-	return kept
+// Runs returns the summaries of a namespace's outermost runs. The empty namespace stands for all namespaces.
+func (c *Cache) Runs(ctx context.Context, namespace string) ([]*v1alpha1.WorkflowRun, error) {
+	key := watchKey{kind: v1alpha1.KindWorkflowRun, namespace: namespace, labelSelector: "!" + v1alpha1.LabelRun}
+	return listWatched(ctx, c, key, &v1alpha1.WorkflowRunList{}, summarizeRun)
 }
 
-// Workflows returns those of a namespace.
-func (c *Cluster) Workflows(ctx context.Context, namespace string) ([]*v1alpha1.Workflow, error) {
-	return items(ctx, c, choice{v1alpha1.KindWorkflow, namespace, ""}, &v1alpha1.WorkflowList{}, trimmed[*v1alpha1.Workflow])
+// Workflows returns the Workflows of a namespace. The empty namespace stands for all namespaces.
+func (c *Cache) Workflows(ctx context.Context, namespace string) ([]*v1alpha1.Workflow, error) {
+	key := watchKey{kind: v1alpha1.KindWorkflow, namespace: namespace}
+	return listWatched(ctx, c, key, &v1alpha1.WorkflowList{}, dropManagedFields[*v1alpha1.Workflow])
 }
 
-// Snapshot returns a run with its Stages and nested runs, and no Program.
-func (c *Cluster) Snapshot(ctx context.Context, run *v1alpha1.WorkflowRun) (*runtree.Snapshot, error) {
-	snapshot, family := runtree.NewSnapshot(run), labels.Set(runtree.DescendantLabels(run)).String()
-	stages, err := items(ctx, c, choice{v1alpha1.KindStage, run.Namespace, family}, &v1alpha1.StageList{}, trimmed[*v1alpha1.Stage])
-	for _, stage := range stages {
-		snapshot.Put(stage)
-	}
+// Snapshot returns a run with its Stages and nested runs, but without a Program. If it fails, it still returns
+// a snapshot with as much as it could read.
+func (c *Cache) Snapshot(ctx context.Context, run *v1alpha1.WorkflowRun) (*runtree.Snapshot, error) {
+	snapshot := runtree.NewSnapshot(run)
+	selector := labels.Set(runtree.DescendantLabels(run)).String()
+
+	key := watchKey{kind: v1alpha1.KindStage, namespace: run.Namespace, labelSelector: selector}
+	stages, err := listWatched(ctx, c, key, &v1alpha1.StageList{}, dropManagedFields[*v1alpha1.Stage])
 	if err != nil {
 		return snapshot, err
 	}
-	nested, err := items(ctx, c, choice{v1alpha1.KindWorkflowRun, run.Namespace, family}, &v1alpha1.WorkflowRunList{}, trimmed[*v1alpha1.WorkflowRun])
-	for _, run := range nested {
-		snapshot.Put(run)
+	for _, stage := range stages {
+		snapshot.Put(stage)
+	}
+
+	key.kind = v1alpha1.KindWorkflowRun
+	nestedRuns, err := listWatched(ctx, c, key, &v1alpha1.WorkflowRunList{}, dropManagedFields[*v1alpha1.WorkflowRun])
+	for _, nestedRun := range nestedRuns {
+		snapshot.Put(nestedRun)
 	}
 	return snapshot, err
 }
 
-func trimmed[Object client.Object](object Object) Object {
+// summarizeRun keeps only what a list shows of a run, which includes whether it is stopping.
+func summarizeRun(run *v1alpha1.WorkflowRun) *v1alpha1.WorkflowRun {
+	summary := history.Summary(run)
+	summary.DeletionTimestamp = run.DeletionTimestamp
+	summary.Spec.Cancel = run.Spec.Cancel
+	summary.Status.Round.Interruption = run.Status.Round.Interruption
+	return summary
+}
+
+func dropManagedFields[Object client.Object](object Object) Object {
 	object.SetManagedFields(nil)
 	return object
 }
 
-// items waits for the first list. It fails while the objects cannot be watched, since they may be out of date.
-func items[T any, Object interface {
+// objectPointer is a pointer to an API type T, such as *v1alpha1.Stage.
+type objectPointer[T any] interface {
 	*T
 	client.Object
-}](ctx context.Context, c *Cluster, chosen choice, list client.ObjectList, keep func(Object) Object) (objects []Object, err error) {
-	selector, err := labels.Parse(chosen.selector)
+}
+
+// listWatched returns the objects that key identifies, as transform has left them. If they are not being watched yet,
+// it starts a watch and waits for its first list. While the watch is broken it fails, instead of returning objects that
+// may be out of date.
+func listWatched[T any, Object objectPointer[T]](
+	ctx context.Context, c *Cache, key watchKey, emptyList client.ObjectList, transform func(Object) Object,
+) ([]Object, error) {
+	selector, err := labels.Parse(key.labelSelector)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("parsing the selector for %s objects: %w", key.kind, err)
 	}
-	source := listwatch.Feed{Client: c.client, Object: Object(new(T)), List: list, Namespace: chosen.namespace, Filter: client.MatchingLabelsSelector{Selector: selector}}
-	watched := c.watch(chosen, source, func(object any) (any, error) { return keep(object.(Object)), nil })
-	if err := wait.PollUntilContextCancel(ctx, 5*time.Millisecond, true, func(context.Context) (bool, error) {
-		return watched.synced() || watched.failure.Load() != nil, nil
-	}); err != nil {
-		return nil, err
+	feed := listwatch.Feed{
+		Client:    c.cluster,
+		Object:    Object(new(T)),
+		List:      emptyList,
+		Namespace: key.namespace,
+		Filter:    client.MatchingLabelsSelector{Selector: selector},
 	}
-	if failure := watched.failure.Load(); failure != nil {
-		return nil, *failure
+	active := c.ensureWatch(key, feed, func(object any) (any, error) { return transform(object.(Object)), nil })
+
+	err = wait.PollUntilContextCancel(ctx, syncPollInterval, true, func(context.Context) (bool, error) {
+		return active.hasSynced() || active.err.Load() != nil, nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("waiting for the list of %s objects: %w", key.kind, err)
 	}
-	for _, object := range watched.store.List() {
+	if watchErr := active.err.Load(); watchErr != nil {
+		return nil, *watchErr
+	}
+	var objects []Object
+	for _, object := range active.objects.List() {
 		objects = append(objects, object.(Object))
 	}
 	return objects, nil
 }
 
-func (c *Cluster) watch(chosen choice, source listwatch.Feed, keep cache.TransformFunc) *collection {
+// ensureWatch returns the watch for key and postpones its end. If there is none, it starts one from feed.
+func (c *Cache) ensureWatch(key watchKey, feed listwatch.Feed, transform cache.TransformFunc) *activeWatch {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	if known := c.watched[chosen]; known != nil && known.expiry.Stop() {
-		known.expiry.Reset(idle)
-		return known
-	}
-	fresh := &collection{}
-	source.OnStatus = func(err error) {
-		if err == nil {
-			fresh.failure.Store(nil)
-		} else {
-			fresh.failure.Store(&err)
+	if existing := c.watches[key]; existing != nil {
+		// If the timer has already fired, the watch is being stopped and a new one is needed.
+		isRunning := existing.idleTimer.Stop()
+		if isRunning {
+			existing.idleTimer.Reset(idleTimeout)
+			return existing
 		}
 	}
-	var run func(context.Context)
-	fresh.store, run, fresh.synced = source.NewInformer(cache.ResourceEventHandlerFuncs{}, keep)
-	ctx, stop := context.WithCancel(c.life)
-	fresh.expiry = time.AfterFunc(idle, func() {
+
+	active := &activeWatch{}
+	feed.OnStatus = func(err error) {
+		if err == nil {
+			active.err.Store(nil)
+		} else {
+			active.err.Store(&err)
+		}
+	}
+	objects, runInformer, hasSynced := feed.NewInformer(cache.ResourceEventHandlerFuncs{}, transform)
+	active.objects = objects
+	active.hasSynced = hasSynced
+
+	ctx, stop := context.WithCancel(c.watchCtx)
+	active.idleTimer = time.AfterFunc(idleTimeout, func() {
 		stop()
 		c.mutex.Lock()
 		defer c.mutex.Unlock()
-		if c.watched[chosen] == fresh {
-			delete(c.watched, chosen)
+		if c.watches[key] == active {
+			delete(c.watches, key)
 		}
 	})
-	c.watched[chosen] = fresh
-	go run(ctx)
-	return fresh
+	c.watches[key] = active
+	go runInformer(ctx)
+	return active
 }

@@ -1,97 +1,153 @@
-// Zooming and panning a graph, and finding a stage in it or in a timeline. The canvas scrolls as any box does.
+// Zooms and pans a graph, and finds a stage in a graph or a timeline. The graph is an SVG element inside a scrolling
+// box, the canvas. Zooming changes the SVG's size, and panning scrolls the canvas.
 
-/** Below this, names cannot be read. */
-const legible = 0.7;
-/** The canvas that has been placed, and its scale. @type {Element | null} */
-let placed = null;
+/** Below this scale, the names of stages are hard to read. */
+const minReadableScale = 0.7;
+const maxScale = 2;
+/** The factor by which the zoom buttons change the scale. */
+const zoomStep = 1.3;
+
+/**
+ * The canvas that is on the page.
+ * @type {Element | null}
+ */
+let currentCanvas = null;
 let scale = 1;
-/** Whether the user has zoomed, and so the scale is theirs. */
-let manual = false;
+/** Once the user has zoomed, the graph is not fitted to the canvas again. */
+let hasUserZoomed = false;
+let isDragging = false;
 
-const drawing = () => /** @type {SVGSVGElement} */ (placed?.firstElementChild);
+/** @param {Element} canvas */
+const svgOf = (canvas) => /** @type {SVGSVGElement} */ (canvas.firstElementChild);
 
-/** The scale at which all of it shows. @param {Element} canvas */
-function fitting(canvas) {
-  const { width, height } = drawing().viewBox.baseVal;
-  const room = canvas.getBoundingClientRect();
-  return Math.min(1, (room.width - 2) / width, (room.height - 2) / height);
+/**
+ * Returns the scale at which the whole graph is visible, but no more than 1.
+ * @param {Element} canvas
+ */
+function scaleToFit(canvas) {
+  const { width, height } = svgOf(canvas).viewBox.baseVal;
+  const viewport = canvas.getBoundingClientRect();
+  return Math.min(1, (viewport.width - 2) / width, (viewport.height - 2) / height);
 }
 
-/** Zooms, and keeps a point of the window in place. @param {Element} canvas @param {number} to @param {{x: number, y: number}} [point] */
-function zoom(canvas, to, point) {
-  const room = canvas.getBoundingClientRect();
-  const { x, y } = point ?? { x: room.left + room.width / 2, y: room.top + room.height / 2 };
-  const before = drawing().getBoundingClientRect();
-  const { width, height } = drawing().viewBox.baseVal;
-  scale = Math.min(2, Math.max(Math.min(0.5, fitting(canvas)), to));
-  Object.assign(drawing().style, { width: `${width * scale}px`, height: `${height * scale}px` });
-  drawing().toggleAttribute("data-far", scale < legible / 2);
-  const after = drawing().getBoundingClientRect();
-  canvas.scrollBy(after.left + ((x - before.left) / before.width) * after.width - x, after.top + ((y - before.top) / before.height) * after.height - y);
+/** @param {DOMRect} rect */
+const centreOf = (rect) => ({ x: rect.left + rect.width / 2, y: rect.top + rect.height / 2 });
+
+/**
+ * Changes the scale, and scrolls so that what was at the anchor stays there.
+ * @param {Element} canvas
+ * @param {number} newScale
+ * @param {{x: number, y: number}} anchor a point in the window
+ */
+function zoom(canvas, newScale, anchor = centreOf(canvas.getBoundingClientRect())) {
+  const svg = svgOf(canvas);
+  const before = svg.getBoundingClientRect();
+  const minScale = Math.min(0.5, scaleToFit(canvas));
+  scale = Math.min(maxScale, Math.max(minScale, newScale));
+  svg.style.width = `${svg.viewBox.baseVal.width * scale}px`;
+  svg.style.height = `${svg.viewBox.baseVal.height * scale}px`;
+  svg.toggleAttribute("data-zoomed-out", scale < minReadableScale / 2);
+
+  const after = svg.getBoundingClientRect();
+  const movedX = after.left + ((anchor.x - before.left) / before.width) * after.width;
+  const movedY = after.top + ((anchor.y - before.top) / before.height) * after.height;
+  canvas.scrollBy(movedX - anchor.x, movedY - anchor.y);
 }
 
-/** Scrolls the canvas alone, so that a node is in its middle. @param {Element} canvas @param {Element} node */
-function centre(canvas, node) {
-  const [room, box] = [canvas.getBoundingClientRect(), node.getBoundingClientRect()];
-  if (box.left >= room.left && box.right <= room.right && box.top >= room.top && box.bottom <= room.bottom) return;
-  canvas.scrollBy(box.left + box.width / 2 - room.left - room.width / 2, box.top + box.height / 2 - room.top - room.height / 2);
+/**
+ * Scrolls a stage to the middle of the canvas, unless it is fully visible. Unlike scrollIntoView, this does not scroll
+ * the page.
+ * @param {Element} canvas
+ * @param {Element} stage
+ */
+function revealStage(canvas, stage) {
+  const viewport = canvas.getBoundingClientRect();
+  const box = stage.getBoundingClientRect();
+  const fitsAcross = box.left >= viewport.left && box.right <= viewport.right;
+  const fitsDown = box.top >= viewport.top && box.bottom <= viewport.bottom;
+  if (fitsAcross && fitsDown) return;
+  canvas.scrollBy(centreOf(box).x - centreOf(viewport).x, centreOf(box).y - centreOf(viewport).y);
 }
 
-/** Shows the whole graph if it can then be read, and otherwise the stage that matters most. @param {boolean} moved */
-function place(moved) {
+/**
+ * Shows the whole graph if it is readable at that size, and otherwise the most important stage. An ordinary refresh of
+ * the same graph changes nothing.
+ * @param {boolean} navigated
+ */
+function positionGraph(navigated) {
   const canvas = document.querySelector(".canvas");
-  const fresh = canvas !== placed;
-  placed = canvas;
-  if (!canvas || !(fresh || moved)) return;
-  manual &&= !fresh;
-  if (!manual) zoom(canvas, Math.max(legible, fitting(canvas)));
-  const interests = fresh ? ["[aria-current]", ".failed, .error", ".waiting", ".running", ".node"] : ["[aria-current]"];
-  const node = interests.map((interest) => canvas.querySelector(`.node:is(${interest})`)).find(Boolean);
-  if (node) centre(canvas, node);
+  const isNewGraph = canvas !== currentCanvas;
+  currentCanvas = canvas;
+  if (!canvas || !(isNewGraph || navigated)) return;
+  if (isNewGraph) hasUserZoomed = false;
+  if (!hasUserZoomed) zoom(canvas, Math.max(minReadableScale, scaleToFit(canvas)));
+
+  const byImportance = ["[aria-current]"];
+  if (isNewGraph) byImportance.push(".failed, .error", ".waiting", ".running", ".node");
+  const stage = byImportance.map((selector) => canvas.querySelector(`.node:is(${selector})`)).find(Boolean);
+  if (stage) revealStage(canvas, stage);
 }
 
-/** Marks the stages that the finder passes over, and returns the first of the others. */
-function find() {
-  const text = /** @type {HTMLInputElement | null} */ (document.getElementById("finder"))?.value.trim().toLowerCase() ?? "";
-  for (const stage of document.querySelectorAll("[data-name]")) stage.toggleAttribute("data-passed", !stage.getAttribute("data-name")?.includes(text));
-  return text ? document.querySelector("[data-name]:not([data-passed])") : null;
+/** Marks the stages that do not match the search field. Returns the first match, or null if the field is empty. */
+function applySearch() {
+  const field = /** @type {HTMLInputElement | null} */ (document.getElementById("finder"));
+  const text = field?.value.trim().toLowerCase() ?? "";
+  for (const stage of document.querySelectorAll("[data-name]")) {
+    stage.toggleAttribute("data-filtered-out", !stage.getAttribute("data-name")?.includes(text));
+  }
+  return text ? document.querySelector("[data-name]:not([data-filtered-out])") : null;
 }
+
+/** @param {EventTarget | null} target */
+const isSearchField = (target) => target instanceof Element && target.id === "finder";
+
+/** @param {EventTarget | null} target */
+const isInCanvas = (target) => target instanceof Node && Boolean(currentCanvas?.contains(target));
 
 document.addEventListener("shown", (event) => {
-  place(/** @type {CustomEvent<{moved: boolean}>} */ (event).detail.moved);
-  find();
+  positionGraph(/** @type {CustomEvent<{navigated: boolean}>} */ (event).detail.navigated);
+  applySearch();
 });
-addEventListener("resize", () => place(true));
+addEventListener("resize", () => positionGraph(true));
 
 document.addEventListener("input", ({ target }) => {
-  const first = target instanceof Element && target.id === "finder" && find();
-  if (first && placed) centre(placed, first);
+  if (!isSearchField(target)) return;
+  const firstMatch = applySearch();
+  if (firstMatch && currentCanvas) revealStage(currentCanvas, firstMatch);
 });
 
 document.addEventListener("keydown", ({ key, target }) => {
-  if (key === "Enter" && target instanceof Element && target.id === "finder") find()?.dispatchEvent(new MouseEvent("click", { bubbles: true, cancelable: true }));
+  if (key !== "Enter" || !isSearchField(target)) return;
+  // An SVG link has no click method.
+  applySearch()?.dispatchEvent(new MouseEvent("click", { bubbles: true, cancelable: true }));
 });
 
 document.addEventListener("click", ({ target }) => {
-  const how = target instanceof HTMLElement && target.dataset.zoom;
-  if (!how || !placed) return;
-  manual = true;
-  zoom(placed, how === "fit" ? fitting(placed) : scale * (how === "in" ? 1.3 : 1 / 1.3));
+  const action = target instanceof HTMLElement && target.dataset.zoom;
+  if (!action || !currentCanvas) return;
+  hasUserZoomed = true;
+  if (action === "fit") zoom(currentCanvas, scaleToFit(currentCanvas));
+  else zoom(currentCanvas, action === "in" ? scale * zoomStep : scale / zoomStep);
 });
 
-// A pinch on a trackpad comes as a wheel with Ctrl.
+// Ctrl with the mouse wheel zooms. Browsers report a pinch on a trackpad in the same way.
 document.addEventListener("wheel", (event) => {
-  if (!(event.ctrlKey || event.metaKey) || !(event.target instanceof Node) || !placed?.contains(event.target)) return;
+  if (!(event.ctrlKey || event.metaKey) || !currentCanvas || !isInCanvas(event.target)) return;
   event.preventDefault();
-  manual = true;
-  zoom(placed, scale * Math.exp(-Math.max(-30, Math.min(30, event.deltaY)) / 150), { x: event.clientX, y: event.clientY });
+  hasUserZoomed = true;
+  // One notch of a wheel has a far larger delta than a pinch does, so the delta is limited.
+  const delta = Math.max(-30, Math.min(30, event.deltaY));
+  zoom(currentCanvas, scale * Math.exp(-delta / 150), { x: event.clientX, y: event.clientY });
 }, { passive: false });
 
-let dragging = false;
+// Dragging the background with the mouse pans the graph. Touch scrolls the canvas without any help.
 document.addEventListener("pointerdown", ({ target, pointerType, offsetX, offsetY }) => {
-  const onScrollbar = placed !== null && target === placed && (offsetX > placed.clientWidth || offsetY > placed.clientHeight);
-  dragging = pointerType === "mouse" && target instanceof Element && Boolean(placed?.contains(target)) && !target.closest("a") && !onScrollbar;
+  isDragging = false;
+  if (pointerType !== "mouse" || !currentCanvas || !(target instanceof Element) || !isInCanvas(target)) return;
+  const isPastContent = offsetX > currentCanvas.clientWidth || offsetY > currentCanvas.clientHeight;
+  const isOnScrollbar = target === currentCanvas && isPastContent;
+  isDragging = !isOnScrollbar && !target.closest("a");
 });
 document.addEventListener("pointermove", ({ buttons, movementX, movementY }) => {
-  if (dragging && buttons === 1) placed?.scrollBy(-movementX, -movementY);
+  if (isDragging && buttons === 1) currentCanvas?.scrollBy(-movementX, -movementY);
 });

@@ -1,15 +1,20 @@
-// The keyboard. An element with data-key is used by that key, and j and k go through those with data-step.
+// Keyboard shortcuts. A key clicks or focuses the element whose data-key names it. The keys j and k move the focus
+// through the elements with data-step.
 
 /** @param {Element | null | undefined} element */
-function focus(element) {
+function focusElement(element) {
   if (element instanceof HTMLElement || element instanceof SVGElement) element.focus();
 }
 
-/** @param {1 | -1} by */
-function step(by) {
-  const steps = [...document.querySelectorAll("[data-step]:not([data-passed])")];
-  const from = [document.activeElement, document.querySelector("[data-step][aria-current]")].map((each) => (each ? steps.indexOf(each) : -1)).find((i) => i >= 0);
-  focus(steps[from === undefined ? 0 : from + by]);
+/**
+ * Moves the focus from the focused element, or else from the selected one. If there is neither, it goes to the first.
+ * @param {1 | -1} direction
+ */
+function moveFocus(direction) {
+  const elements = [...document.querySelectorAll("[data-step]:not([data-filtered-out])")];
+  const candidates = [document.activeElement, document.querySelector("[data-step][aria-current]")];
+  const start = candidates.find((candidate) => candidate && elements.includes(candidate));
+  focusElement(start ? elements[elements.indexOf(start) + direction] : elements[0]);
 }
 
 document.addEventListener("keydown", (event) => {
@@ -19,19 +24,22 @@ document.addEventListener("keydown", (event) => {
     if (key === "Escape") target.blur();
     return;
   }
-  const owner = document.querySelector(`[data-key="${CSS.escape(key === "=" ? "+" : key)}"]`);
-  if (key === "j" || key === "k") step(key === "j" ? 1 : -1);
-  else if (owner instanceof HTMLInputElement) owner.focus();
-  else if (owner instanceof HTMLElement) owner.click();
+  // On many keyboards, = is + without Shift.
+  const element = document.querySelector(`[data-key="${CSS.escape(key === "=" ? "+" : key)}"]`);
+  if (key === "j" || key === "k") moveFocus(key === "j" ? 1 : -1);
+  else if (element instanceof HTMLInputElement) element.focus();
+  else if (element instanceof HTMLElement) element.click();
   else return;
   event.preventDefault();
 });
 
-// The focus goes to a stage's panel when that opens, and back to the stage when it closes.
-let [opened, chosen] = ["", ""];
+// The focus moves to a stage's panel when the panel opens, and back to the stage when it closes.
+let openPanelTitle = "";
+let selectedStageID = "";
 document.addEventListener("shown", () => {
-  const landing = document.querySelector("[data-landing]");
-  const name = landing?.textContent ?? "";
-  if (name !== opened) focus(landing ?? document.getElementById(chosen));
-  [opened, chosen] = [name, document.querySelector("[data-step][aria-current]")?.id ?? ""];
+  const heading = document.querySelector("[data-landing]");
+  const title = heading?.textContent ?? "";
+  if (title !== openPanelTitle) focusElement(heading ?? document.getElementById(selectedStageID));
+  openPanelTitle = title;
+  selectedStageID = document.querySelector("[data-step][aria-current]")?.id ?? "";
 });

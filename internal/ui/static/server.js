@@ -1,36 +1,50 @@
-// Requests to the UI's server, with the launch's token. It is kept for this origin alone, port included.
+// Sends requests to the UI's server, with its token. The token comes from the link that windlass printed. It is kept in
+// localStorage, which unlike a cookie is private to this host and port.
 
-const given = new URL(location.href);
-if (given.searchParams.has("token")) {
-  // An earlier launch's link must not lock the tabs of this one.
-  if (!document.getElementById("locked")) localStorage.setItem("token", given.searchParams.get("token") ?? "");
-  given.searchParams.delete("token");
-  history.replaceState(null, "", given);
+export const unreachableMessage = "The UI's server does not answer. Is windlass still running?";
+
+const wrongTokenMessage = "The UI has been restarted. Open the new link that windlass printed.";
+
+const initialURL = new URL(location.href);
+if (initialURL.searchParams.has("token")) {
+  // A token that the server has rejected is not stored. Otherwise, opening an old link would lock out the other tabs.
+  if (!document.getElementById("locked")) localStorage.setItem("token", initialURL.searchParams.get("token") ?? "");
+  initialURL.searchParams.delete("token");
+  history.replaceState(null, "", initialURL);
 }
 
-const token = () => localStorage.getItem("token") ?? "";
+const storedToken = () => localStorage.getItem("token") ?? "";
 
 /**
- * @param {string | URL} address
+ * @param {string | URL} url
  * @param {RequestInit & {headers?: Record<string, string>}} options
  */
-export function ask(address, options = {}) {
-  return fetch(address, { ...options, headers: { ...options.headers, Authorization: `Bearer ${token()}` } });
+export function fetchWithToken(url, options = {}) {
+  return fetch(url, { ...options, headers: { ...options.headers, Authorization: `Bearer ${storedToken()}` } });
 }
 
-/** Returns why a request was refused. @param {Response} response */
-export async function refusal(response) {
-  return response.status === 401 ? "The token is another launch's. Open the link that windlass has printed." : (await response.text()).trim();
+/**
+ * Returns the message to show for a response with an error status.
+ * @param {Response} response
+ */
+export async function errorMessageOf(response) {
+  if (response.status === 401) return wrongTokenMessage;
+  return (await response.text()).trim();
 }
 
-/** Has the browser save a file, or returns why it cannot. @param {string} address */
-export async function download(address) {
-  const trial = await ask(address);
-  if (!trial.ok) return refusal(trial);
-  await trial.body?.cancel();
-  const link = Object.assign(document.createElement("a"), { href: `${address}&token=${encodeURIComponent(token())}`, download: "" });
+/**
+ * Makes the browser save a file. Returns an error message, or "" on success.
+ * @param {string} url
+ */
+export async function download(url) {
+  // A download that the browser makes does not tell the page why it failed, so the script tries the URL first.
+  const probe = await fetchWithToken(url);
+  if (!probe.ok) return errorMessageOf(probe);
+  await probe.body?.cancel();
+
+  const link = document.createElement("a");
+  link.href = `${url}&token=${encodeURIComponent(storedToken())}`;
+  link.download = "";
   link.click();
   return "";
 }
-
-export const unreachable = "The UI's server does not answer. Is windlass still running?";

@@ -95,7 +95,7 @@ func insertParts(ctx context.Context, tx *sql.Tx, uid string, record io.Reader) 
 	for number := 0; ; number++ {
 		part, err := io.ReadAll(io.LimitReader(record, partSize))
 		if err != nil {
-			return fmt.Errorf("reading the record of run %s: %w", uid, err)
+			return err // This error comes from the caller's own reader.
 		}
 		if len(part) == 0 {
 			return nil

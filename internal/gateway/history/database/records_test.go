@@ -124,6 +124,9 @@ var filters = map[string]history.Filter{
 }
 
 func TestThePagesOfAListHaveEachChosenRunOnceAndInOrder(t *testing.T) {
+	if testing.Short() {
+		t.Skip("this test inserts thousands of runs")
+	}
 	database := newMigratedDatabase(t)
 	all := insertRuns(t, database, 2*maxRowsExamined+500)
 	for name, filter := range filters {
@@ -151,6 +154,9 @@ func TestThePagesOfAListHaveEachChosenRunOnceAndInOrder(t *testing.T) {
 }
 
 func TestAPageReadsOnlyRangesOfIndexesAndOnlySoFar(t *testing.T) {
+	if testing.Short() {
+		t.Skip("this test inserts thousands of runs")
+	}
 	g, database := NewWithT(t), newMigratedDatabase(t)
 	all := insertRuns(t, database, 20_000)
 	for _, name := range []string{"all namespaces", "a namespace", "a workflow", "failures"} {

@@ -42,7 +42,8 @@ func newFixture(t *testing.T, change func(*v1alpha1.WorkflowRun)) *fixture {
 	f.run = kubetest.Decode[v1alpha1.WorkflowRun](t, `{metadata: {namespace: team, name: build, uid: run-uid},
 		status: {phase: Failed, finishedAt: "2030-01-01T12:00:00Z"}}`)
 	change(f.run)
-	cluster := kubetest.NewClient(f.run, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "team", UID: "team-uid"}})
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "team", UID: "team-uid"}}
+	cluster := kubetest.NewClient(f.run, namespace)
 
 	var err error
 	settings := Settings{Dir: t.TempDir(), Retention: testRetention}
@@ -88,7 +89,7 @@ func TestWhichRunsAreCaptured(t *testing.T) {
 			run.Finalizers = []string{v1alpha1.FinalizerRecord}
 		}, true},
 		"restored from a backup": {func(run *v1alpha1.WorkflowRun) {
-			run.Annotations = map[string]string{v1alpha1.AnnotationStartedAs: "original-uid"}
+			run.Annotations = map[string]string{v1alpha1.AnnotationStartedAs: "build/original-uid"}
 		}, false},
 		"already past its retention": {func(run *v1alpha1.WorkflowRun) {
 			run.Status.FinishedAt.Time = kubetest.Now.Add(-2 * testRetention)
