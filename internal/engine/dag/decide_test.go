@@ -60,7 +60,7 @@ func TestANestedWorkflowCanOnlyTurnLogArchivingOff(t *testing.T) {
 func TestTheRunSaysWhy(t *testing.T) {
 	for name, test := range map[string]struct {
 		statuses string
-		orders   v1alpha1.RunControls
+		controls v1alpha1.RunControls
 		want     string
 	}{
 		"a failure before an error": {
@@ -76,18 +76,18 @@ func TestTheRunSaysWhy(t *testing.T) {
 			want:     "Running Quota stage b: no quota",
 		},
 		"Terminate while no Stage is up": {
-			statuses: `{a: {phase: Succeeded}, b: {phase: Succeeded}}`, orders: v1alpha1.RunControls{Cancel: v1alpha1.CancelTerminate},
+			statuses: `{a: {phase: Succeeded}, b: {phase: Succeeded}}`, controls: v1alpha1.RunControls{Cancel: v1alpha1.CancelTerminate},
 			want: "Cancelled Cancelled the run was cancelled",
 		},
 		"Terminate after the last stage": {
-			statuses: `{a: {phase: Succeeded}, b: {phase: Succeeded}, c: {phase: Succeeded}}`, orders: v1alpha1.RunControls{Cancel: v1alpha1.CancelTerminate},
+			statuses: `{a: {phase: Succeeded}, b: {phase: Succeeded}, c: {phase: Succeeded}}`, controls: v1alpha1.RunControls{Cancel: v1alpha1.CancelTerminate},
 			want: "Succeeded  ",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)
 			in := input(g, diamond, test.statuses)
-			in.Controls = test.orders
+			in.Controls = test.controls
 			state := Decide(in).State
 			g.Expect(fmt.Sprintf("%s %s %s", state.Phase, state.Reason, state.Message)).To(Equal(test.want))
 		})
