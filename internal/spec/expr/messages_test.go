@@ -62,18 +62,19 @@ func TestNoOperatorOrInternalNameIsSuggested(t *testing.T) {
 
 func TestTypeErrorsNameOperatorsAsTheyAreWritten(t *testing.T) {
 	for source, want := range map[string]string{
-		"'a' in 1":                "'in' cannot be applied to '(string, int)'",
-		"1 + 'a'":                 "'+' cannot be applied",
-		"1 <= 'a'":                "'<=' cannot be applied",
-		"!1":                      "'!' cannot be applied",
-		"[1][true]":               "'[]' cannot be applied",
-		"1 ? 2 : 3":               "'? :' cannot be applied",
-		"[{}].sortBy(x, x)":       "'sortBy' cannot be applied",
-		"timestamp(0) + 1":        "'(timestamp, int)'",
-		"math.greatest(dyn([]))":  "math.greatest(list) argument must not be empty",
-		"dyn(1).all(x, true)":     "only a list or a map can be iterated over",
-		"dyn([1])[dyn({'a': 1})]": "an index must be",
-		"1.0 / 0.0":               "the number +Inf cannot be written as JSON",
+		"'a' in 1":                          "'in' cannot be applied to '(string, int)'",
+		"1 + 'a'":                           "'+' cannot be applied",
+		"1 <= 'a'":                          "'<=' cannot be applied",
+		"!1":                                "'!' cannot be applied",
+		"[1][true]":                         "'[]' cannot be applied",
+		"1 ? 2 : 3":                         "'? :' cannot be applied",
+		"[{}].sortBy(x, x)":                 "'sortBy' cannot be applied",
+		"timestamp(0) + 1":                  "'(timestamp, int)'",
+		"math.greatest(dyn([]))":            "math.greatest(list) argument must not be empty",
+		"dyn(1).all(x, true)":               "only a list or a map can be iterated over",
+		"dyn([1])[dyn({'a': 1})]":           "an index must be",
+		"timestamp(0).getHours('me@inbox')": "me@inbox",
+		"1.0 / 0.0":                         "the number +Inf cannot be written as JSON",
 	} {
 		if got := firstError(source, nil); !strings.Contains(got, want) {
 			t.Errorf("%s: got %q, want %q", source, got, want)
