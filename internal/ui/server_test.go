@@ -109,7 +109,8 @@ func TestEachPageShowsItsObjects(t *testing.T) {
 func TestTheRerunDialogSaysThatTheWorkflowHasChanged(t *testing.T) {
 	const note = "Workflow release has changed since the run began"
 	g := NewWithT(t)
-	workflow, run := newReleaseWorkflow(t), newReleaseRun(t, "broken", v1alpha1.PhaseFailed)
+	workflow := newReleaseWorkflow(t)
+	run := newReleaseRun(t, "broken", v1alpha1.PhaseFailed)
 	g.Expect(newTestUI(t, workflow, run).readPage("runs/broken")).NotTo(ContainSubstring(note))
 	workflow.Spec.Stages[0].Sleep = "2s"
 	g.Expect(newTestUI(t, workflow, run).readPage("runs/broken")).To(ContainSubstring(note))

@@ -98,7 +98,8 @@ func TestUploadIsWrittenAnewAfterEachOutage(t *testing.T) {
 			fmt.Fprint(w, `{"key": "team/short", "size": 7}`)
 		},
 		acceptUpload)
-	client, notices := server.client(time.Minute), []string{}
+	client := server.client(time.Minute)
+	notices := []string{}
 	client.OnRetry = func(err error) { notices = append(notices, err.Error()) }
 	g.Expect(client.PutBytes(t.Context(), scope, content)).To(Equal(blob))
 	g.Expect(notices).To(ConsistOf("the gateway is not available: not now"))
@@ -106,7 +107,8 @@ func TestUploadIsWrittenAnewAfterEachOutage(t *testing.T) {
 
 func TestOnlyTemporaryStatusesCountAsUnavailable(t *testing.T) {
 	for code, isTemporary := range map[int]bool{400: false, 401: false, 403: false, 404: false, 424: false, 507: false, 429: true, 500: true, 503: true} {
-		g, server := NewWithT(t), serve(t, respondWithError(code, "the reason"), acceptUpload)
+		g := NewWithT(t)
+		server := serve(t, respondWithError(code, "the reason"), acceptUpload)
 		_, err := server.client(0).PutBytes(t.Context(), scope, content)
 		g.Expect(err).To(MatchError(HaveSuffix("the reason")))
 		g.Expect(gatewayclient.IsUnavailable(err)).To(Equal(isTemporary), "%d", code)
@@ -125,7 +127,9 @@ func TestResponseErrorTakesPrecedenceOverTheWritersError(t *testing.T) {
 }
 
 func TestWritersOwnErrorCutsTheRequestAndIsNotTriedAgain(t *testing.T) {
-	g, ends, unreadable := NewWithT(t), make(chan error, 1), errors.New("a file cannot be read")
+	g := NewWithT(t)
+	ends := make(chan error, 1)
+	unreadable := errors.New("a file cannot be read")
 	server := serve(t, func(_ http.ResponseWriter, r *http.Request) {
 		_, err := io.Copy(io.Discard, r.Body)
 		ends <- err
@@ -140,7 +144,8 @@ func TestWritersOwnErrorCutsTheRequestAndIsNotTriedAgain(t *testing.T) {
 }
 
 func TestRetryTimeoutAndTheContextEndTheRetries(t *testing.T) {
-	g, server := NewWithT(t), serve(t, respondWithError(http.StatusServiceUnavailable, "not now"))
+	g := NewWithT(t)
+	server := serve(t, respondWithError(http.StatusServiceUnavailable, "not now"))
 	_, err := server.client(250*time.Millisecond).GetBytes(t.Context(), blob)
 	g.Expect(err).To(Satisfy(gatewayclient.IsUnavailable))
 
@@ -153,7 +158,8 @@ func TestRetryTimeoutAndTheContextEndTheRetries(t *testing.T) {
 }
 
 func TestDownloadResumesWhereItBroke(t *testing.T) {
-	g, ranges := NewWithT(t), make(chan string, 1)
+	g := NewWithT(t)
+	ranges := make(chan string, 1)
 	server := serve(t, disconnectAfter(1000), respondWithError(http.StatusServiceUnavailable, "not now"), func(w http.ResponseWriter, r *http.Request) {
 		ranges <- r.Header.Get("Range")
 		serveContent(content)(w, r)
@@ -177,7 +183,8 @@ func TestDamageIsFoundEvenInWhatIsLeftUnread(t *testing.T) {
 }
 
 func TestDownloadErrorTakesPrecedenceOverTheReadersError(t *testing.T) {
-	g, unpacking := NewWithT(t), errors.New("not an archive")
+	g := NewWithT(t)
+	unpacking := errors.New("not an archive")
 	read := func(r io.Reader) error {
 		_, _ = r.Read(make([]byte, 1))
 		return unpacking
@@ -187,14 +194,17 @@ func TestDownloadErrorTakesPrecedenceOverTheReadersError(t *testing.T) {
 }
 
 func TestServerOfAnotherAuthorityNeverSeesTheToken(t *testing.T) {
-	g, server := NewWithT(t), serve(t, acceptUpload)
+	g := NewWithT(t)
+	server := serve(t, acceptUpload)
 	_, err := gatewayclient.New(server.URL, nil, func() (string, error) { return "token", nil }).PutBytes(t.Context(), scope, content)
 	g.Expect(err).To(MatchError(ContainSubstring("unknown authority")))
 	g.Expect(server.requests.Load()).To(BeZero())
 }
 
 func TestPodReadsItsTokenForEachRequest(t *testing.T) {
-	g, dir, seen := NewWithT(t), t.TempDir(), make(chan string, 1)
+	g := NewWithT(t)
+	dir := t.TempDir()
+	seen := make(chan string, 1)
 	server := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		seen <- r.Header.Get("Authorization") + " " + r.URL.String()
 		acceptUpload(w, r)

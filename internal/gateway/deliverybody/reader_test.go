@@ -26,7 +26,8 @@ func read(reader *Reader, announced int64, body io.Reader, use func([]byte) erro
 func ignore([]byte) error { return nil }
 
 func TestABodyArrivesWholeOrNotAtAll(t *testing.T) {
-	g, reader := NewWithT(t), NewReader()
+	g := NewWithT(t)
+	reader := NewReader()
 	for _, size := range []int{0, 1, initialBufferSize, initialBufferSize + 1, MaxSmallSize, MaxSmallSize + 1, MaxSize} {
 		var got string
 		sent := strings.Repeat("abc", size/3+1)[:size]
@@ -46,10 +47,12 @@ func TestABodyArrivesWholeOrNotAtAll(t *testing.T) {
 func TestLargeBodiesTakeTurnsAndLeaveRoomForSmallOnes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const senders = 8
-		g, reader := NewWithT(t), NewReader()
+		g := NewWithT(t)
+		reader := NewReader()
 		body := strings.Repeat("a", MaxSize)
 		var held atomic.Int64
-		done, results := make(chan struct{}), make(chan error, senders)
+		done := make(chan struct{})
+		results := make(chan error, senders)
 		for range senders {
 			go func() {
 				results <- read(reader, MaxSize, strings.NewReader(body), func(body []byte) error {
@@ -71,7 +74,8 @@ func TestLargeBodiesTakeTurnsAndLeaveRoomForSmallOnes(t *testing.T) {
 }
 
 func TestMemoryIsChargedOnlyForWhatHasArrived(t *testing.T) {
-	g, reader := NewWithT(t), NewReader()
+	g := NewWithT(t)
+	reader := NewReader()
 	g.Expect(reader.smallMemory.TryAcquire(smallBudget - 2*requestOverhead)).To(BeTrue())
 	g.Expect(read(reader, MaxSize, strings.NewReader(strings.Repeat("a", MaxSize)), ignore)).To(MatchError(errBusy))
 	var second error

@@ -59,7 +59,8 @@ func TestALogThatBreaksOffIsReturnedWithTheError(t *testing.T) {
 
 func TestALaterReadingNeverLosesTheStartOfALog(t *testing.T) {
 	const rotated = protocol.LogGapPrefix + ", since the node no longer had it]\n"
-	long, longer := excerptOf(t, numbered(0, 11_000)), excerptOf(t, numbered(0, 12_000))
+	long := excerptOf(t, numbered(0, 11_000))
+	longer := excerptOf(t, numbered(0, 12_000))
 	for name, c := range map[string]struct{ archived, reading, want string }{
 		"it has grown":               {"a\nb", "a\nbc\n", "a\nbc\n"},
 		"it was empty":               {"", "a\n", "a\n"},

@@ -15,7 +15,9 @@ import (
 )
 
 func TestAnObjectBelongsToTheNamespaceThatItWasCreatedIn(t *testing.T) {
-	g, cluster, start := NewWithT(t), namespacestest.Cluster{}, time.Now()
+	g := NewWithT(t)
+	cluster := namespacestest.Cluster{}
+	start := time.Now()
 	resolver := namespaces.NewResolver(cluster, "")
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "team", CreationTimestamp: metav1.NewTime(start)}}
 	first := cluster.Create("team", start)
@@ -31,8 +33,10 @@ func TestAnObjectBelongsToTheNamespaceThatItWasCreatedIn(t *testing.T) {
 }
 
 func TestDataIsHandedBackThroughSeveralRestores(t *testing.T) {
-	g, cluster := NewWithT(t), namespacestest.Cluster{}
-	resolver, third := namespaces.NewResolver(cluster, ""), cluster.Create("team", time.Now())
+	g := NewWithT(t)
+	cluster := namespacestest.Cluster{}
+	resolver := namespaces.NewResolver(cluster, "")
+	third := cluster.Create("team", time.Now())
 	resolver.SetDecisions(protocol.StorageDecisions{
 		protocol.NamespaceDecisionKey("team", "first"):     "second",
 		protocol.NamespaceDecisionKey("team", "second"):    third,
@@ -44,7 +48,8 @@ func TestDataIsHandedBackThroughSeveralRestores(t *testing.T) {
 }
 
 func TestAnInstallationForOneNamespaceKnowsNoOther(t *testing.T) {
-	g, cluster := NewWithT(t), namespacestest.Cluster{}
+	g := NewWithT(t)
+	cluster := namespacestest.Cluster{}
 	cluster.Create("other", time.Now())
 	g.Expect(namespaces.NewResolver(cluster, "team").Current(t.Context(), "other")).Error().To(Satisfy(protocol.IsNotFound))
 }

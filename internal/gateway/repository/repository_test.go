@@ -68,7 +68,8 @@ func TestInvalidRepositoryIsExplainedAndDoesNotAffectOthers(t *testing.T) {
 		"name: two repositories have it":           all + bucket + `}, {name: bad, ` + all + bucket,
 		"endpoint: it must be an http or https ad": all + `s3: {bucket: b, endpoint: "ftp://127.0.0.1"}`,
 	} {
-		g, set := NewWithT(t), newSet(t, configData(`[7, {name: bad, `+item+`}, {name: good, `+all+bucket+`}]`))
+		g := NewWithT(t)
+		set := newSet(t, configData(`[7, {name: bad, `+item+`}, {name: good, `+all+bucket+`}]`))
 		g.Expect(set.Open(t.Context(), "bad", team)).Error().To(beMisconfigured(want))
 		g.Expect(set.Open(t.Context(), "default", team)).To(writesTo(BeIdenticalTo(set.Volume)))
 		g.Expect(set.Open(t.Context(), "good", team)).NotTo(BeNil())
@@ -77,7 +78,8 @@ func TestInvalidRepositoryIsExplainedAndDoesNotAffectOthers(t *testing.T) {
 }
 
 func TestBucketNamedDefaultReplacesTheVolumeForAllNamespaces(t *testing.T) {
-	g, set := NewWithT(t), newSet(t, configData(`[{name: default, namespaces: [team-*, ops], `+bucket+`}]`))
+	g := NewWithT(t)
+	set := newSet(t, configData(`[{name: default, namespaces: [team-*, ops], `+bucket+`}]`))
 	g.Expect(set.Open(t.Context(), "default", namespaces.Identity{Name: "team-a"})).To(writesTo(BeAssignableToTypeOf(&store.Bucket{})))
 	g.Expect(set.Open(t.Context(), "default", namespaces.Identity{Name: "ops-2"})).Error().To(MatchError(ContainSubstring("namespace ops-2 may use none")))
 
@@ -88,7 +90,8 @@ func TestBucketNamedDefaultReplacesTheVolumeForAllNamespaces(t *testing.T) {
 }
 
 func TestUnreadableListChangesNothing(t *testing.T) {
-	g, set := NewWithT(t), newSet(t, configData(`[{name: good, namespaces: ["*"], `+bucket+`}]`))
+	g := NewWithT(t)
+	set := newSet(t, configData(`[{name: good, namespaces: ["*"], `+bucket+`}]`))
 	before, err := set.Get(t.Context(), "good")
 	g.Expect(err).NotTo(HaveOccurred())
 	for want, data := range map[string]map[string]string{
@@ -109,7 +112,9 @@ func TestUnreadableListAtTheStartSendsNothingToTheVolumeThatWasMeantForABucket(t
 }
 
 func TestCredentialsLeaveNoFile(t *testing.T) {
-	g, temp, set := NewWithT(t), t.TempDir(), newSet(t, configData(`[{name: good, namespaces: ["*"], `+bucket+`}]`))
+	g := NewWithT(t)
+	temp := t.TempDir()
+	set := newSet(t, configData(`[{name: good, namespaces: ["*"], `+bucket+`}]`))
 	t.Setenv("TMPDIR", temp)
 	g.Expect(set.Open(t.Context(), "good", team)).NotTo(BeNil())
 	g.Expect(os.ReadDir(temp)).To(BeEmpty())

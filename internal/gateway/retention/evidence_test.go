@@ -85,7 +85,8 @@ func TestADeletionThatWasSeenOutlastsARestart(t *testing.T) {
 
 func TestARecordShowsADeletionOnlyWhileItsNamespaceExists(t *testing.T) {
 	f := newFixture(t)
-	deleted, lost := f.newOwner(), f.newOwner()
+	deleted := f.newOwner()
+	lost := f.newOwner()
 	f.putBlob(deleted)
 	blob := f.putBlob(lost)
 	f.recordRuns(deleted, lost)
@@ -115,8 +116,10 @@ func TestARecordFromBeforeTheCRDWasMadeAgainShowsNoDeletion(t *testing.T) {
 
 func TestAnEmptyDatabaseDeletesNoLog(t *testing.T) {
 	f := newFixture(t)
-	recorded, unrecorded := f.newOwner(), f.newOwner()
-	first, second := f.put(recorded.LogKey("pod", "main"), "log"), f.put(unrecorded.LogKey("pod", "main"), "log")
+	recorded := f.newOwner()
+	unrecorded := f.newOwner()
+	first := f.put(recorded.LogKey("pod", "main"), "log")
+	second := f.put(unrecorded.LogKey("pod", "main"), "log")
 	f.recordRuns(recorded)
 	f.fakeClock.Step(3 * day)
 	f.deleteOwner(recorded)
@@ -132,16 +135,17 @@ func TestAnEmptyDatabaseDeletesNoLog(t *testing.T) {
 
 	f.fakeClock.Step(3 * day)
 	history.outage = errors.New("the database is down")
-	keys, err := f.sweep()
+	remaining, err := f.sweep()
 	f.Expect(err).To(MatchError(history.outage))
-	f.Expect(keys).To(ConsistOf(second.Key))
+	f.Expect(remaining).To(ConsistOf(second.Key))
 	history.outage = nil
 	f.Expect(f.sweep()).To(BeEmpty())
 }
 
 func TestAMissingUserKeepsItsCachedBlobsForTheGracePeriod(t *testing.T) {
 	f := newFixture(t)
-	maker, user := f.newOwner(), f.newOwner()
+	maker := f.newOwner()
+	user := f.newOwner()
 	blob := f.putBlob(maker)
 	f.putEntry("hash", time.Hour, blob)
 	f.Expect(f.isHit("hash", user, time.Hour)).To(BeTrue())
@@ -158,7 +162,9 @@ func TestAMissingUserKeepsItsCachedBlobsForTheGracePeriod(t *testing.T) {
 func TestTwoInstallationsKeepEachOthersFilesUntilOneIsTakenOver(t *testing.T) {
 	first := newFixture(t)
 	second := newFixtureIn(t, first.dir)
-	theirs, ours, deleted := first.newOwner(), second.newOwner(), second.newOwner()
+	theirs := first.newOwner()
+	ours := second.newOwner()
+	deleted := second.newOwner()
 	blobs := []string{first.putBlob(theirs).Key, second.putBlob(ours).Key}
 	second.putBlob(deleted)
 	second.deleteOwner(deleted)
@@ -195,7 +201,8 @@ func TestWhatADeletedNamespaceHasRetainedStaysUntilItIsDiscarded(t *testing.T) {
 
 func TestTheFilesOfVersion010AreSweptLikeAnyOthers(t *testing.T) {
 	f := newFixture(t)
-	deleted, missing := f.newOwner(), f.newOwner()
+	deleted := f.newOwner()
+	missing := f.newOwner()
 	stays := missing.NewKey(keys.ManagerWriter, false)
 	for _, key := range []string{deleted.NewKey(keys.ManagerWriter, false), stays} {
 		f.Expect(os.MkdirAll(filepath.Dir(filepath.Join(f.dir, key)), 0o700)).To(Succeed())

@@ -82,7 +82,9 @@ func (f *fixture) restart() {
 	set := repository.NewSet(files, f, f.resolver, logr.Discard())
 	f.repo, err = set.Get(f.ctx, volume)
 	f.Expect(err).NotTo(HaveOccurred())
-	f.Service, f.Store, f.hints = New(set, f.resolver, f, f.fakeClock), f.repo.ForNamespace(f.namespace), SweepHints{}
+	f.Service = New(set, f.resolver, f, f.fakeClock)
+	f.Store = f.repo.ForNamespace(f.namespace)
+	f.hints = SweepHints{}
 }
 
 // deleteOwner deletes an owner, and reports the deletion as the watch would.
@@ -169,8 +171,11 @@ func TestOutputsComeBackByteForByte(t *testing.T) {
 
 func TestEntryWhoseBlobIsGoneOrCutIsAMiss(t *testing.T) {
 	f := newFixture(t)
-	maker, user := f.newOwner(), f.newOwner()
-	whole, cut, retained := f.putBlob(maker), f.putBlob(maker), f.put(maker.NewKey(keys.ManagerWriter, true), "retained")
+	maker := f.newOwner()
+	user := f.newOwner()
+	whole := f.putBlob(maker)
+	cut := f.putBlob(maker)
+	retained := f.put(maker.NewKey(keys.ManagerWriter, true), "retained")
 	f.putEntry("cut", time.Hour, whole, cut)
 	f.putEntry("gone", time.Hour, whole, retained)
 	f.putEntry("elsewhere", time.Hour, protocol.Blob{Repository: "dropped", Key: retained.Key})
@@ -185,7 +190,8 @@ func TestEntryWhoseBlobIsGoneOrCutIsAMiss(t *testing.T) {
 
 func TestEntryMayHoldOnlyBlobsOfItsNamespace(t *testing.T) {
 	f := newFixture(t)
-	mine, theirs := f.newOwner(), f.newOwner()
+	mine := f.newOwner()
+	theirs := f.newOwner()
 	theirs.Namespace = "other"
 	for _, key := range []string{theirs.NewKey(keys.ManagerWriter, false), "team/../" + theirs.NewKey(keys.ManagerWriter, false), mine.HoldKey("a"), "team/cache/hash"} {
 		success := protocol.CacheEntry{Blobs: []protocol.Blob{{Repository: volume, Key: key}}, MaxAge: time.Hour}
@@ -196,8 +202,12 @@ func TestEntryMayHoldOnlyBlobsOfItsNamespace(t *testing.T) {
 
 func TestBlobStaysUntilItsOwnerItsEntriesAndItsUsersAreAllGone(t *testing.T) {
 	f := newFixture(t)
-	maker, first, second := f.newOwner(), f.newOwner(), f.newOwner()
-	short, long, used := f.putBlob(maker), f.putBlob(maker), f.putBlob(maker)
+	maker := f.newOwner()
+	first := f.newOwner()
+	second := f.newOwner()
+	short := f.putBlob(maker)
+	long := f.putBlob(maker)
+	used := f.putBlob(maker)
 	f.putBlob(maker)
 	f.putEntry("short", time.Hour, short, long)
 	f.putEntry("long", 2*time.Hour, long)
@@ -238,23 +248,25 @@ func TestWhatCannotBeReadIsAMissAndDeletesNoBlob(t *testing.T) {
 	f.Expect([]bool{f.isHit("damaged", user, time.Hour), f.isHit("newer", user, time.Hour)}).To(HaveEach(BeFalse()))
 	f.Expect(f.sweep()).To(ConsistOf("team/cache/newer"))
 
-	maker, other := f.newOwner(), f.newOwner()
+	maker := f.newOwner()
+	other := f.newOwner()
 	blob := f.putBlob(maker)
 	f.putBlob(other)
 	f.deleteOwner(maker)
 	f.deleteOwner(other)
 	for content, want := range map[string]string{"{": "it is damaged", `{"version": 2}`: "has version 2"} {
 		f.put(maker.HoldKey("a"), content)
-		keys, err := f.sweep()
+		remaining, err := f.sweep()
 		f.Expect(err).To(MatchError(ContainSubstring(want)))
-		f.Expect(keys).To(ConsistOf("team/cache/newer", blob.Key, aHold()))
+		f.Expect(remaining).To(ConsistOf("team/cache/newer", blob.Key, aHold()))
 	}
 }
 
 func TestLookupDuringASweepMissesBlobsThatAreBeingDeleted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture(t)
-		maker, user := f.newOwner(), f.newOwner()
+		maker := f.newOwner()
+		user := f.newOwner()
 		f.putEntry("hash", time.Hour, f.putBlob(maker))
 		f.deleteOwner(maker)
 		hit := make(chan bool)

@@ -24,9 +24,12 @@ import (
 )
 
 func TestTokenStaysWithinItsNamespace(t *testing.T) {
-	f, other := newFixture(t), newFixture(t)
-	mine, theirs := f.createRun("build"), other.createRun("build")
-	pod, secret := f.asPod(f.startSleepingPod()), f.manager.put(theirs, "secret")
+	f := newFixture(t)
+	other := newFixture(t)
+	mine := f.createRun("build")
+	theirs := other.createRun("build")
+	pod := f.asPod(f.startSleepingPod())
+	secret := f.manager.put(theirs, "secret")
 
 	f.Expect(pod.get(f.manager.put(mine, "shared"))).To(Equal("shared"))
 	f.Expect(pod.tryGet(secret)).To(beRejectedWith(http.StatusForbidden, "only for its own service accounts"))
@@ -37,7 +40,9 @@ func TestTokenStaysWithinItsNamespace(t *testing.T) {
 
 func TestPodWritesOnlyNewKeysUnderItsOwnUID(t *testing.T) {
 	f := newFixture(t)
-	run, first, second := f.createRun("build"), f.startSleepingPod(), f.startSleepingPod()
+	run := f.createRun("build")
+	first := f.startSleepingPod()
+	second := f.startSleepingPod()
 	kept := f.asPod(first).put(run, "first")
 	f.Expect(kept.Key).To(MatchRegexp("^" + run.folder() + string(first.UID) + "/[0-9a-f]{32}$"))
 	f.Expect(f.manager.put(run, "value").Key).To(HavePrefix(run.folder() + "manager/"))
@@ -53,9 +58,11 @@ func TestPodWritesOnlyNewKeysUnderItsOwnUID(t *testing.T) {
 }
 
 func TestPodWritesWhileItIsStoppedButNotOnceItHasEnded(t *testing.T) {
-	f, dir := newFixture(t), t.TempDir()
+	f := newFixture(t)
+	dir := t.TempDir()
 	pod := f.startPod(corev1.PodRunning, shell("main", `trap "" TERM; cd `+dir+`; touch trapped; until [ -e gate ]; do sleep 0.02; done`))
-	run, step := f.createRun("build"), f.asPod(pod)
+	run := f.createRun("build")
+	step := f.asPod(pod)
 	f.patch(pod, `{"metadata": {"finalizers": ["example.com/test"]}}`)
 	f.Eventually(filepath.Join).WithArguments(dir, "trapped").Should(BeAnExistingFile())
 	f.delete(pod)
@@ -69,7 +76,8 @@ func TestPodWritesWhileItIsStoppedButNotOnceItHasEnded(t *testing.T) {
 
 func TestTokenOfADeletedPodDoesNotWriteForItsNamesake(t *testing.T) {
 	f := newFixture(t)
-	run, pod := f.createRun("build"), f.startSleepingPod()
+	run := f.createRun("build")
+	pod := f.startSleepingPod()
 	step := f.asPod(pod)
 	step.put(run, "so that its review is remembered")
 	f.delete(pod, client.GracePeriodSeconds(0))
@@ -81,15 +89,18 @@ func TestTokenOfADeletedPodDoesNotWriteForItsNamesake(t *testing.T) {
 
 func TestTokenWithoutAPodOnlyReads(t *testing.T) {
 	f := newFixture(t)
-	run, person := f.createRun("build"), f.asPod(nil)
+	run := f.createRun("build")
+	person := f.asPod(nil)
 	f.Expect(person.get(f.manager.put(run, "content"))).To(Equal("content"))
 	f.Expect(person.tryPut(run)).To(beRejectedWith(http.StatusForbidden, "bound to none"))
 }
 
 func TestOnlyTheManagerUsesTheCacheAndKeepsLogs(t *testing.T) {
 	f := newFixture(t)
-	run, pod := f.createRun("build"), f.startSleepingPod()
-	step, denied := f.asPod(pod), beRejectedWith(http.StatusForbidden, "only the manager")
+	run := f.createRun("build")
+	pod := f.startSleepingPod()
+	step := f.asPod(pod)
+	denied := beRejectedWith(http.StatusForbidden, "only the manager")
 	f.Expect(step.PutCacheEntry(f.ctx, run.Scope, "hash", protocol.CacheEntry{MaxAge: time.Hour})).To(denied)
 	_, err := step.LookupCacheEntry(f.ctx, run.Scope, "hash", time.Hour)
 	f.Expect(err).To(denied)
@@ -98,7 +109,8 @@ func TestOnlyTheManagerUsesTheCacheAndKeepsLogs(t *testing.T) {
 
 func TestTokenNeedsTheGatewaysAudience(t *testing.T) {
 	f := newFixture(t)
-	run, pod := f.createRun("build"), f.startSleepingPod()
+	run := f.createRun("build")
+	pod := f.startSleepingPod()
 	blob := f.manager.put(run, "content")
 	for _, token := range []string{f.token(pod), f.token(pod, "another"), "nonsense", ""} {
 		f.Expect(f.withToken(token).tryGet(blob)).To(beRejectedWith(http.StatusUnauthorized, "audience windlass-gateway"))
@@ -110,8 +122,8 @@ type roundTripper func(*http.Request) (*http.Response, error)
 
 func (r roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return r(request) }
 
-// interceptAPIRequests intercepts the gateway's requests to the API server. If status returns a code for a request, the request
-// gets a response with that code and no body.
+// interceptAPIRequests intercepts the gateway's requests to the API server. If status returns a code for a request,
+// the request gets a response with that code and no body.
 func interceptAPIRequests(status func(*http.Request) int) func(*rest.Config, *server.Options) {
 	return func(config *rest.Config, _ *server.Options) {
 		config.Wrap(func(next http.RoundTripper) http.RoundTripper {
@@ -125,9 +137,10 @@ func interceptAPIRequests(status func(*http.Request) int) func(*rest.Config, *se
 	}
 }
 
-func TestFailureOfTheAPIServerIsAnOutage(t *testing.T) {
+func TestFailureOfTheAPIServerIsTemporary(t *testing.T) {
 	f := newFixture(t)
-	run, step := f.createRun("build"), f.asPod(f.startSleepingPod())
+	run := f.createRun("build")
+	step := f.asPod(f.startSleepingPod())
 	var failing atomic.Value
 	failing.Store("/tokenreviews")
 	f.restart(interceptAPIRequests(func(request *http.Request) int {

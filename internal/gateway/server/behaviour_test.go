@@ -25,10 +25,10 @@ import (
 // largeSize is more than a bucket takes in one request.
 const largeSize = 20 << 20
 
-// storeTests is what every kind of store does alike.
+// storeTests has the behaviours that every kind of store must have.
 var storeTests = map[string]func(*fixture){
 	"blobs come back whole":                 blobsComeBackWhole,
-	"many uploads at once take turns":       uploadsTakeTurns,
+	"many uploads at once all succeed":      manyUploadsSucceed,
 	"a range is served":                     rangeIsServed,
 	"a cut upload stores nothing":           cutUploadStoresNothing,
 	"a download resumes after a restart":    downloadResumes,
@@ -52,7 +52,8 @@ func runStoreTests(t *testing.T, repository string) {
 func TestVolume(t *testing.T) { runStoreTests(t, protocol.DefaultRepository) }
 
 func blobsComeBackWhole(f *fixture) {
-	run, step := f.createRun(strings.Repeat("long.", 50)+"run"), f.asPod(f.startSleepingPod())
+	run := f.createRun(strings.Repeat("long.", 50) + "run")
+	step := f.asPod(f.startSleepingPod())
 	var listing []protocol.ObjectInfo
 	for _, size := range []int{0, 1, 64 << 10, 64<<10 + 1, largeSize} {
 		content := randomText(size)
@@ -68,8 +69,10 @@ func blobsComeBackWhole(f *fixture) {
 	f.Expect(step.curl(http.MethodGet, f.path(f.namespace+"/stages/"))).To(haveResponse(http.StatusOK, "[]"))
 }
 
-func uploadsTakeTurns(f *fixture) {
-	run, step, content := f.createRun("build"), f.asPod(f.startSleepingPod()), []byte(randomText(1<<20))
+func manyUploadsSucceed(f *fixture) {
+	run := f.createRun("build")
+	step := f.asPod(f.startSleepingPod())
+	content := []byte(randomText(1 << 20))
 	var group errgroup.Group
 	for range 20 {
 		group.Go(func() error {
@@ -91,7 +94,8 @@ func rangeIsServed(f *fixture) {
 }
 
 func cutUploadStoresNothing(f *fixture) {
-	run, cut := f.createRun("build"), errors.New("cut")
+	run := f.createRun("build")
+	cut := errors.New("cut")
 	for _, size := range []int{10, 1 << 20, 2 * largeSize} {
 		_, err := f.manager.Put(f.ctx, run.Scope, false, func(w io.Writer) error {
 			_, err := w.Write(make([]byte, size))
@@ -99,7 +103,7 @@ func cutUploadStoresNothing(f *fixture) {
 		})
 		f.Expect(err).To(MatchError(cut))
 	}
-	// The stop waits for the requests' handlers.
+	// Stopping the gateway waits until its handlers have returned.
 	cluster.StopGateway()
 	left := f.listFiles(cluster.GatewayDir())
 	f.Expect(cluster.StartGateway()).To(Succeed())
@@ -108,8 +112,9 @@ func cutUploadStoresNothing(f *fixture) {
 }
 
 func downloadResumes(f *fixture) {
-	// It is more than the sockets hold.
-	blob, retried := f.manager.put(f.createRun("build"), randomText(3*largeSize)), false
+	// The blob is larger than the sockets' buffers, so the stop interrupts the download.
+	blob := f.manager.put(f.createRun("build"), randomText(3*largeSize))
+	retried := false
 	f.manager.RetryTimeout = time.Minute
 	f.manager.OnRetry = func(error) {
 		retried = true
@@ -124,8 +129,12 @@ func downloadResumes(f *fixture) {
 }
 
 func blobsGoWithTheirOwner(f *fixture) {
-	run, stage, neighbour := f.createRun("build"), f.createStage("build"), f.createRun("build-2")
-	gone, retained, other := f.manager.put(run, "gone"), f.manager.retain(run, "retained"), f.manager.put(neighbour, "other")
+	run := f.createRun("build")
+	stage := f.createStage("build")
+	neighbour := f.createRun("build-2")
+	gone := f.manager.put(run, "gone")
+	retained := f.manager.retain(run, "retained")
+	other := f.manager.put(neighbour, "other")
 	f.manager.put(stage, "gone too")
 	f.Expect(retained.Key).To(HavePrefix(fmt.Sprintf("%s/retained/build/%s/manager/", f.namespace, run.object.GetUID())))
 
@@ -137,8 +146,11 @@ func blobsGoWithTheirOwner(f *fixture) {
 }
 
 func retainedIsDeletedByHand(f *fixture) {
-	run, person := f.createRun("build"), f.asPod(nil)
-	first, second, other := f.manager.retain(run, "1"), f.manager.retain(run, "2"), f.manager.retain(f.createRun("build-2"), "3")
+	run := f.createRun("build")
+	person := f.asPod(nil)
+	first := f.manager.retain(run, "1")
+	second := f.manager.retain(run, "2")
+	other := f.manager.retain(f.createRun("build-2"), "3")
 	owned := f.manager.put(run, "4")
 	f.Expect(person.curl(http.MethodDelete, f.path(first.Key))).To(haveResponse(http.StatusForbidden, "may not delete workflowruns"))
 
@@ -162,12 +174,14 @@ func retainedIsDeletedByHand(f *fixture) {
 func cacheHoldsBlobs(f *fixture) {
 	clock := clocktesting.NewFakeClock(time.Now())
 	f.restart(func(_ *rest.Config, options *server.Options) { options.Clock = clock })
-	afterARound := func() []string {
+	keysAfterSweep := func() []string {
 		clock.Step(server.SweepInterval)
 		return f.listKeys(f.namespace + "/")
 	}
-	maker, user := f.createRun("maker"), f.createRun("user")
-	used, unused := f.manager.put(maker, "used"), f.manager.put(maker, "unused")
+	maker := f.createRun("maker")
+	user := f.createRun("user")
+	used := f.manager.put(maker, "used")
+	unused := f.manager.put(maker, "unused")
 	f.manager.put(maker, "not cached")
 	entry := protocol.CacheEntry{Outputs: map[string]json.RawMessage{"id": json.RawMessage("9007199254740993")}, Blobs: []protocol.Blob{used}, MaxAge: 9000 * time.Hour}
 	f.Expect(f.manager.LookupCacheEntry(f.ctx, user.Scope, "used", time.Hour)).To(BeNil())
@@ -175,20 +189,21 @@ func cacheHoldsBlobs(f *fixture) {
 	f.Expect(f.manager.PutCacheEntry(f.ctx, maker.Scope, "unused", protocol.CacheEntry{Blobs: []protocol.Blob{unused}, MaxAge: entry.MaxAge})).To(Succeed())
 
 	f.delete(maker.object)
-	f.Eventually(afterARound).Should(ConsistOf(used.Key, unused.Key))
+	f.Eventually(keysAfterSweep).Should(ConsistOf(used.Key, unused.Key))
 	f.Expect(f.manager.LookupCacheEntry(f.ctx, user.Scope, "used", entry.MaxAge)).To(Equal(&entry))
 
 	clock.Step(entry.MaxAge)
 	f.Expect(f.manager.LookupCacheEntry(f.ctx, user.Scope, "used", 2*entry.MaxAge)).To(BeNil())
-	f.Eventually(afterARound).Should(ConsistOf(used.Key))
+	f.Eventually(keysAfterSweep).Should(ConsistOf(used.Key))
 	f.Expect(f.manager.get(used)).To(Equal("used"))
 
 	f.delete(user.object)
-	f.Eventually(afterARound).Should(BeEmpty())
+	f.Eventually(keysAfterSweep).Should(BeEmpty())
 }
 
 func archivedLogOnlyGrows(f *fixture) {
-	run, pod := f.createRun("build"), f.startPod(corev1.PodRunning, shell("main", `trap "echo last; exit" TERM; echo first; sleep 3600 & wait`))
+	run := f.createRun("build")
+	pod := f.startPod(corev1.PodRunning, shell("main", `trap "echo last; exit" TERM; echo first; sleep 3600 & wait`))
 	kept := func() string {
 		f.Expect(f.manager.ArchiveLogs(f.ctx, run.Scope, pod.Name)).To(Succeed())
 		return f.readLog(run.folder() + "logs/" + pod.Name + "/main.log")
@@ -202,7 +217,9 @@ func archivedLogOnlyGrows(f *fixture) {
 	f.delete(pod)
 	f.Expect(kept()).To(Equal("first\nlast\n"))
 	silent := &corev1.Pod{ObjectMeta: f.meta(pod.Name), Spec: pod.Spec}
-	silent.Labels, silent.Spec.ActiveDeadlineSeconds, silent.Spec.Containers = pod.Labels, nil, []corev1.Container{shell("main", "true")}
+	silent.Labels = pod.Labels
+	silent.Spec.ActiveDeadlineSeconds = nil
+	silent.Spec.Containers = []corev1.Container{shell("main", "true")}
 	f.create(silent)
 	f.waitForPhase(silent, corev1.PodSucceeded)
 	f.Expect(kept()).To(Equal("first\nlast\n"))

@@ -36,7 +36,8 @@ func (f *fixture) createSecret(name string, data map[string]string) *corev1.Secr
 
 // The repositories that cannot work are there throughout.
 func TestS3(t *testing.T) {
-	f, bucket := newFixture(t), stores.S3(t)
+	f := newFixture(t)
+	bucket := stores.S3(t)
 	down := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNotImplemented) }))
 	t.Cleanup(down.Close)
 	f.createSecret("s3", bucket.Secret)

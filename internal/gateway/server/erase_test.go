@@ -15,7 +15,8 @@ import (
 func TestHistoryIsDeletedForGoodByThoseWhoMayDeleteRuns(t *testing.T) {
 	f := newFixture(t)
 	run, _ := f.createFinishedRun("build")
-	object, artifact := run.object.(*v1alpha1.WorkflowRun), f.manager.put(run, "artifact")
+	object := run.object.(*v1alpha1.WorkflowRun)
+	artifact := f.manager.put(run, "artifact")
 	f.Eventually(f.confirm).WithArguments(run).Should(Succeed())
 	f.endRound(run, 1, v1alpha1.PhaseSucceeded)
 	f.Eventually(f.confirm).WithArguments(run).Should(Succeed())
@@ -44,7 +45,8 @@ func TestHistoryIsDeletedForGoodByThoseWhoMayDeleteRuns(t *testing.T) {
 }
 
 func TestTheRightToDeleteHistoryEndsAtItsNamespace(t *testing.T) {
-	f, other := newFixture(t), newFixture(t)
+	f := newFixture(t)
+	other := newFixture(t)
 	theirs, log := other.createFinishedRun("build")
 	other.Eventually(other.confirm).WithArguments(theirs).Should(Succeed())
 	namesake := theirs.object.(*v1alpha1.WorkflowRun).DeepCopy()

@@ -22,13 +22,15 @@ import (
 // The volume is a small tmpfs. Where that may not be mounted, the kernel's /dev/full takes the place
 // of the file that is being written.
 func TestFullVolumeSaysSoAndRecovers(t *testing.T) {
-	f, dir := newFixture(t), t.TempDir()
+	f := newFixture(t)
+	dir := t.TempDir()
 	mounted := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=4m") == nil
 	if mounted {
 		t.Cleanup(func() { f.Expect(syscall.Unmount(dir, syscall.MNT_DETACH)).To(Succeed()) })
 	}
 	f.restart(func(_ *rest.Config, options *server.Options) { options.Dir = dir })
-	run, step := f.createRun("build"), f.asPod(f.startSleepingPod())
+	run := f.createRun("build")
+	step := f.asPod(f.startSleepingPod())
 
 	_, err := step.Put(f.ctx, run.Scope, false, func(w io.Writer) error {
 		_, _ = w.Write(make([]byte, 1<<20)) // the next write has the same error
@@ -44,13 +46,15 @@ func TestFullVolumeSaysSoAndRecovers(t *testing.T) {
 }
 
 func TestAVolumeThatIsFullOfArtifactsHasRoomForLogsAndHistory(t *testing.T) {
-	f, dir := newFixture(t), t.TempDir()
+	f := newFixture(t)
+	dir := t.TempDir()
 	if syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=16m") != nil {
 		t.Skip("it takes the right to mount a tmpfs")
 	}
 	t.Cleanup(func() { f.Expect(syscall.Unmount(dir, syscall.MNT_DETACH)).To(Succeed()) })
 	f.restart(func(_ *rest.Config, options *server.Options) {
-		options.Dir, options.History = filepath.Join(dir, "blobs"), &recorder.Settings{Dir: filepath.Join(dir, "history")}
+		options.Dir = filepath.Join(dir, "blobs")
+		options.History = &recorder.Settings{Dir: filepath.Join(dir, "history")}
 	})
 	run := f.createRun("build")
 	fill := func(writer *gatewayclient.Client) (stored int) {

@@ -45,7 +45,9 @@ func (f *fixture) createFinishedRun(name string) (o owner, log string) {
 
 func (f *fixture) endRound(o owner, round int32, phase v1alpha1.Phase) {
 	run := o.object.(*v1alpha1.WorkflowRun)
-	run.Status.Phase, run.Status.FinishedAt, run.Status.Round.Number = phase, new(metav1.Now()), round
+	run.Status.Phase = phase
+	run.Status.FinishedAt = new(metav1.Now())
+	run.Status.Round.Number = round
 	f.Expect(managerClient.Status().Update(f.ctx, run)).To(Succeed())
 }
 
@@ -77,9 +79,11 @@ func TestARunIsRecordedWithItsStagesAndAgainAfterARerun(t *testing.T) {
 }
 
 func TestLogsLastAsLongAsTheRecordAndArtifactsAsLongAsTheRun(t *testing.T) {
-	f, clock := newFixture(t), clocktesting.NewFakeClock(time.Now())
+	f := newFixture(t)
+	clock := clocktesting.NewFakeClock(time.Now())
 	f.restart(func(_ *rest.Config, options *server.Options) {
-		options.Clock, options.History = clock, &recorder.Settings{Dir: t.TempDir(), Retention: 24 * time.Hour}
+		options.Clock = clock
+		options.History = &recorder.Settings{Dir: t.TempDir(), Retention: 24 * time.Hour}
 	})
 	run, log := f.createFinishedRun("build")
 	f.manager.put(run, "artifact")
@@ -100,7 +104,7 @@ func TestLogsLastAsLongAsTheRecordAndArtifactsAsLongAsTheRun(t *testing.T) {
 
 // checkOutageLosesNothing deletes a run and restarts the gateway during an outage of the database. It checks that
 // neither the run's record nor its logs are lost.
-func checkOutageLosesNothing(f *fixture, settings recorder.Settings, mend func()) {
+func checkOutageLosesNothing(f *fixture, settings recorder.Settings, repair func()) {
 	configure := func(_ *rest.Config, options *server.Options) { options.History = &settings }
 	kept, _ := f.createFinishedRun("kept")
 	deleted, log := f.createFinishedRun("deleted")
@@ -109,11 +113,11 @@ func checkOutageLosesNothing(f *fixture, settings recorder.Settings, mend func()
 	f.delete(deleted.object)
 	f.Eventually(f.listKeys).WithArguments(deleted.folder()).Should(ConsistOf(log))
 	f.restart(configure)
-	// The first request may take a connection of the last gateway's.
+	// The first request may fail on a connection to the gateway that was stopped.
 	f.Eventually(f.confirm).WithArguments(kept).Should(MatchError(ContainSubstring("history's database cannot be used")))
 	f.Expect(f.listRecordedRuns()).Error().To(MatchError(ContainSubstring("history's database cannot be used")))
 
-	mend()
+	repair()
 	f.Eventually(f.listRecordedRuns).Should(ContainElements("kept Failed", "deleted Failed"))
 	f.Expect(f.confirm(kept)).To(Succeed())
 	f.Expect(f.proxyClientFor(cluster.Config).GetRecord(f.ctx, f.namespace, "deleted")).To(HaveField("Stages", HaveLen(1)))
@@ -122,15 +126,17 @@ func checkOutageLosesNothing(f *fixture, settings recorder.Settings, mend func()
 }
 
 func TestAnOutageOfSQLiteLosesNothing(t *testing.T) {
-	f, settings := newFixture(t), recorder.Settings{Dir: t.TempDir()}
+	f := newFixture(t)
+	settings := recorder.Settings{Dir: t.TempDir()}
 	obstacle := filepath.Join(settings.Dir, "history.db")
 	f.Expect(os.Mkdir(obstacle, 0o700)).To(Succeed())
 	f.restart(func(_ *rest.Config, options *server.Options) { options.History = &settings })
 	checkOutageLosesNothing(f, settings, func() { f.Expect(os.Remove(obstacle)).To(Succeed()) })
 }
 
-func TestADamagedFileInTheSpoolHoldsUpNoOther(t *testing.T) {
-	f, dir := newFixture(t), t.TempDir()
+func TestADamagedFileInTheSpoolBlocksNoOther(t *testing.T) {
+	f := newFixture(t)
+	dir := t.TempDir()
 	f.Expect(os.Mkdir(filepath.Join(dir, "spool"), 0o700)).To(Succeed())
 	f.Expect(os.WriteFile(filepath.Join(dir, "spool", "0"), []byte("noise"), 0o600)).To(Succeed())
 	f.restart(func(_ *rest.Config, options *server.Options) { options.History = &recorder.Settings{Dir: dir} })
@@ -169,10 +175,13 @@ func (f *fixture) readerToken(user *rest.Config, spec authenticationv1.TokenRequ
 }
 
 func TestHistoryIsForThoseWhoMayListTheNamespacesRuns(t *testing.T) {
-	f, other := newFixture(t), newFixture(t)
+	f := newFixture(t)
+	other := newFixture(t)
 	run, log := f.createFinishedRun("ours")
 	theirs, theirLog := other.createFinishedRun("theirs")
-	artifact, user, ours := f.manager.put(run, "artifact"), f.createViewer(), protocol.HistoryAudience(f.namespace)
+	artifact := f.manager.put(run, "artifact")
+	user := f.createViewer()
+	ours := protocol.HistoryAudience(f.namespace)
 	f.Eventually(f.confirm).WithArguments(run).Should(Succeed())
 	f.Eventually(other.confirm).WithArguments(theirs).Should(Succeed())
 
@@ -213,6 +222,6 @@ func TestHistoryIsClosedWhileThePolicyIsNotInForce(t *testing.T) {
 		f.Expect(adminClient.Patch(f.ctx, binding, client.RawPatch(client.Merge.Type(), []byte(`{"spec": {"validationActions": ["Deny"]}}`)))).To(Succeed())
 		f.Eventually(func() error { _, err := f.listRecordedRuns(); return err }).Should(Succeed())
 	}()
-	f.restart(func(*rest.Config, *server.Options) {}) // it remembers the policy for a while
+	f.restart(func(*rest.Config, *server.Options) {}) // The gateway caches that the policy is in force.
 	f.Expect(f.listRecordedRuns()).Error().To(beRejectedWith(http.StatusFailedDependency, "is not in force"))
 }

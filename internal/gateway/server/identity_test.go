@@ -78,12 +78,15 @@ func (f *fixture) leftovers() ([]protocol.Leftover, error) {
 func TestANamespaceThatIsMadeAgainHasNothingUntilItIsHandedBack(t *testing.T) {
 	f := newFixture(t)
 	run, log := f.createFinishedRun("build")
-	artifact, retained := f.manager.put(run, "artifact"), f.manager.retain(run, "retained")
+	artifact := f.manager.put(run, "artifact")
+	retained := f.manager.retain(run, "retained")
 	f.Expect(f.manager.PutCacheEntry(f.ctx, run.Scope, "hash", protocol.CacheEntry{MaxAge: time.Hour})).To(Succeed())
 	f.Eventually(f.confirm).WithArguments(run).Should(Succeed())
 	token, err := f.readerToken(cluster.Config, forTenMinutes(protocol.HistoryAudience(f.namespace)))
 	f.Expect(err).NotTo(HaveOccurred())
-	oldReader, oldAccount, records := f.withToken(token), f.asPod(nil), "/v1/history/"+f.namespace
+	oldReader := f.withToken(token)
+	oldAccount := f.asPod(nil)
+	records := "/v1/history/" + f.namespace
 	f.Expect(oldReader.curl(http.MethodGet, records)).To(haveResponse(http.StatusOK, "build"))
 	f.Expect(oldAccount.get(artifact)).To(Equal("artifact"))
 
@@ -118,9 +121,11 @@ func TestANamespaceThatIsMadeAgainHasNothingUntilItIsHandedBack(t *testing.T) {
 }
 
 func TestARestoredRunOwnsTheFilesOfItsOriginal(t *testing.T) {
-	f, clock := newFixture(t), clocktesting.NewFakeClock(time.Now())
+	f := newFixture(t)
+	clock := clocktesting.NewFakeClock(time.Now())
 	f.restart(func(_ *rest.Config, options *server.Options) { options.Clock, options.Dir = clock, t.TempDir() })
-	run, lost := f.createRun("build"), f.createRun("lost")
+	run := f.createRun("build")
+	lost := f.createRun("lost")
 	artifact := f.manager.put(run, "artifact")
 	f.manager.put(lost, "artifact")
 	earlier := f.recreateNamespace()
@@ -137,7 +142,8 @@ func TestARestoredRunOwnsTheFilesOfItsOriginal(t *testing.T) {
 }
 
 func TestOwnersThatGoWithTheirCRDKeepTheirFiles(t *testing.T) {
-	f, clock := newFixture(t), clocktesting.NewFakeClock(time.Now())
+	f := newFixture(t)
+	clock := clocktesting.NewFakeClock(time.Now())
 	f.restart(func(_ *rest.Config, options *server.Options) { options.Clock = clock })
 	stage := f.createStage("build")
 	blob := f.manager.put(stage, "content")
@@ -161,7 +167,8 @@ func TestTheFilesOfVersion010BelongToANamespaceThatIsNotYoungerThanThey(t *testi
 	f := newFixture(t)
 	run, err := keys.ParseOwner(f.namespace, f.createRun("build").Owner)
 	f.Expect(err).NotTo(HaveOccurred())
-	ours, older := run.NewKey(keys.ManagerWriter, true), run.NewKey(keys.ManagerWriter, true)
+	ours := run.NewKey(keys.ManagerWriter, true)
+	older := run.NewKey(keys.ManagerWriter, true)
 	for key, written := range map[string]time.Time{ours: time.Now(), older: time.Now().Add(-time.Hour)} {
 		file := filepath.Join(cluster.GatewayDir(), key)
 		f.Expect(os.MkdirAll(filepath.Dir(file), 0o700)).To(Succeed())

@@ -17,10 +17,11 @@ import (
 	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
-// archiveLogs has a pod's logs kept, and returns them by the names of their files.
+// archiveLogs archives a pod's logs, and returns them by file name.
 func (f *fixture) archiveLogs(run owner, pod *corev1.Pod) map[string]string {
 	f.Expect(f.manager.ArchiveLogs(f.ctx, run.Scope, pod.Name)).To(Succeed())
-	logs, folder := map[string]string{}, run.folder()+"logs/"+pod.Name+"/"
+	logs := map[string]string{}
+	folder := run.folder() + "logs/" + pod.Name + "/"
 	for _, key := range f.listKeys(folder) {
 		logs[strings.TrimPrefix(key, folder)] = f.readLog(key)
 	}
@@ -49,14 +50,15 @@ func TestLogsOfContainersThatHaveRunAreKept(t *testing.T) {
 
 func TestLogsOfOtherPodsAreNotKept(t *testing.T) {
 	f := newFixture(t)
-	run, pod := f.createRun("build"), f.startPod(corev1.PodSucceeded, shell("main", "echo private"))
+	run := f.createRun("build")
+	pod := f.startPod(corev1.PodSucceeded, shell("main", "echo private"))
 	f.patch(pod, `{"metadata": {"labels": null}}`)
 	f.Expect(f.manager.ArchiveLogs(f.ctx, run.Scope, pod.Name)).To(beRejectedWith(http.StatusForbidden, "is not a stage's"))
 	f.Expect(f.manager.ArchiveLogs(f.ctx, run.Scope, "Not a pod")).To(beRejectedWith(http.StatusBadRequest, "not the name of a pod"))
 	f.Expect(f.listKeys(run.folder())).To(BeEmpty())
 }
 
-func TestOnlyALogThatMayComeBackIsAnOutage(t *testing.T) {
+func TestOnlyATemporaryFailureOfALogIsRetried(t *testing.T) {
 	f := newFixture(t)
 	var code atomic.Int64
 	f.restart(interceptAPIRequests(func(request *http.Request) int {
@@ -65,7 +67,8 @@ func TestOnlyALogThatMayComeBackIsAnOutage(t *testing.T) {
 		}
 		return 0
 	}))
-	run, pod := f.createRun("build"), f.startPod(corev1.PodSucceeded, shell("main", "echo done"), shell("first", "echo begun"))
+	run := f.createRun("build")
+	pod := f.startPod(corev1.PodSucceeded, shell("main", "echo done"), shell("first", "echo begun"))
 	code.Store(http.StatusInternalServerError)
 	f.Expect(f.manager.ArchiveLogs(f.ctx, run.Scope, pod.Name)).To(Satisfy(gatewayclient.IsUnavailable))
 	f.Expect(f.listKeys(run.folder())).To(ConsistOf(HaveSuffix("/main.log")))
@@ -76,9 +79,11 @@ func TestOnlyALogThatMayComeBackIsAnOutage(t *testing.T) {
 }
 
 func TestTheLogOfADeletedPodIsFollowedToItsEnd(t *testing.T) {
-	f, gate := newFixture(t), filepath.Join(t.TempDir(), "gate")
+	f := newFixture(t)
+	gate := filepath.Join(t.TempDir(), "gate")
 	script := `trap "until test -e ` + gate + `; do sleep 0.02; done; echo last; exit" TERM; echo first; sleep 3600 & wait`
-	run, pod := f.createRun("build"), f.startPod(corev1.PodRunning, shell("main", script))
+	run := f.createRun("build")
+	pod := f.startPod(corev1.PodRunning, shell("main", script))
 	f.Eventually(f.archiveLogs).WithArguments(run, pod).Should(HaveKeyWithValue("main.log", "first\n"))
 	f.delete(pod)
 	f.Expect(f.archiveLogs(run, pod)).To(HaveKeyWithValue("main.log", "first\n"))
@@ -98,10 +103,13 @@ func (f *fixture) grant(subject rbacv1.Subject, verb, group, resource string) {
 }
 
 func TestArchivedLogsTakeTheRightToLiveOnes(t *testing.T) {
-	f, other := newFixture(t), newFixture(t)
+	f := newFixture(t)
+	other := newFixture(t)
 	run, log := f.createFinishedRun("build")
 	_, theirLog := other.createFinishedRun("theirs")
-	artifact, user, step := f.manager.put(run, "artifact"), f.createViewer(), f.asPod(f.startSleepingPod())
+	artifact := f.manager.put(run, "artifact")
+	user := f.createViewer()
+	step := f.asPod(f.startSleepingPod())
 	forLogs := forTenMinutes(protocol.LogsAudience(f.namespace))
 
 	_, err := f.readerToken(user, forLogs)

@@ -16,7 +16,8 @@ import (
 )
 
 func TestACrashOfPostgreSQLLosesNothing(t *testing.T) {
-	f, postgres := newFixture(t), stores.StartPostgreSQL(t)
+	f := newFixture(t)
+	postgres := stores.StartPostgreSQL(t)
 	settings := recorder.Settings{Dir: t.TempDir(), URL: postgres.URL}
 	f.restart(func(_ *rest.Config, options *server.Options) { options.History = &settings })
 	f.createFinishedRun("before")
@@ -27,7 +28,8 @@ func TestACrashOfPostgreSQLLosesNothing(t *testing.T) {
 }
 
 func TestTheRecordsMoveFromSQLiteToPostgreSQL(t *testing.T) {
-	f, settings := newFixture(t), recorder.Settings{Dir: t.TempDir()}
+	f := newFixture(t)
+	settings := recorder.Settings{Dir: t.TempDir()}
 	f.restart(func(_ *rest.Config, options *server.Options) { options.History = &settings })
 	run, log := f.createFinishedRun("before")
 	f.Eventually(f.confirm).WithArguments(run).Should(Succeed())

@@ -56,8 +56,10 @@ func (f *fixture) savedLocations() (int, error) {
 }
 
 func TestReferencesKeepWorkingWhenARepositoryMoves(t *testing.T) {
-	f, bucket := newFixture(t), stores.S3(t)
-	clock, volume := clocktesting.NewFakeClock(time.Now()), t.TempDir()
+	f := newFixture(t)
+	bucket := stores.S3(t)
+	clock := clocktesting.NewFakeClock(time.Now())
+	volume := t.TempDir()
 	f.restart(func(_ *rest.Config, options *server.Options) { options.Clock, options.Dir = clock, volume })
 	f.createSecret("first", bucket.Secret)
 	f.createSecret("second", bucket.Secret)

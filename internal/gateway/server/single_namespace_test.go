@@ -33,7 +33,8 @@ func (f *fixture) restrictToOneNamespace() {
 }
 
 func TestAGatewayForOneNamespaceWorksWithNoRightInAnyOther(t *testing.T) {
-	f, other := newFixture(t), newFixture(t)
+	f := newFixture(t)
+	other := newFixture(t)
 	theirs := other.manager.put(other.createRun("build"), "content")
 	f.restrictToOneNamespace()
 

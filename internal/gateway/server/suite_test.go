@@ -99,7 +99,8 @@ func newFixture(t testing.TB) *fixture {
 	f.SetDefaultEventuallyTimeout(time.Minute)
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}}
 	f.create(namespace)
-	f.namespace, f.namespaceUID = namespace.Name, string(namespace.UID)
+	f.namespace = namespace.Name
+	f.namespaceUID = string(namespace.UID)
 	f.create(&corev1.ServiceAccount{ObjectMeta: f.meta("step")})
 	token, err := cluster.GatewayEndpoint().Token()
 	f.Expect(err).NotTo(HaveOccurred())

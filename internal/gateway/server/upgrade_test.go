@@ -20,13 +20,15 @@ import (
 )
 
 func TestRecordsWithoutANamespaceUIDGoToANamespaceThatIsNotYoungerThanThey(t *testing.T) {
-	f, dir := newFixture(t), t.TempDir()
+	f := newFixture(t)
+	dir := t.TempDir()
 	database, err := database.OpenSQLite(filepath.Join(dir, "history.db"))
 	f.Expect(err).NotTo(HaveOccurred())
 	f.Expect(database.Migrate(f.ctx)).To(Succeed())
 	for name, created := range map[string]time.Time{"ours": time.Now(), "older": time.Now().Add(-time.Hour)} {
 		run := &v1alpha1.WorkflowRun{ObjectMeta: f.meta(name)}
-		run.UID, run.CreationTimestamp = uuid.NewUUID(), metav1.NewTime(created)
+		run.UID = uuid.NewUUID()
+		run.CreationTimestamp = metav1.NewTime(created)
 		run.Status.Phase = v1alpha1.PhaseSucceeded
 		// The migration gives this UID to each record of version 0.1.0.
 		f.Expect(database.Put(f.ctx, keys.UnknownNamespace, run, strings.NewReader("record"))).To(Succeed())

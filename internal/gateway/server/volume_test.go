@@ -56,10 +56,13 @@ func TestOnlyPlainKeysOfBlobsAndLogsAreServed(t *testing.T) {
 
 func TestStartSweepsRecordedRunsThatWereDeletedMeanwhile(t *testing.T) {
 	f := newFixture(t)
-	deleted, replaced, alive := f.createRun("deleted"), f.createRun("replaced"), f.createRun("alive")
+	deleted := f.createRun("deleted")
+	replaced := f.createRun("replaced")
+	alive := f.createRun("alive")
 	f.manager.put(deleted, "gone")
 	f.manager.put(replaced, "gone")
-	kept, foreign := f.volumePath(f.manager.put(alive, "kept").Key), f.volumePath(deleted.folder()+"notes.txt")
+	kept := f.volumePath(f.manager.put(alive, "kept").Key)
+	foreign := f.volumePath(deleted.folder() + "notes.txt")
 	for _, run := range []owner{deleted, replaced} {
 		f.endRound(run, 0, v1alpha1.PhaseSucceeded)
 		f.Eventually(f.confirm).WithArguments(run).Should(Succeed())
@@ -82,7 +85,8 @@ func TestStartSweepsRecordedRunsThatWereDeletedMeanwhile(t *testing.T) {
 func TestNothingIsSweptUnlessTheAPIServerSaysThatItsOwnerIsGone(t *testing.T) {
 	for _, code := range []int{http.StatusNotFound, http.StatusInternalServerError} {
 		t.Run(http.StatusText(code), func(t *testing.T) {
-			f, clock := newFixture(t), clocktesting.NewFakeClock(time.Now())
+			f := newFixture(t)
+			clock := clocktesting.NewFakeClock(time.Now())
 			var asked atomic.Int64
 			f.restart(func(config *rest.Config, options *server.Options) {
 				options.Clock = clock

@@ -33,10 +33,12 @@ func largeBody(rest io.Reader) io.Reader {
 
 func TestLargeUploadsAreLimitedAndDoNotBlockOtherUploads(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g, bucket, gate := NewWithT(t), NewBucket("test", memblob.OpenBucket(nil), ""), make(chan struct{})
+		g := NewWithT(t)
+		bucket := NewBucket("test", memblob.OpenBucket(nil), "")
+		gate := make(chan struct{})
 		var (
 			inProgress atomic.Int64
-			uploads  errgroup.Group
+			uploads    errgroup.Group
 		)
 		for i := range 3 * maxPodUploads {
 			uploads.Go(func() error {
@@ -71,7 +73,8 @@ func TestFailedBodyLeavesWhatWasThere(t *testing.T) {
 }
 
 func TestUploadInProgressIsNeitherListedNorRemoved(t *testing.T) {
-	g, dir := NewWithT(t), t.TempDir()
+	g := NewWithT(t)
+	dir := t.TempDir()
 	volume, err := OpenVolume(dir)
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(volume.Put(t.Context(), "a/b/key", largeBody(readFunc(func([]byte) (int, error) {
@@ -84,7 +87,8 @@ func TestUploadInProgressIsNeitherListedNorRemoved(t *testing.T) {
 }
 
 func TestWalkGoesPastTheFirstPage(t *testing.T) {
-	g, bucket := NewWithT(t), NewBucket("test", memblob.OpenBucket(nil), "prefix/")
+	g := NewWithT(t)
+	bucket := NewBucket("test", memblob.OpenBucket(nil), "prefix/")
 	for i := range listPageSize + 1 {
 		g.Expect(bucket.Put(t.Context(), fmt.Sprintf("a/%d", i), http.NoBody, PodUploader)).To(BeZero())
 	}
@@ -97,7 +101,8 @@ func TestWalkGoesPastTheFirstPage(t *testing.T) {
 }
 
 func TestBodyPastItsLimitFails(t *testing.T) {
-	g, excess := NewWithT(t), errors.New("too large")
+	g := NewWithT(t)
+	excess := errors.New("too large")
 	g.Expect(io.ReadAll(&limitedReader{strings.NewReader("four"), 4, excess})).To(BeEquivalentTo("four"))
 	_, err := io.ReadAll(&limitedReader{strings.NewReader("four"), 3, excess})
 	g.Expect(err).To(MatchError(excess))
@@ -111,7 +116,8 @@ func TestProviderErrorsAreTranslatedAndNotQuoted(t *testing.T) {
 		&azcore.ResponseError{StatusCode: http.StatusTooManyRequests, ErrorCode: "ServerBusy"}:  http.StatusServiceUnavailable,
 		&azcore.ResponseError{StatusCode: http.StatusInsufficientStorage, ErrorCode: "NoSpace"}: http.StatusInsufficientStorage,
 	} {
-		g, err := NewWithT(t), (&Bucket{name: "test"}).translateError(providerErr)
+		g := NewWithT(t)
+		err := (&Bucket{name: "test"}).translateError(providerErr)
 		g.Expect(protocol.StatusOf(err)).To(Equal(want))
 		g.Expect(err.Error()).To(And(ContainSubstring("repository test"), Not(ContainSubstring("signature"))))
 	}

@@ -12,7 +12,8 @@ func graphOf(stages ...Stage) Graph { return Graph{Stages: stages, BoxWidth: 160
 
 // randomGraph returns a graph in which each stage needs up to maxNeeds of the maxDistance stages before it.
 func randomGraph(seed uint64, count, maxNeeds, maxDistance int) Graph {
-	source, stages := rand.New(rand.NewPCG(seed, 0)), make([]Stage, count)
+	source := rand.New(rand.NewPCG(seed, 0))
+	stages := make([]Stage, count)
 	for i := 1; i < count; i++ {
 		for range source.IntN(maxNeeds + 1) {
 			stages[i].Needs = append(stages[i].Needs, i-1-source.IntN(min(i, maxDistance)))
@@ -29,7 +30,8 @@ func TestBoxesLieApartWithinTheDrawingAndAfterWhatTheyNeed(t *testing.T) {
 		NewWithT(t).Expect(err).NotTo(HaveOccurred())
 		across, down := true, true
 		after := func(box, other Rect) {
-			across, down = across && box.X > other.X+other.Width, down && box.Y > other.Y+other.Height
+			across = across && box.X > other.X+other.Width
+			down = down && box.Y > other.Y+other.Height
 		}
 		for i, box := range drawing.Boxes {
 			if box.X < 0 || box.Y < 0 || box.X+box.Width > drawing.Width || box.Y+box.Height > drawing.Height || box.Width != graph.BoxWidth {
@@ -58,9 +60,11 @@ func TestANeedThatAnotherImpliesHasNoArrow(t *testing.T) {
 }
 
 func TestAWideFanIsOneBlockWithOneArrowEachWay(t *testing.T) {
-	stages, last := []Stage{{}}, Stage{}
+	stages := []Stage{{}}
+	last := Stage{}
 	for i := range 500 {
-		stages, last.Needs = append(stages, Stage{Needs: []int{0}}), append(last.Needs, i+1)
+		stages = append(stages, Stage{Needs: []int{0}})
+		last.Needs = append(last.Needs, i+1)
 	}
 	NewWithT(t).Expect(Draw(graphOf(append(stages, last)...))).To(And(
 		HaveField("Blocks", HaveLen(1)), HaveField("Arrows", HaveLen(2)), HaveField("Height", BeNumerically("<", 2500))))

@@ -13,11 +13,14 @@ import (
 )
 
 func TestRecordsAreCopiedFromSQLiteWholeAndOnce(t *testing.T) {
-	g, source, target := NewWithT(t), openSQLite(t), newMigratedDatabase(t)
+	g := NewWithT(t)
+	source := openSQLite(t)
+	target := newMigratedDatabase(t)
 	t.Cleanup(func() { _ = source.Close() })
 	g.Expect(source.Migrate(t.Context())).To(Succeed())
 	insertRuns(t, source, copyBatchSize+10)
-	long, rerun := newRun(1000), newRun(1001)
+	long := newRun(1000)
+	rerun := newRun(1001)
 	text := strings.Repeat("\x00\xff0123456", 2*partSize/9+1)
 	g.Expect(source.Put(t.Context(), namespaceUID, long, strings.NewReader("first round"))).To(Succeed())
 	long.Status.Round.Number = 1
@@ -39,21 +42,23 @@ func TestRecordsAreCopiedFromSQLiteWholeAndOnce(t *testing.T) {
 }
 
 func TestANamespaceAdoptsOnlyRecordsThatAreNotOlderThanItself(t *testing.T) {
-	g, database := NewWithT(t), newMigratedDatabase(t)
-	older, newer := newRun(1), newRun(2)
+	g := NewWithT(t)
+	db := newMigratedDatabase(t)
+	older := newRun(1)
+	newer := newRun(2)
 	older.Namespace, newer.Namespace = "a", "a"
 	older.Status.Round.BeganAt.Time = epoch.Add(-time.Second)
-	g.Expect(database.Put(t.Context(), keys.UnknownNamespace, older, strings.NewReader("older"))).To(Succeed())
-	g.Expect(database.Put(t.Context(), keys.UnknownNamespace, newer, strings.NewReader("newer"))).To(Succeed())
-	g.Expect(database.AdoptLegacyRecords(t.Context(), namespaces.Identity{Name: "a", UID: namespaceUID, Created: epoch})).
+	g.Expect(db.Put(t.Context(), keys.UnknownNamespace, older, strings.NewReader("older"))).To(Succeed())
+	g.Expect(db.Put(t.Context(), keys.UnknownNamespace, newer, strings.NewReader("newer"))).To(Succeed())
+	g.Expect(db.AdoptLegacyRecords(t.Context(), namespaces.Identity{Name: "a", UID: namespaceUID, Created: epoch})).
 		To(Succeed())
-	g.Expect([]string{readRecord(t, database, "a", older.Name), readRecord(t, database, "a", newer.Name)}).
+	g.Expect([]string{readRecord(t, db, "a", older.Name), readRecord(t, db, "a", newer.Name)}).
 		To(Equal([]string{"", "newer"}))
 
 	query := history.Query{Filter: history.Filter{Namespace: "a"}, Limit: 5}
 	handedBack := Scope{UIDs: []string{namespaceUID, keys.UnknownNamespace}}
-	g.Expect(database.List(t.Context(), query, handedBack)).To(HaveField("Items", HaveLen(2)))
-	g.Expect(database.DeleteNamespace(t.Context(), namespaces.Identity{Name: "a", UID: keys.UnknownNamespace})).To(Succeed())
-	g.Expect(database.ListUsage(t.Context())).
+	g.Expect(db.List(t.Context(), query, handedBack)).To(HaveField("Items", HaveLen(2)))
+	g.Expect(db.DeleteNamespace(t.Context(), namespaces.Identity{Name: "a", UID: keys.UnknownNamespace})).To(Succeed())
+	g.Expect(db.ListUsage(t.Context())).
 		To(ConsistOf(And(HaveField("NamespaceUID", namespaceUID), HaveField("Records", 1))))
 }

@@ -11,19 +11,19 @@ import (
 	"windlass.dev/windlass/test/stores"
 )
 
-func init() { open, scansWholeTable = openPostgreSQL, scansInPostgreSQL }
+func init() { openDatabase, scansWholeTable = openPostgreSQL, scansInPostgreSQL }
 
 func openPostgreSQL(t testing.TB) *Database {
 	t.Helper()
-	database, err := OpenPostgreSQL(stores.StartPostgreSQL(t).URL)
+	db, err := OpenPostgreSQL(stores.StartPostgreSQL(t).URL)
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
-	return database
+	return db
 }
 
 // scansInPostgreSQL reports whether the plan of a statement goes through a whole table, or sorts all that a range of an index has.
-func scansInPostgreSQL(t *testing.T, database *Database, statement string, arguments []any) bool {
+func scansInPostgreSQL(t *testing.T, db *Database, statement string, arguments []any) bool {
 	t.Helper()
 	var plan string
-	NewWithT(t).Expect(database.pool.QueryRowContext(t.Context(), "EXPLAIN (FORMAT YAML) "+statement, arguments...).Scan(&plan)).To(Succeed())
+	NewWithT(t).Expect(db.pool.QueryRowContext(t.Context(), "EXPLAIN (FORMAT YAML) "+statement, arguments...).Scan(&plan)).To(Succeed())
 	return strings.Contains(plan, "Seq Scan") || strings.Contains(plan, "Bitmap")
 }

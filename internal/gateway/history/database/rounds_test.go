@@ -13,36 +13,39 @@ import (
 )
 
 func TestEveryRoundStaysUntilTheRunExpiresOrIsErased(t *testing.T) {
-	g, database, run := NewWithT(t), newMigratedDatabase(t), newRun(0)
-	ctx, uid := t.Context(), string(run.UID)
+	g := NewWithT(t)
+	db := newMigratedDatabase(t)
+	run := newRun(0)
+	ctx := t.Context()
+	uid := string(run.UID)
 	namespace := namespaces.Identity{Name: run.Namespace, UID: namespaceUID}
 	long := strings.Repeat("first", partSize)
 	put := func(round int32, phase v1alpha1.Phase, record string) {
 		run.Status.Round.Number, run.Status.Phase = round, phase
-		g.Expect(database.Put(ctx, namespaceUID, run, strings.NewReader(record))).To(Succeed())
+		g.Expect(db.Put(ctx, namespaceUID, run, strings.NewReader(record))).To(Succeed())
 	}
 	read := func(round int32) string {
 		var record bytes.Buffer
-		g.Expect(database.CopyRound(ctx, &record, namespace, run.Name, round)).Error().NotTo(HaveOccurred())
+		g.Expect(db.CopyRound(ctx, &record, namespace, run.Name, round)).Error().NotTo(HaveOccurred())
 		return record.String()
 	}
 	put(0, v1alpha1.PhaseFailed, long)
 	put(1, v1alpha1.PhaseCancelled, "second")
 	put(5, v1alpha1.PhaseSucceeded, "third")
 	g.Expect([]string{read(0), read(1), read(2), read(5)}).To(Equal([]string{long, "second", "", "third"}))
-	g.Expect(database.ListRounds(ctx, namespace, uid)).To(HaveExactElements(
+	g.Expect(db.ListRounds(ctx, namespace, uid)).To(HaveExactElements(
 		HaveField("Status.Phase", v1alpha1.PhaseFailed), HaveField("Status.Phase", v1alpha1.PhaseCancelled),
 		HaveField("Status.Phase", v1alpha1.PhaseSucceeded)))
-	g.Expect(database.ListRounds(ctx, namespaces.Identity{Name: run.Namespace, UID: "later"}, uid)).To(BeEmpty())
+	g.Expect(db.ListRounds(ctx, namespaces.Identity{Name: run.Namespace, UID: "later"}, uid)).To(BeEmpty())
 
-	g.Expect(database.MarkErased(ctx, run.Namespace, uid, epoch)).To(Succeed())
-	g.Expect(database.Delete(ctx, namespace, uid)).To(Succeed())
+	g.Expect(db.MarkErased(ctx, run.Namespace, uid, epoch)).To(Succeed())
+	g.Expect(db.Delete(ctx, namespace, uid)).To(Succeed())
 	put(6, v1alpha1.PhaseFailed, "erased")
-	g.Expect(database.IsErased(ctx, run.Namespace, uid)).To(BeTrue())
-	g.Expect(database.Stat(ctx, uid)).To(BeNil())
+	g.Expect(db.IsErased(ctx, run.Namespace, uid)).To(BeTrue())
+	g.Expect(db.Stat(ctx, uid)).To(BeNil())
 
-	g.Expect(database.DeleteExpired(ctx, epoch.Add(time.Hour))).To(Succeed())
+	g.Expect(db.DeleteExpired(ctx, epoch.Add(time.Hour))).To(Succeed())
 	for _, table := range []string{"windlass_rounds", "windlass_round_parts", "windlass_parts", "windlass_erased"} {
-		g.Expect(database.queryStrings(ctx, "SELECT uid FROM "+table)).To(BeEmpty(), table)
+		g.Expect(db.queryStrings(ctx, "SELECT uid FROM "+table)).To(BeEmpty(), table)
 	}
 }

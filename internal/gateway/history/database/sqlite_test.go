@@ -11,15 +11,15 @@ import (
 
 func openSQLite(t testing.TB) *Database {
 	t.Helper()
-	database, err := OpenSQLite(filepath.Join(t.TempDir(), "a name? #with 100%.db"))
+	db, err := OpenSQLite(filepath.Join(t.TempDir(), "a name? #with 100%.db"))
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
-	return database
+	return db
 }
 
 // scansInSQLite reports whether the plan of a statement goes through a whole table or index.
-func scansInSQLite(t *testing.T, database *Database, statement string, arguments []any) bool {
+func scansInSQLite(t *testing.T, db *Database, statement string, arguments []any) bool {
 	t.Helper()
-	rows, err := database.pool.QueryContext(t.Context(), "EXPLAIN QUERY PLAN "+statement, arguments...)
+	rows, err := db.pool.QueryContext(t.Context(), "EXPLAIN QUERY PLAN "+statement, arguments...)
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	defer rows.Close()
 	ranges := 0

@@ -22,16 +22,16 @@ func TestTheDatabaseOfEachVersionOpens(t *testing.T) {
 	files, _ := filepath.Glob(filepath.Join(copies, "*.db")) // the pattern is valid
 	g.Expect(files).NotTo(BeEmpty())
 	for _, file := range files {
-		database, err := OpenSQLite(file)
+		db, err := OpenSQLite(file)
 		g.Expect(err).NotTo(HaveOccurred())
-		g.Expect(database.Migrate(t.Context())).To(Succeed())
+		g.Expect(db.Migrate(t.Context())).To(Succeed())
 		namespace := namespaces.Identity{Name: "default", UID: namespaceUID, Created: time.Unix(0, 0)}
-		g.Expect(database.AdoptLegacyRecords(t.Context(), namespace)).To(Succeed())
-		page, err := database.List(t.Context(), history.Query{Filter: history.Filter{Namespace: "default"}, Limit: 5}, allRecords)
+		g.Expect(db.AdoptLegacyRecords(t.Context(), namespace)).To(Succeed())
+		page, err := db.List(t.Context(), history.Query{Filter: history.Filter{Namespace: "default"}, Limit: 5}, allRecords)
 		g.Expect(page, err).To(HaveField("Items", HaveLen(1)))
-		g.Expect(history.Read(strings.NewReader(readRecord(t, database, "default", page.Items[0].Name)))).To(And(
+		g.Expect(history.Read(strings.NewReader(readRecord(t, db, "default", page.Items[0].Name)))).To(And(
 			HaveField("Run.Status.Phase", v1alpha1.PhaseSucceeded), HaveField("Run.Status.Outputs", Not(BeEmpty())),
 			HaveField("Stages", HaveEach(HaveField("Status.Phase", v1alpha1.PhaseSucceeded))), HaveField("Nested", Not(BeEmpty()))))
-		g.Expect(database.Close()).To(Succeed())
+		g.Expect(db.Close()).To(Succeed())
 	}
 }
