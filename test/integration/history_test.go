@@ -46,7 +46,7 @@ var _ = Describe("History", func() {
 			paths[node.Path] = node
 			Expect(node.Phase).To(Equal(api.PhaseSucceeded), node.Path)
 		}
-		Expect(seen).To(And(HaveField("Recorded", true), HaveField("Program", Not(BeNil()))))
+		Expect(seen).To(And(HaveField("FromHistory", true), HaveField("Program", Not(BeNil()))))
 		Expect(paths).To(And(HaveLen(206), HaveKey("long#200"), HaveKey("nest/inner")))
 		log, err := past().OpenLog(ctx, space.Name, workload.StageStorageScope(paths["last"].Stage), paths["last"].Execution.Launch.Name, "main")
 		Expect(err).NotTo(HaveOccurred())
@@ -73,7 +73,7 @@ var _ = Describe("History", func() {
 		Expect(space.Runs()).To(ConsistOf(HaveField("Status", HaveSucceeded()), HaveField("Status", HaveSucceeded())))
 		Expect(cluster.StartGateway()).To(Succeed())
 		Eventually(space.Runs).Should(BeEmpty())
-		Expect([]*runtree.Snapshot{look(expired.Name), look("surplus")}).To(HaveEach(HaveField("Recorded", true)))
+		Expect([]*runtree.Snapshot{look(expired.Name), look("surplus")}).To(HaveEach(HaveField("FromHistory", true)))
 	})
 })
 
