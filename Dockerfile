@@ -8,7 +8,8 @@ ARG TARGETARCH
 RUN --mount=type=cache,target=/root/.cache/go-build \
     for program in manager agent runner courier gateway; do \
       CGO_ENABLED=0 GOARCH=$TARGETARCH \
-        go build -buildvcs=false -trimpath -ldflags '-s -w' -o /out/windlass-$program ./cmd/$program || exit; \
+        go build -buildvcs=false -trimpath -tags disable_grpc_modules,arrow_json_stdlib,grpcnotrace \
+          -ldflags '-s -w' -o /out/windlass-$program ./cmd/$program || exit; \
     done
 
 FROM scratch

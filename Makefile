@@ -3,10 +3,14 @@ SHELL := bash
 .DEFAULT_GOAL := help
 MAKEFLAGS += --no-print-directory
 
-# Every target compiles with the same settings, so that one build cache serves them all. Debuggers' tables
-# take time to write, and `make lint` vets the code, so the tests need not.
+# These tags leave out parts of libraries that Windlass never calls: the gRPC transport of Google Cloud Storage,
+# a second JSON encoder under the Azure SDK, and gRPC's debug pages. A build without them is larger, but the same.
+TAGS := disable_grpc_modules,arrow_json_stdlib,grpcnotrace
+
+# Every target compiles with the same settings, so that one build cache serves them all.
+# Debug information is left out because it takes time to write. The tests skip go vet because `make lint` runs it.
 export CGO_ENABLED := 0
-export GOFLAGS := -buildvcs=false -trimpath -gcflags=all=-dwarf=false -vet=off
+export GOFLAGS := -buildvcs=false -trimpath -gcflags=all=-dwarf=false -vet=off -tags=$(TAGS)
 
 # A tool's version is part of its path, so changing the version installs it anew.
 CONTROLLER_GEN := bin/tools/controller-gen/v0.23.0/controller-gen
@@ -21,6 +25,9 @@ OS ?= $(shell go env GOOS)
 ARCH ?= $(shell go env GOARCH)
 # The first is the image's entrypoint.
 PROGRAMS := manager agent runner courier gateway
+# The integration tests mostly wait, so several processes run them, each with an API server of its own.
+integration-tests = go tool ginkgo --tags $(TAGS) --procs 3 --timeout 25m --silence-skips $(1) ./test/integration
+CONCURRENT_PACKAGES := $(foreach folder,agent controller gateway kube runner,./internal/$(folder)/...)
 USE_TEST_CLUSTER := eval "$$(hack/testcluster env)"
 IN_TEST_CLUSTER := $(CURDIR)/hack/testcluster exec
 
@@ -28,11 +35,15 @@ IN_TEST_CLUSTER := $(CURDIR)/hack/testcluster exec
 help: ## List the targets
 	@awk -F ':.*## ' '/^##@/ {print "\n" substr($$0, 5)} /^[a-z0-9-]+:.*## / {printf "  %-18s%s\n", $$1, $$2}' Makefile
 
+.PHONY: env
+env: ## Print the settings with which a plain `go` command shares make's build cache
+	@echo "export CGO_ENABLED=$(CGO_ENABLED) GOFLAGS='$(GOFLAGS)'"
+
 ##@ Build
 
 .PHONY: build
 build: ## Build the CLI, bin/windlass
-	go build -o bin/windlass ./cmd/windlass
+	go build -ldflags '-s -w' -o bin/windlass ./cmd/windlass
 
 .PHONY: release
 release: NAME = windlass-$(VERSION)-$(OS)-$(ARCH)
@@ -80,35 +91,47 @@ docker-build: ## Build the same image with Docker
 
 ##@ Check
 
-# The longest suite mostly waits, so it starts first.
 .PHONY: test
 test: ## Run the unit, property and integration tests
-	go test -timeout 25m ./test/integration ./...
+	go test -timeout 25m $$(go list ./... | grep -v /test/integration$$)
+	$(call integration-tests)
+
+.PHONY: test-unit
+test-unit: ## Run only the quick tests, which start no server
+	go test -short ./api/... ./cmd/... ./config/... ./internal/...
+
+# The race detector needs cgo, and so a C compiler. Without GORACE, each program that a test starts sleeps for a second.
+.PHONY: test-race
+test-race: export CGO_ENABLED := 1
+test-race: export GORACE := atexit_sleep_ms=0
+test-race: ## Run the concurrent packages' quick tests, and the integration tests, with the race detector
+	go test -race -short $(CONCURRENT_PACKAGES)
+	$(call integration-tests,--race)
 
 .PHONY: test-browser
 test-browser: ## Test the UI in Chromium, which must be installed
-	go test -tags browser -count=1 ./test/ui -ginkgo.label-filter browser
+	go test -tags $(TAGS),browser -count=1 ./test/ui -ginkgo.label-filter browser
 
 .PHONY: test-postgres
 test-postgres: ## Test history against Debian's PostgreSQL, which must be installed
-	go test -tags postgres -count=1 ./internal/gateway/history/database
-	go test -tags postgres -count=1 ./internal/gateway/server -run PostgreSQL
+	go test -tags $(TAGS),postgres -count=1 ./internal/gateway/history/database
+	go test -tags $(TAGS),postgres -count=1 ./internal/gateway/server -run PostgreSQL
 
 .PHONY: test-emulators
 test-emulators: ## Test the Azure and GCS locations against emulators
-	go test -tags emulators ./internal/storage/external
+	go test -tags $(TAGS),emulators ./internal/storage/external
 
 .PHONY: test-alerts
 test-alerts: $(PROMTOOL) ## Test the alerts and the dashboard's queries, on Debian
-	PATH="$(abspath $(dir $(PROMTOOL))):$$PATH" go test -tags promtool ./config
+	PATH="$(abspath $(dir $(PROMTOOL))):$$PATH" go test -tags $(TAGS),promtool ./config
 
 .PHONY: chaos
 chaos: ## Run workflows under injected faults; ARGS='-seed 2 -faults 100' chooses which, and how many
-	go test -tags chaos -count=1 -timeout 2h -v ./test/chaos $(ARGS)
+	go test -tags $(TAGS),chaos -count=1 -timeout 2h -v ./test/chaos $(ARGS)
 
 .PHONY: test-memory
 test-memory: ## Measure the manager's memory with a million finished items, and with more work than fits
-	go test -tags memory -count=1 -timeout 2h -v ./test/memory $(ARGS)
+	go test -tags $(TAGS),memory -count=1 -timeout 2h -v ./test/memory $(ARGS)
 
 .PHONY: fuzz
 fuzz: ## Fuzz the expression scanner, the compiler and the converter, each for FUZZTIME
@@ -120,7 +143,7 @@ fuzz: ## Fuzz the expression scanner, the compiler and the converter, each for F
 .PHONY: lint
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 lint: $(GOLANGCI_LINT) ## Run go vet and golangci-lint
-	go vet -tags e2e,emulators,chaos,promtool,browser,postgres,memory ./...
+	go vet -tags $(TAGS),e2e,emulators,chaos,promtool,browser,postgres,memory ./...
 	$(GOLANGCI_LINT) run
 
 .PHONY: verify
@@ -159,11 +182,11 @@ cluster-up: image-archive ## Start a one-node test cluster (needs root), and dep
 
 .PHONY: test-e2e
 test-e2e: build ## Run the end-to-end tests on the test cluster, or on the one in KUBECONFIG
-	[[ -n $${KUBECONFIG:-} ]] || $(USE_TEST_CLUSTER); go tool ginkgo --tags e2e --procs 2 --timeout 20m ./test/e2e
+	[[ -n $${KUBECONFIG:-} ]] || $(USE_TEST_CLUSTER); go tool ginkgo --tags $(TAGS),e2e --procs 2 --timeout 20m ./test/e2e
 
 .PHONY: test-components
 test-components: build ## Test the components, certificate rotation and uninstalling, on the test cluster
-	$(USE_TEST_CLUSTER); go test -tags e2e -count=1 -exec '$(IN_TEST_CLUSTER)' ./test/components $(ARGS)
+	$(USE_TEST_CLUSTER); go test -tags $(TAGS),e2e -count=1 -exec '$(IN_TEST_CLUSTER)' ./test/components $(ARGS)
 
 .PHONY: bench
 bench: ## Time Windlass beside a Job and a bare client, on the test cluster; ARGS=-h lists the options
@@ -171,7 +194,7 @@ bench: ## Time Windlass beside a Job and a bare client, on the test cluster; ARG
 
 .PHONY: test-bench
 test-bench: ## Run the benchmark at a tiny size, and check the writes that a step takes
-	$(USE_TEST_CLUSTER); go test -tags e2e -count=1 -exec '$(IN_TEST_CLUSTER)' ./test/bench
+	$(USE_TEST_CLUSTER); go test -tags $(TAGS),e2e -count=1 -exec '$(IN_TEST_CLUSTER)' ./test/bench
 
 .PHONY: bench-artifact
 bench-artifact: ## Time a 2 GiB artifact on the test cluster, beside tar and zstd

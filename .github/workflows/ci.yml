@@ -12,7 +12,7 @@ concurrency:
 jobs:
   check:
     runs-on: ubuntu-24.04
-    timeout-minutes: 30
+    timeout-minutes: 45
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-go@v6
@@ -20,6 +20,7 @@ jobs:
           go-version-file: go.mod
       - uses: mamba-org/setup-micromamba@v2
       - run: make test
+      - run: make test-race
       - run: make test-browser test-postgres
       - run: make demo
       - run: make chaos ARGS='-faults 40'
