@@ -51,6 +51,10 @@ func TestManifestsInTheDocsPassLint(t *testing.T) {
 
 	checkedCount := 0
 	for _, page := range pages {
+		// This guide's manifest uses the workload kind that the reader is about to add.
+		if filepath.Base(page.Path) == "adding-a-workload.md" {
+			continue
+		}
 		for _, manifest := range page.Manifests() {
 			checkedCount++
 			if result := windlass(t, manifest.Text, "lint", "-"); result.Code != 0 {
