@@ -12,7 +12,10 @@ import (
 	"windlass.dev/windlass/internal/local"
 )
 
-const verboseUsage = "Also print the logs of local mode's manager and node"
+const verboseUsage = "Also print the logs of local mode's manager and node, with each decision about the run"
+
+// decisionLogLevel is the verbosity at which the reconcilers log their decisions.
+const decisionLogLevel = 2
 
 // withLocalMode starts a cluster on this machine, writes its kubeconfig to a file, and calls use. Afterwards it stops
 // the cluster and removes the file.
@@ -21,7 +24,8 @@ func (a *app) withLocalMode(
 ) error {
 	options := local.Options{Log: logr.Discard(), Notices: a.stderr}
 	if verbose {
-		options.Log = funcr.New(func(name, fields string) { a.stderr.Printf("%s %s", name, fields) }, funcr.Options{})
+		printEntry := func(name, fields string) { a.stderr.Printf("%s %s", name, fields) }
+		options.Log = funcr.New(printEntry, funcr.Options{Verbosity: decisionLogLevel})
 	}
 	a.stderr.Printf("Starting local mode: images are ignored, and commands run on this host, as you.")
 	localCluster, err := local.Start(ctx, options)
