@@ -60,7 +60,7 @@ func (g *fakeGateway) blob(blob protocol.Blob) string {
 	return string(g.blobs[index])
 }
 
-// runnerOptions writes a plan, and returns the job of a pod with two containers and a fresh work folder.
+// runnerOptions writes a plan, and returns the options for a pod with two containers and a new shared folder.
 func (g *fakeGateway) runnerOptions(t *testing.T, plan Plan) Options {
 	t.Helper()
 	options := Options{PlanDir: t.TempDir(), SharedDir: t.TempDir(), ContainerCount: 2}

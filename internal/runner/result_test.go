@@ -8,7 +8,7 @@ import (
 	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
-// FuzzDecode gives Decode any message, since a step can write its own.
+// FuzzDecode gives DecodeResult any message, since a step can write its own.
 func FuzzDecode(f *testing.F) {
 	for _, result := range []Result{
 		{}, {Texts: map[string]string{"a": "x\ny", "b": ""}, CommandMessage: "no disk"}, {StartError: "not found"}, {OutputProblem: &OutputProblem{Output: "a", Size: 5000}},
@@ -21,7 +21,7 @@ func FuzzDecode(f *testing.F) {
 	}
 	f.Add("a step's own words")
 	f.Fuzz(func(t *testing.T, text string) {
-		// Framing it takes the fuzzer past the checksum.
+		// Adding a valid checksum lets the fuzzer reach the code after that check.
 		for _, message := range []string{text, addChecksum(text)} {
 			result, err := DecodeResult(message)
 			if err != nil {
@@ -37,7 +37,8 @@ func FuzzDecode(f *testing.F) {
 	})
 }
 
-// FuzzCut cuts a report as the kubelet does. The outputs arrive whole or not at all, and the note gives way first.
+// FuzzCut cuts a result as the kubelet does. The outputs must arrive whole or not at all, and the command's message
+// must be shortened first.
 func FuzzCut(f *testing.F) {
 	f.Add("", "", "", uint16(0))
 	f.Add("x\ny", "さよなら", "no disk", uint16(3))

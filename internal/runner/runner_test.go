@@ -35,7 +35,7 @@ func runnerCommand(t *testing.T, outputs []Output, command ...string) *exec.Cmd 
 	return asProcess(t, newFakeGateway(t).runnerOptions(t, Plan{Outputs: outputs}), command...)
 }
 
-// asProcess returns the process of a job, in its work folder, which is also $OUTPUTS.
+// asProcess returns a runner process with the given options. It runs in the shared folder, which is also $OUTPUTS.
 func asProcess(t *testing.T, options Options, command ...string) *exec.Cmd {
 	t.Helper()
 	self, err := os.Executable()

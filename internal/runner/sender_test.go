@@ -34,7 +34,7 @@ func releasePlan() Plan {
 	return Plan{Outputs: []Output{{Name: "dist", Path: "$OUTPUTS/app.zip", Type: TypeArtifact, To: to}}}
 }
 
-// runTestSender runs the sender of a step's job, and returns its exit code and its report.
+// runTestSender runs the sender that goes with a step's options, and returns its exit code and its result.
 func runTestSender(t *testing.T, options Options, to *fakeLocations) (int, Result) {
 	t.Helper()
 	to.files = map[string]string{}

@@ -21,7 +21,7 @@ import (
 
 const fillFunction = `fill() { head -c "$1" /dev/zero | tr '\0' "$2"; }; `
 
-// runScript runs a script with a job's inputs, as a pod would, and returns what it printed and reported.
+// runScript runs a script with the options' inputs, as a pod would, and returns what it printed and its result.
 func runScript(t *testing.T, options Options, script string) (string, Result) {
 	t.Helper()
 	install := options

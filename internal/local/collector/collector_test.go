@@ -169,7 +169,7 @@ func TestOrphaningDeletionKeepsDependents(t *testing.T) {
 }
 
 // waitUntilSeen waits until the collector knows of objects, since a deletion waits only for dependents that it
-// knows of. It drops a reference to an owner that does not exist, which shows that it has looked.
+// knows of. The sign is that the collector removes a reference to an owner that does not exist.
 func (s fixture) waitUntilSeen(objects ...client.Object) {
 	absent := []byte(`[{"op": "add", "path": "/metadata/ownerReferences/-",
 		"value": {"apiVersion": "v1", "kind": "Pod", "name": "absent", "uid": "absent"}}]`)

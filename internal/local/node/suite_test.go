@@ -78,7 +78,7 @@ func (s *fixture) meta(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: s.namespace, Name: name}
 }
 
-// shell returns a container that runs a script, in which $DIR is the scene's folder.
+// shell returns a container that runs a script, in which $DIR is the fixture's folder.
 func (s *fixture) shell(name, script string) corev1.Container {
 	return corev1.Container{
 		Name: name, Image: "ignored",
@@ -132,7 +132,7 @@ func (s *fixture) output(pod *corev1.Pod) string {
 	return text
 }
 
-// waitForFile returns the line that a pod writes to a file of the scene's folder.
+// waitForFile returns the line that a pod writes to a file of the fixture's folder.
 func (s *fixture) waitForFile(name string) (line string) {
 	s.Eventually(func() (string, error) {
 		content, err := os.ReadFile(filepath.Join(s.dir, name))
@@ -153,7 +153,7 @@ func (s *fixture) openGate() {
 // one that nobody has reaped.
 type fifo int
 
-// holdFifo is a piece of script that makes the shell, and all that it starts, hold the scene's fifo.
+// holdFifo is a piece of script that makes the shell, and all that it starts, hold the fixture's fifo.
 const holdFifo = `exec 3>"$DIR/fifo"`
 
 func (s *fixture) fifo() fifo {
@@ -169,7 +169,7 @@ func (f fifo) isHeld() bool {
 	return errors.Is(err, syscall.EAGAIN)
 }
 
-// writeProgram writes a script into the scene's folder.
+// writeProgram writes a script into the fixture's folder.
 func (s *fixture) writeProgram(name, script string) {
 	// A child forked during the write would inherit the open file, which could then not be run.
 	syscall.ForkLock.RLock()

@@ -11,8 +11,7 @@ import (
 	"testing"
 )
 
-// sandbox is a target beside things that no archive may touch. The target already
-// holds a link to them.
+// sandbox is a target folder next to files that no archive may touch. The target already holds a symlink to them.
 type sandbox struct{ dir, target string }
 
 func newSandbox(t testing.TB) sandbox {
@@ -40,7 +39,7 @@ type refusal struct {
 	items   []testEntry
 }
 
-// refusals are what tar and zip can both say. outside is the yard's.
+// refusals returns the invalid archives that both tar and zip can express. outside is a path outside the target.
 func refusals(outside string) map[string]refusal {
 	return map[string]refusal{
 		"parent":           {`"../x"`, []testEntry{fileEntry("../x", "x")}},
@@ -221,7 +220,7 @@ func (e *endlessReader) Read(p []byte) (int, error) {
 
 func TestEndlessHeadersAndPaddingAreRefused(t *testing.T) {
 	named := tarOf(t, fileEntry(strings.Repeat("n", 100_000), ""))
-	// Without the entry that it describes, and the end of the tar.
+	// This leaves out the entry that the header describes, and the end of the tar.
 	extension := named[:len(named)-3*512]
 	for _, r := range []io.Reader{&endlessReader{data: extension}, &endlessReader{data: make([]byte, 4096)}} {
 		wantRefusal(t, ReadTar(r, tempDir(t), Options{}), "headers or padding")
@@ -241,7 +240,7 @@ func TestAHugeWindowIsRefused(t *testing.T) {
 func TestEveryTruncationIsRefused(t *testing.T) {
 	from := writeTree(t, tempDir(t), tree{
 		"a": file(0o644, "text"), "l": symlink("a"),
-		// Several blocks of zstd, to be cut between.
+		// This takes several zstd blocks, so that some cuts fall between two of them.
 		"z": file(0o644, strings.Repeat("z", 129<<10)),
 	})
 	for name, c := range map[string]struct {

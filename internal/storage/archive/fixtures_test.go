@@ -150,8 +150,8 @@ func removeTree(t failer, dir string) {
 	must(t, forceRemoveAll(parent, filepath.Base(dir)))
 }
 
-// unprivileged returns a scratch folder, after giving up root, whom modes do not
-// bind, for the rest of the test. owner runs a function as the former user.
+// unprivileged returns a temporary folder, and drops root for the rest of the test, because permission bits do not
+// apply to root. owner runs a function as the original user.
 func unprivileged(t *testing.T) (dir string, owner func(func())) {
 	t.Helper()
 	before, after := os.Geteuid(), os.Geteuid()
@@ -195,7 +195,7 @@ func randomText(size int) string {
 	return text.String()[:size]
 }
 
-// format is a way to archive a path, and the way back.
+// format is a pair of functions that write and read one type of archive.
 type format struct {
 	write func(io.Writer, string) error
 	read  func(t failer, data []byte, target string, options Options) error

@@ -31,7 +31,7 @@ func sampleTree() tree {
 		"outward":           symlink("..//" + strings.Repeat("\xfe/", 200)),
 		"\xff\xfe\n\\ *":    file(0o644, "odd name"),
 	}
-	// Longer in all than a system call takes.
+	// The whole path is longer than a system call accepts.
 	for name := strings.Repeat("\xe9", 255); len(name) < 5000; name += "/" + name[:255] {
 		files[name] = folder(0o750)
 	}

@@ -135,7 +135,7 @@ func TestTheReadersErrorComesBack(t *testing.T) {
 		"WriteFile": {[]byte("content"), WriteFile},
 	} {
 		t.Run(name, func(t *testing.T) {
-			// A lost connection gives the first, and a check of the hash comes after the last byte.
+			// A lost connection gives the first error. A hash mismatch is reported only after the last byte.
 			for _, cause := range []error{io.ErrUnexpectedEOF, errors.New("wrong hash")} {
 				for _, at := range []int{0, 3, len(c.data) / 2, len(c.data) - 1, len(c.data)} {
 					r := io.MultiReader(bytes.NewReader(c.data[:at]), iotest.ErrReader(cause))
