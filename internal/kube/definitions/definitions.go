@@ -35,7 +35,8 @@ func ReadFrozen(ctx context.Context, reader client.Reader, run *v1alpha1.Workflo
 	}
 	var revision appsv1.ControllerRevision
 	if err := reader.Get(ctx, client.ObjectKey{Namespace: run.Namespace, Name: name}, &revision); err != nil {
-		return compile.Definitions{}, fmt.Errorf("reading the frozen definitions of run %s: %w", run.Name, err)
+		// The error is not wrapped, because callers add their own context and may show it in the run's status.
+		return compile.Definitions{}, err
 	}
 	return DecodeFrozen(run, &revision)
 }

@@ -35,4 +35,5 @@ func TestReadFrozen(t *testing.T) {
 
 	run := kubetest.Decode[v1alpha1.WorkflowRun](t, `status: {frozen: {revision: gone}}`)
 	g.Expect(ReadFrozen(t.Context(), cluster, run)).Error().To(Satisfy(apierrors.IsNotFound))
+	g.Expect(ReadFrozen(t.Context(), cluster, run)).Error().To(MatchError(HavePrefix("controllerrevisions.apps")))
 }
