@@ -95,7 +95,7 @@ func New(config *rest.Config, options Options) (manager.Manager, error) {
 			UnreachableTimeout: options.RemoteCleanupTimeout,
 		},
 	}
-	webhooks.Setup(mgr, shared.programs, options.Scope)
+	webhooks.Setup(mgr, shared.programs, options.Scope, shared.limiter)
 	receiver.Setup(mgr, shared.programs, options.TriggerClock, shared.limiter)
 	// The context is only used to register indexes with a cache that has not started, so nothing waits on it.
 	if err := setupControllers(context.Background(), mgr, options, shared); err != nil {

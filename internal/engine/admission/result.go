@@ -41,7 +41,7 @@ func (r *review) checkNewResult(
 	work, refusal := resolver.Innermost(), detailNoResult
 	switch {
 	case work.Approval != nil:
-		refusal = whyApprovalIsRefused(resolver, status, r.User)
+		refusal = whyApprovalIsRefused(resolver.WithValueStore(expr.UnavailableStore(r.limiter)), status, r.User)
 	case work.Delegate != nil:
 		if result.Attempt == 0 {
 			setAttempt := jsonpatch.NewOperation("add", "/spec/result/attempt", max(status.Attempt, 1))

@@ -19,6 +19,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/spec/compile"
+	"windlass.dev/windlass/internal/spec/expr"
 	"windlass.dev/windlass/internal/spec/strictjson"
 	"windlass.dev/windlass/internal/spec/suggest"
 )
@@ -72,6 +73,8 @@ type Result struct {
 // Reviewer reviews objects. It is safe for concurrent use.
 type Reviewer struct {
 	Programs *compile.Cache
+	// Limiter bounds the memory of the expressions that say who may answer an approval. It may be nil.
+	Limiter *expr.Limiter
 	// OnlyNamespace, if it is set, is the only namespace in which objects are accepted.
 	OnlyNamespace string
 }
@@ -80,6 +83,7 @@ type Reviewer struct {
 type review struct {
 	Request
 	programs  *compile.Cache
+	limiter   *expr.Limiter
 	workflows workflowLookup
 	// extraPatch holds the changes to the spec other than defaults.
 	extraPatch []jsonpatch.Operation
@@ -94,7 +98,12 @@ func (r Reviewer) Review(ctx context.Context, request Request) (Result, error) {
 		invalid := field.Invalid(field.NewPath("metadata", "namespace"), request.Namespace, detail)
 		return Result{Errors: field.ErrorList{invalid}}, nil
 	}
-	state := &review{Request: request, programs: r.Programs, workflows: workflowLookup{find: request.FindWorkflow}}
+	state := &review{
+		Request:   request,
+		programs:  r.Programs,
+		limiter:   r.Limiter,
+		workflows: workflowLookup{find: request.FindWorkflow},
+	}
 	result, err := state.reviewKind(ctx)
 	return Result{
 		Errors:   slices.Concat(checkInstanceLabel(request), checkLargeNumbers(request), result.Errors),

@@ -3,6 +3,10 @@ package expr
 import (
 	"maps"
 	"sync"
+
+	"cel.dev/cel-go/common/types/ref"
+
+	"windlass.dev/windlass/api/v1alpha1"
 )
 
 // limiterKey is the hidden entry of Vars that holds a limiterEntry.
@@ -37,6 +41,16 @@ func (l *Limiter) acquireEvaluation() (release func()) {
 	l.evaluating.Lock()
 	return l.evaluating.Unlock
 }
+
+// UnavailableStore returns a ValueStore that brings a Limiter, and fails with ErrNoStore to load or save anything.
+// It is for a caller that cannot wait for the gateway, such as admission. The limiter may be nil.
+func UnavailableStore(limiter *Limiter) ValueStore { return unavailableStore{limiter: limiter} }
+
+type unavailableStore struct{ limiter *Limiter }
+
+func (unavailableStore) Load(v1alpha1.ValueRef) (ref.Val, error) { return nil, ErrNoStore }
+func (unavailableStore) Save([]byte) (v1alpha1.Blob, error)      { return v1alpha1.Blob{}, ErrNoStore }
+func (s unavailableStore) Limiter() *Limiter                     { return s.limiter }
 
 type limiterEntry struct {
 	opaque

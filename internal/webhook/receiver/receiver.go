@@ -199,6 +199,13 @@ func (r *receiver) handleAuthentic(
 	return r.accept(ctx, in, identity, run)
 }
 
+// parseEvent parses the body of a delivery. If the body is large, it takes turns with the manager's other large texts.
+func (r *receiver) parseEvent(request trigger.DeliveryRequest) (*expr.Event, error) {
+	release := r.limiter.AcquireParsing(len(request.Body))
+	defer release()
+	return request.ParseEvent()
+}
+
 // buildRun parses a delivery, and returns the run that it asks for. If it should get none, it returns the response.
 func (r *receiver) buildRun(
 	in trigger.Input, identity trigger.Identity, request trigger.DeliveryRequest,
@@ -207,7 +214,7 @@ func (r *receiver) buildRun(
 		r.largeBodyMutex.Lock()
 		defer r.largeBodyMutex.Unlock()
 	}
-	event, err := request.ParseEvent()
+	event, err := r.parseEvent(request)
 	if err != nil {
 		return nil, trigger.Response{}, protocol.Errorf(http.StatusBadRequest, "%v", err)
 	}

@@ -18,6 +18,7 @@ import (
 	"windlass.dev/windlass/internal/kube/definitions"
 	"windlass.dev/windlass/internal/kube/scope"
 	"windlass.dev/windlass/internal/spec/compile"
+	"windlass.dev/windlass/internal/spec/expr"
 )
 
 // +kubebuilder:webhook:path=/mutate-windlass-dev-v1alpha1-workflow,mutating=true,failurePolicy=fail,sideEffects=None,groups=windlass.dev,resources=workflows,verbs=create;update,versions=v1alpha1,name=default.workflow.windlass.dev,admissionReviewVersions=v1
@@ -31,9 +32,9 @@ import (
 
 // Setup registers the webhooks. They work on the raw JSON, because controller-runtime's typed webhooks would drop
 // misspelt fields and round large integers.
-func Setup(mgr manager.Manager, programs *compile.Cache, managed scope.Scope) {
+func Setup(mgr manager.Manager, programs *compile.Cache, managed scope.Scope, limiter *expr.Limiter) {
 	h := &handler{
-		reviewer:  admission.Reviewer{Programs: programs, OnlyNamespace: managed.Namespace},
+		reviewer:  admission.Reviewer{Programs: programs, Limiter: limiter, OnlyNamespace: managed.Namespace},
 		apiReader: mgr.GetAPIReader(),
 		cluster:   cluster{client: mgr.GetClient(), apiReader: mgr.GetAPIReader(), scope: managed},
 	}
