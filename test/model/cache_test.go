@@ -1,7 +1,6 @@
 package model
 
 import (
-	"cmp"
 	"context"
 	"reflect"
 	"slices"
@@ -14,62 +13,69 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// laggingCache learns of the server's changes one by one, when the test says so. As with informers,
-// they come in order within a kind, and in no order between kinds.
+// laggingCache is the manager's cache. It receives the API server's changes one at a time, when the simulation delivers
+// them. As with real informers, the events of one kind arrive in order, but there is no order between kinds.
 type laggingCache struct {
 	cache.Cache
-	objects objects
-	unseen  map[string][]change
-	// indexes is by kind and field.
-	indexes map[key]client.IndexerFunc
+	objects objectStore
+	// pendingEvents has the events that have not been delivered yet, by kind.
+	pendingEvents map[string][]watchEvent
+	indexes       map[indexKey]client.IndexerFunc
 
+	// mutex guards handlers while the controllers start, which they do concurrently.
 	mutex    sync.Mutex
 	handlers map[string][]toolscache.ResourceEventHandler
 }
 
-func newCache(listed objects) *laggingCache {
+type indexKey struct{ kind, field string }
+
+func newLaggingCache(initial objectStore) *laggingCache {
 	return &laggingCache{
-		objects: listed, unseen: map[string][]change{},
-		indexes: map[key]client.IndexerFunc{}, handlers: map[string][]toolscache.ResourceEventHandler{},
+		objects:       initial,
+		pendingEvents: map[string][]watchEvent{},
+		indexes:       map[indexKey]client.IndexerFunc{},
+		handlers:      map[string][]toolscache.ResourceEventHandler{},
 	}
 }
 
-// deliver takes in the next change of a kind.
-func (c *laggingCache) deliver(kind string) {
-	next := c.unseen[kind][0]
-	c.unseen[kind] = c.unseen[kind][1:]
-	before := c.objects[keyOf(next.object)]
-	if c.objects[keyOf(next.object)] = next.object; next.gone {
-		delete(c.objects, keyOf(next.object))
+// enqueue keeps an event for deliverNext.
+func (c *laggingCache) enqueue(event watchEvent) {
+	kind := kindOf(event.object)
+	c.pendingEvents[kind] = append(c.pendingEvents[kind], event)
+}
+
+// deliverNext applies the oldest pending event of a kind to the cache, and calls the controllers' event handlers.
+func (c *laggingCache) deliverNext(kind string) {
+	event := c.pendingEvents[kind][0]
+	c.pendingEvents[kind] = c.pendingEvents[kind][1:]
+	key := keyOf(event.object)
+	previous := c.objects[key]
+	if event.deleted {
+		delete(c.objects, key)
+	} else {
+		c.objects[key] = event.object
 	}
 	for _, handler := range c.handlers[kind] {
 		switch {
-		case next.gone:
-			handler.OnDelete(before)
-		case before == nil:
-			handler.OnAdd(next.object, false)
+		case event.deleted:
+			handler.OnDelete(previous)
+		case previous == nil:
+			handler.OnAdd(event.object, false)
 		default:
-			handler.OnUpdate(before, next.object)
+			handler.OnUpdate(previous, event.object)
 		}
 	}
 }
 
-func (o objects) ofKind(kind string) (found []client.Object) {
-	for at, object := range o {
-		if at.kind == kind {
-			found = append(found, object)
-		}
-	}
-	slices.SortFunc(found, func(a, b client.Object) int { return cmp.Compare(a.GetName(), b.GetName()) })
-	return found
-}
-
-func (c *laggingCache) list(from objects, into client.ObjectList, options *client.ListOptions) error {
+// list lists the objects in a store. The only option that it supports is a selector on one indexed field.
+func (c *laggingCache) list(store objectStore, into client.ObjectList, options *client.ListOptions) error {
 	kind := reflect.ValueOf(into).Elem().FieldByName("Items").Type().Elem().Name()
 	var items []runtime.Object
-	for _, object := range from.ofKind(kind) {
+	for _, object := range store.ofKind(kind) {
 		if options.FieldSelector != nil {
-			if wanted := options.FieldSelector.Requirements()[0]; !slices.Contains(c.indexes[key{kind, wanted.Field}](object), wanted.Value) {
+			requirement := options.FieldSelector.Requirements()[0]
+			indexValues := c.indexes[indexKey{kind, requirement.Field}]
+			if !slices.Contains(indexValues(object), requirement.Value) {
 				continue
 			}
 		}
@@ -78,35 +84,42 @@ func (c *laggingCache) list(from objects, into client.ObjectList, options *clien
 	return meta.SetList(into, items)
 }
 
-func (c *laggingCache) IndexField(_ context.Context, object client.Object, field string, index client.IndexerFunc) error {
-	c.indexes[key{kindOf(object), field}] = index
+func (c *laggingCache) IndexField(
+	_ context.Context, object client.Object, field string, index client.IndexerFunc,
+) error {
+	c.indexes[indexKey{kindOf(object), field}] = index
 	return nil
 }
 
 func (c *laggingCache) WaitForCacheSync(context.Context) bool { return true }
 
-func (c *laggingCache) GetInformer(_ context.Context, object client.Object, _ ...cache.InformerGetOption) (cache.Informer, error) {
+func (c *laggingCache) GetInformer(
+	_ context.Context, object client.Object, _ ...cache.InformerGetOption,
+) (cache.Informer, error) {
 	return informer{cache: c, kind: kindOf(object)}, nil
 }
 
+// informer registers a controller's event handler for one kind.
 type informer struct {
 	cache.Informer
 	cache *laggingCache
 	kind  string
 }
 
-func (i informer) AddEventHandlerWithOptions(handler toolscache.ResourceEventHandler, _ toolscache.HandlerOptions) (toolscache.ResourceEventHandlerRegistration, error) {
+func (i informer) AddEventHandlerWithOptions(
+	handler toolscache.ResourceEventHandler, _ toolscache.HandlerOptions,
+) (toolscache.ResourceEventHandlerRegistration, error) {
 	i.cache.mutex.Lock()
 	defer i.cache.mutex.Unlock()
 	i.cache.handlers[i.kind] = append(i.cache.handlers[i.kind], handler)
 	for _, object := range i.cache.objects.ofKind(i.kind) {
 		handler.OnAdd(object, true)
 	}
-	return registration{}, nil
+	return syncedRegistration{}, nil
 }
 
-type registration struct {
+type syncedRegistration struct {
 	toolscache.ResourceEventHandlerRegistration
 }
 
-func (registration) HasSynced() bool { return true }
+func (syncedRegistration) HasSynced() bool { return true }

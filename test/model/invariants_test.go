@@ -15,123 +15,151 @@ import (
 	"windlass.dev/windlass/internal/engine/semaphore"
 )
 
-// checkLimits counts all that is up against each limit around it. A lock counts for the outermost
-// work that takes it, since the work within that only borrows.
-func (w *world) checkLimits() {
-	users := map[string]sets.Set[string]{}
-	use := func(what string, limit int, user string) {
-		if users[what] == nil {
-			users[what] = sets.New[string]()
+// checkLimits checks that the active launches exceed no lock's limit and no `parallelism`. A lock is counted for the
+// outermost work that takes it, because the work inside only borrows that permit.
+func (s *simulation) checkLimits() {
+	holders := map[string]sets.Set[string]{}
+	addHolder := func(limitName string, limit int, holder string) {
+		if holders[limitName] == nil {
+			holders[limitName] = sets.New[string]()
 		}
-		if users[what].Insert(user); limit > 0 && users[what].Len() > limit {
-			w.failf("%s is limited to %d, but has %v", what, limit, sets.List(users[what]))
+		holders[limitName].Insert(holder)
+		if limit > 0 && holders[limitName].Len() > limit {
+			s.failf("%s is limited to %d, but has %v", limitName, limit, sets.List(holders[limitName]))
 		}
 	}
-	for _, l := range w.up {
-		held := sets.New[string]()
-		take := func(locks []string, holder string) {
+	for _, launch := range s.activeLaunches {
+		heldLocks := sets.New[string]()
+		takeLocks := func(locks []string, holder string) {
 			for _, lock := range locks {
-				if !held.Has(lock) {
-					held.Insert(lock)
-					use("lock "+lock, lockLimits[lock], holder)
+				if !heldLocks.Has(lock) {
+					heldLocks.Insert(lock)
+					addHolder("lock "+lock, lockLimits[lock], holder)
 				}
 			}
 		}
-		take(l.round.plan.locks, l.round.plan.name)
-		for _, f := range l.frames {
-			take(f.locks, attemptPath(f.at, f.node, f.index, f.attempt))
-			if l.last().graph == nil {
-				use("graph "+f.at, f.within.parallelism, l.path)
+		takeLocks(launch.round.plan.locks, launch.round.plan.name)
+		for _, segment := range launch.segments {
+			stage, runPath := segment.stage, segment.runPath
+			takeLocks(stage.locks, attemptPath(runPath, stage, segment.index, segment.attempt))
+			if launch.isPod() {
+				addHolder("graph "+runPath, segment.graph.parallelism, launch.path)
 			}
-			if f.loop != nil {
-				use("loop "+f.at+"/"+f.name, f.loop.parallelism, itemPath(f.at, f.node, f.index))
+			if stage.loop != nil {
+				item := itemPath(runPath, stage, segment.index)
+				addHolder("loop "+runPath+"/"+stage.name, stage.loop.parallelism, item)
 			}
 		}
 	}
 }
 
+// The reasons in roundRecord.blockedPaths that the checks treat specially.
 const (
-	barSuspended  = "the run is suspended"
-	barTerminated = "the run is terminated"
+	blockedBySuspend   = "the run is suspended"
+	blockedByTerminate = "the run is terminated"
 )
 
-// bar says why a pod may not start, if it may not. Only Terminate reaches into `finally`: a run that
-// is being ended goes through with that though it is suspended.
-func (l *launch) bar() (why string) {
-	for _, prefix := range slices.Sorted(maps.Keys(l.round.barred)) {
-		rest, within := strings.CutPrefix(l.path, prefix)
-		if cause := l.round.barred[prefix]; within && (cause == barTerminated || !strings.Contains("/"+rest, "/f")) {
-			why = cause
+// blockReason returns the reason why a pod may not start at the launch's path, or "" if it may. Only Terminate blocks
+// the stages in `finally`: a run that is being ended goes through with them even if it is suspended.
+func (l *launch) blockReason() (reason string) {
+	for _, prefix := range slices.Sorted(maps.Keys(l.round.blockedPaths)) {
+		rest, hasPrefix := strings.CutPrefix(l.path, prefix)
+		inFinally := strings.Contains("/"+rest, "/f") // only the stages in `finally` have names that start with f
+		candidate := l.round.blockedPaths[prefix]
+		if hasPrefix && (candidate == blockedByTerminate || !inFinally) {
+			reason = candidate
 		}
 	}
-	return why
+	return reason
 }
 
-// checkAtEase runs when the manager has nothing left to do. Whatever should end work must have
-// reached each pod by then, and from then on nothing more may start there.
-func (w *world) checkAtEase() {
-	for _, plan := range w.runs {
-		r, run := w.rounds[plan.name], w.run(plan.name)
+// checkWhileIdle runs when the manager has nothing left to do, and so must have acted on every cancellation, timeout
+// and failFast. It checks that the affected pods have been told to stop. It also blocks their paths, so that
+// recordLaunch reports any pod that starts there later.
+func (s *simulation) checkWhileIdle() {
+	for _, plan := range s.runs {
+		round, run := s.rounds[plan.name], s.getRun(plan.name)
 		if run.Spec.Suspend {
-			r.barred[plan.name] = barSuspended
+			// This key has no slash, so that resuming can remove it and leave the run's other reasons in place.
+			round.blockedPaths[plan.name] = blockedBySuspend
 		}
-		r.barGraph(plan.graph, run)
-		if r.cancel != uncut {
-			r.barred[plan.name+"/"] = map[cut]string{stopped: "the run is cancelled", terminated: barTerminated}[r.cancel]
+		round.blockIfGraphMustStop(plan.graph, run)
+		switch round.cancelLevel {
+		case stopped:
+			round.blockedPaths[plan.name+"/"] = "the run is cancelled"
+		case terminated:
+			round.blockedPaths[plan.name+"/"] = blockedByTerminate
+		case uninterrupted:
 		}
 	}
-	for _, l := range w.up {
-		for _, f := range l.frames {
-			if f.loop != nil && f.loop.failFast && l.round.failedItems(f.at, f.node) > f.loop.maxFailures {
-				l.round.barred[f.at+"/"+f.name+"."] = "its loop is bound to fail"
+	for _, launch := range s.activeLaunches {
+		launch.blockIfWorkMustStop()
+	}
+	for _, launch := range s.activeLaunches {
+		reason := launch.blockReason()
+		mustStop := reason != "" && reason != blockedBySuspend // suspending lets running pods finish
+		if mustStop && launch.nestedRun == nil && !isToldToStop(s.getPod(launch)) {
+			s.failf("%s keeps running though %s", launch.path, reason)
+		}
+	}
+}
+
+// timeoutSlack allows for timestamps that are stored in whole seconds, and for the pauses between events.
+const timeoutSlack = 2 * time.Second
+
+// blockIfWorkMustStop blocks the loops around a launch that must fail fast, its nested run if that must stop, and the
+// launch itself if it has timed out.
+func (l *launch) blockIfWorkMustStop() {
+	for _, segment := range l.segments {
+		loop := segment.stage.loop
+		if loop != nil && loop.failFast && l.round.countFailedItems(segment.runPath, segment.stage) > loop.maxFailures {
+			l.round.blockedPaths[segment.runPath+"/"+segment.stage.name+"."] = "its loop is bound to fail"
+		}
+	}
+	stage := l.lastSegment().stage
+	if l.nestedRun != nil {
+		l.round.blockIfGraphMustStop(stage.graph, l.nestedRun)
+	}
+	if stage.timeout > 0 && time.Since(l.startedAt) > stage.timeout+timeoutSlack {
+		l.round.blockedPaths[l.path] = "it has timed out"
+	}
+}
+
+// blockIfGraphMustStop blocks a run's stages if the run has timed out, or has failFast and a failed stage.
+func (r *roundRecord) blockIfGraphMustStop(graph *graphPlan, run *v1alpha1.WorkflowRun) {
+	prefix := stringParam(run, "path") + "/"
+	startedAt := run.Status.StartedAt
+	if startedAt != nil && graph.timeout > 0 && time.Since(startedAt.Time) > graph.timeout+timeoutSlack {
+		r.blockedPaths[prefix] = "the run has timed out"
+	}
+	if graph.failFast && worstPhase(graph.stages, reportedPhases(run)) != succeeded {
+		r.blockedPaths[prefix] = "a stage has failed, with failFast"
+	}
+}
+
+// checkCleanedUp checks that the finished runs have left no finalizer, no unfinished Stage and no permit behind.
+func (s *simulation) checkCleanedUp() {
+	var permits []v1alpha1.Permit
+	for _, name := range lockNames {
+		permits = append(permits, v1alpha1.Permit{Name: name, Limit: 1})
+	}
+	for _, kind := range []string{v1alpha1.KindWorkflowRun, v1alpha1.KindStage, kindPod} {
+		for _, object := range s.server.objects.ofKind(kind) {
+			// A `parallelism` limit is named after the UID of the run or the loop that has it.
+			permits = append(permits, v1alpha1.Permit{Name: string(object.GetUID()), Slot: true, Limit: 1})
+			if len(object.GetFinalizers()) > 0 {
+				s.failf("%v keeps its finalizer", keyOf(object))
+			}
+			if stage, ok := object.(*v1alpha1.Stage); ok && !stage.Status.Phase.Ended() {
+				s.failf("Stage %s is still %q", stage.Name, stage.Status.Phase)
 			}
 		}
-		if l.run != nil {
-			l.round.barGraph(l.last().graph, l.run)
-		}
-		if timeout := l.last().timeout; timeout > 0 && time.Since(l.beganAt) > timeout+slack {
-			l.round.barred[l.path] = "it has timed out"
-		}
 	}
-	for _, l := range w.up {
-		if why := l.bar(); why != "" && why != barSuspended && l.run == nil && !halted(w.pod(l)) {
-			w.failf("%s goes on though %s", l.path, why)
-		}
-	}
-}
-
-// slack is for the times that are stored in whole seconds, and for the pauses between events.
-const slack = 2 * time.Second
-
-func (r *round) barGraph(g *graph, run *v1alpha1.WorkflowRun) {
-	at := param(run, "path") + "/"
-	if began := run.Status.StartedAt; began != nil && g.timeout > 0 && time.Since(began.Time) > g.timeout+slack {
-		r.barred[at] = "the run has timed out"
-	}
-	if g.failFast && worst(g.stages, reported(run)) != succeeded {
-		r.barred[at] = "a stage has failed, with failFast"
-	}
-}
-
-// checkNothingLeft looks for what a finished run must not leave behind.
-func (w *world) checkNothingLeft() {
-	var places []v1alpha1.Permit
-	for _, name := range lockNames {
-		places = append(places, v1alpha1.Permit{Name: name, Limit: 1})
-	}
-	for _, object := range slices.Concat(w.server.ofKind(v1alpha1.KindWorkflowRun), w.server.ofKind(v1alpha1.KindStage), w.server.ofKind(kindPod)) {
-		places = append(places, v1alpha1.Permit{Name: string(object.GetUID()), Slot: true, Limit: 1})
-		if len(object.GetFinalizers()) > 0 {
-			w.failf("%v keeps its finalizer", keyOf(object))
-		}
-		if stage, ok := object.(*v1alpha1.Stage); ok && !stage.Status.Phase.Ended() {
-			w.failf("Stage %s is still %q", stage.Name, stage.Status.Phase)
-		}
-	}
-	// The only place in every semaphore can be had only if nobody holds or awaits any.
-	claim := semaphore.Request{HeldPermits: v1alpha1.HeldPermits{Holder: "probe", Holds: places}}
-	answers, err := w.process.desk.Sync(context.Background(), "Probe", client.ObjectKey{Namespace: namespace}, nil, []semaphore.Request{claim})
-	if answer := answers[claim.Holder]; !answer.Granted {
-		w.failf("the ledger is not empty: %s", fmt.Sprint(answer.BlockedBy, err))
+	// Request a permit of every semaphore, with a limit of 1. That is granted only if nobody holds or waits for any.
+	probe := semaphore.Request{HeldPermits: v1alpha1.HeldPermits{Holder: "probe", Holds: permits}}
+	owner := client.ObjectKey{Namespace: namespace}
+	answers, err := s.manager.locks.Sync(context.Background(), "Probe", owner, nil, []semaphore.Request{probe})
+	if answer := answers[probe.Holder]; !answer.Granted {
+		s.failf("a permit is still held or awaited: %s", fmt.Sprint(answer.BlockedBy, err))
 	}
 }

@@ -3,7 +3,6 @@ package model
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,96 +14,146 @@ import (
 
 const namespace = "model"
 
-// Each pod and nested run is told its path, such as run0/s1.0.2/f0.3.1: for each stage around it,
-// the name, the item and the attempt. It is also told the phases that it reads.
-var params = []v1alpha1.Param{{Name: "path", Type: v1alpha1.TypeString}, {Name: "read", Type: v1alpha1.TypeString}}
+// graphParams are the params of every graph. They tell a nested run its path, and the phases of the stages that its
+// caller reads. A pod gets the same two values as environment variables. The test reads them back from each new object.
+var graphParams = []v1alpha1.Param{
+	{Name: "path", Type: v1alpha1.TypeString},
+	{Name: "read", Type: v1alpha1.TypeString},
+}
 
-func text(value string) v1alpha1.Value { return v1alpha1.Value{Raw: fmt.Appendf(nil, "%q", value)} }
+func stringValue(value string) v1alpha1.Value {
+	return v1alpha1.Value{Raw: fmt.Appendf(nil, "%q", value)}
+}
 
-func count(value int) *intstr.IntOrString {
+// optionalCount converts a number to an API field, which is left unset for 0.
+func optionalCount(value int) *intstr.IntOrString {
 	if value == 0 {
 		return nil
 	}
 	return new(intstr.FromInt(value))
 }
 
-func duration(value time.Duration) v1alpha1.Duration {
+// optionalDuration converts a duration to an API field, which is left unset for 0.
+func optionalDuration(value time.Duration) v1alpha1.Duration {
 	if value == 0 {
 		return ""
 	}
 	return v1alpha1.Duration(value.String())
 }
 
-func lockList(names []string) (locks []v1alpha1.Lock) {
+func buildLocks(names []string) (locks []v1alpha1.Lock) {
 	for _, name := range names {
-		locks = append(locks, v1alpha1.Lock{Name: name, Limit: count(lockLimits[name])})
+		locks = append(locks, v1alpha1.Lock{Name: name, Limit: optionalCount(lockLimits[name])})
 	}
 	return locks
 }
 
+// manifest returns the WorkflowRun for the plan, with its workflow inline.
 func (r *runPlan) manifest() *v1alpha1.WorkflowRun {
-	spec := &v1alpha1.WorkflowSpec{
-		Params: params, Parallelism: count(r.graph.parallelism), FailFast: r.graph.failFast, Timeout: duration(r.graph.timeout), Locks: lockList(r.locks),
+	workflow := &v1alpha1.WorkflowSpec{
+		Params:      graphParams,
+		Parallelism: optionalCount(r.graph.parallelism),
+		FailFast:    r.graph.failFast,
+		Timeout:     optionalDuration(r.graph.timeout),
+		Locks:       buildLocks(r.locks),
 	}
-	spec.Stages, spec.Finally = definitions(r.graph.stages, spec), definitions(r.graph.finally, spec)
+	workflow.Stages = buildStages(r.graph.stages, workflow)
+	workflow.Finally = buildStages(r.graph.finally, workflow)
 	return &v1alpha1.WorkflowRun{
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: r.name},
-		Spec:       v1alpha1.WorkflowRunSpec{Workflow: spec, Targets: r.targets, Params: v1alpha1.Values{"path": text(r.name), "read": text("")}},
+		Spec: v1alpha1.WorkflowRunSpec{
+			Workflow: workflow,
+			Targets:  r.targets,
+			Params:   v1alpha1.Values{"path": stringValue(r.name), "read": stringValue("")},
+		},
 	}
 }
 
-// definitions lists the stages backwards, so that the order declared is no help.
-func definitions(nodes []*node, workflow *v1alpha1.WorkflowSpec) (stages []v1alpha1.StageDefinition) {
-	for _, n := range slices.Backward(nodes) {
-		stage := v1alpha1.StageDefinition{Name: n.name, Always: n.always, AllowFailure: n.allowFailure, Work: n.policy()}
-		for _, need := range n.needs {
-			stage.Needs = append(stage.Needs, need.name)
+// buildStages returns the stages' definitions, and adds a template to the workflow for each nested graph. It lists the
+// stages backwards, so that a controller cannot pass by running them in the order in which they are declared.
+func buildStages(stages []*stagePlan, workflow *v1alpha1.WorkflowSpec) (definitions []v1alpha1.StageDefinition) {
+	for _, stage := range slices.Backward(stages) {
+		definition := v1alpha1.StageDefinition{
+			Name:         stage.name,
+			Always:       stage.always,
+			AllowFailure: stage.allowFailure,
+			Work:         stage.buildPolicies(),
 		}
-		index, read := "0", ""
-		if n.loop != nil {
+		for _, need := range stage.needs {
+			definition.Needs = append(definition.Needs, need.name)
+		}
+		index := "0"
+		if stage.loop != nil {
 			index = "${{ index }}"
 		}
-		for _, other := range n.reads {
-			read += "${{ stages." + other.name + ".phase }} "
+		path := "${{ params.path }}/" + stage.name + "." + index + ".${{ attempt }}"
+		phasesRead := ""
+		for _, other := range stage.reads {
+			phasesRead += "${{ stages." + other.name + ".phase }} "
 		}
-		path := "${{ params.path }}/" + n.name + "." + index + ".${{ attempt }}"
-		if n.graph == nil {
-			stage.Container = &v1alpha1.Container{Image: "step", Env: []corev1.EnvVar{{Name: "AT", Value: path}, {Name: "READ", Value: read}}}
+		if stage.graph == nil {
+			env := []corev1.EnvVar{{Name: "AT", Value: path}, {Name: "READ", Value: phasesRead}}
+			definition.Container = &v1alpha1.Container{Image: "step", Env: env}
 		} else {
-			stage.Uses, stage.With = template(n.graph, workflow), v1alpha1.Values{"path": text(path), "read": text(read)}
+			definition.Uses = addTemplate(stage.graph, workflow)
+			definition.With = v1alpha1.Values{"path": stringValue(path), "read": stringValue(phasesRead)}
 		}
-		stages = append(stages, stage)
+		definitions = append(definitions, definition)
 	}
-	return stages
+	return definitions
 }
 
-func template(g *graph, workflow *v1alpha1.WorkflowSpec) *v1alpha1.TemplateRef {
-	added := v1alpha1.Template{Params: params, Stages: definitions(g.stages, workflow), Finally: definitions(g.finally, workflow)}
-	added.Name, added.Parallelism, added.FailFast = fmt.Sprint("t", len(workflow.Templates)), count(g.parallelism), &g.failFast
-	workflow.Templates = append(workflow.Templates, added)
-	return &v1alpha1.TemplateRef{Template: added.Name}
+// addTemplate adds a graph to the workflow's templates, and returns a reference to it.
+func addTemplate(graph *graphPlan, workflow *v1alpha1.WorkflowSpec) *v1alpha1.TemplateRef {
+	template := v1alpha1.Template{
+		Params:  graphParams,
+		Stages:  buildStages(graph.stages, workflow),
+		Finally: buildStages(graph.finally, workflow),
+	}
+	// The name is chosen after buildStages, which may add templates of its own.
+	template.Name = fmt.Sprint("t", len(workflow.Templates))
+	template.Parallelism = optionalCount(graph.parallelism)
+	template.FailFast = &graph.failFast
+	workflow.Templates = append(workflow.Templates, template)
+	return &v1alpha1.TemplateRef{Template: template.Name}
 }
 
-func (n *node) policy() v1alpha1.Work {
-	work := v1alpha1.Work{Timeout: duration(n.timeout), Locks: lockList(n.locks)}
-	if n.retries > 0 {
-		work.Retry = &v1alpha1.RetryPolicy{Limit: count(n.retries)}
+// buildPolicies returns the stage's timeout, locks, retry policy, loop and condition, without a workload.
+func (s *stagePlan) buildPolicies() v1alpha1.Work {
+	work := v1alpha1.Work{Timeout: optionalDuration(s.timeout), Locks: buildLocks(s.locks)}
+	if s.retries > 0 {
+		work.Retry = &v1alpha1.RetryPolicy{Limit: optionalCount(s.retries)}
 	}
-	when := map[conditionKind]string{
-		never: "params.path == ''", ifSucceeded: "stages.X.phase == 'Succeeded'", unlessSucceeded: "stages.X.phase != 'Succeeded'",
-		ifRunFailed: "run.phase != 'Succeeded'", unevaluable: "int(params.path) > 0",
-	}[n.when.kind]
-	if n.when.on != nil {
-		when = strings.Replace(when, "X", n.when.on.name, 1)
-	}
-	if l := n.loop; l != nil {
-		work.ForEach, work.Parallelism, work.MaxFailures, work.FailFast = new(text(fmt.Sprintf("range(%d)", l.items))), count(l.parallelism), count(l.maxFailures), &l.failFast
-		if l.every > 1 {
-			when = fmt.Sprintf("index %% %d == 0", l.every)
+	when := s.when.expression()
+	if loop := s.loop; loop != nil {
+		work.ForEach = new(stringValue(fmt.Sprintf("range(%d)", loop.items)))
+		work.Parallelism = optionalCount(loop.parallelism)
+		work.MaxFailures = optionalCount(loop.maxFailures)
+		work.FailFast = &loop.failFast
+		if loop.stride > 1 {
+			when = fmt.Sprintf("index %% %d == 0", loop.stride)
 		}
 	}
 	if when != "" {
 		work.When = new(v1alpha1.Condition(when))
 	}
 	return work
+}
+
+// expression returns the condition in CEL, or "" if the stage is unconditional.
+func (c condition) expression() string {
+	switch c.kind {
+	case never:
+		return "params.path == ''"
+	case ifSucceeded:
+		return "stages." + c.stage.name + ".phase == 'Succeeded'"
+	case unlessSucceeded:
+		return "stages." + c.stage.name + ".phase != 'Succeeded'"
+	case ifRunFailed:
+		return "run.phase != 'Succeeded'"
+	case unevaluable:
+		return "int(params.path) > 0"
+	default:
+		return ""
+	}
 }

@@ -1,7 +1,3 @@
-// Package model checks the run and Stage controllers against a sequential model of a workflow. It
-// plays the API server, the cache, the node, the clock and the user around them.
-//
-// To search further: go test ./test/model -rapid.checks=5000 -rapid.seed=0
 package model
 
 import (
@@ -18,28 +14,30 @@ import (
 )
 
 func init() {
+	// The seed is fixed, so that CI is repeatable. The command line can override it.
 	_ = flag.Set("rapid.seed", "1")
-	debug.SetGCPercent(800) // the heap is small, and nearly all of it is garbage
+	// The heap is small and nearly all of it is garbage, so collecting less often saves time.
+	debug.SetGCPercent(800)
 	log.SetLogger(logr.Discard())
 }
 
 func TestRunsFollowTheModel(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		s := scenarios.Draw(t, "scenario")
-		var w *world
-		rapid.SyncTest(t, func(*rapid.T) { w = play(s) })
-		if w.problem != "" {
-			t.Log(strings.Join(w.log, "\n"))
-			t.Fatal(w.problem)
+		drawn := scenarios.Draw(t, "scenario")
+		var sim *simulation
+		rapid.SyncTest(t, func(*rapid.T) { sim = simulate(drawn) })
+		if sim.failure != "" {
+			t.Log(strings.Join(sim.log, "\n"))
+			t.Fatal(sim.failure)
 		}
 	})
 }
 
-// GoString is how rapid shows the scenario that failed.
+// GoString prints each run's plan and manifest. rapid calls it to show the scenario that failed.
 func (s scenario) GoString() string {
 	var text strings.Builder
 	for _, run := range s.runs {
-		spec, _ := yaml.Marshal(run.manifest().Spec) // the server has encoded it
+		spec, _ := yaml.Marshal(run.manifest().Spec) // the simulated API server has encoded the same value
 		fmt.Fprintf(&text, "\n# %s, rounds %+v\n%s", run.name, run.rounds, spec)
 	}
 	return text.String()

@@ -6,54 +6,69 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-func (w *world) newRound(plan *runPlan, number int, remembered sharedMemory) *round {
-	return &round{
-		plan: plan, number: number, orders: plan.rounds[number].orders, lastOrder: w.step, memory: remembered,
-		launches: map[string]*launch{}, items: map[string]v1alpha1.Phase{}, barred: map[string]string{},
+// actAsUser does what a run's user would do at this step. If the round has just ended, it checks the round and reruns
+// at once. Otherwise it performs the next action, if that is due.
+func (s *simulation) actAsUser(round *roundRecord) {
+	if round.ended {
+		return
 	}
-}
-
-// attend plays a run's user, who gives the orders that are due and reruns the moment that it ends.
-func (w *world) attend(r *round) {
-	switch run := w.run(r.plan.name); {
-	case r.over:
-	case run.IsFinished():
-		w.judge(r, run)
-		if r.over = true; r.number+1 < len(r.plan.rounds) && w.problem == "" {
-			next := w.newRound(r.plan, r.number+1, r.memory)
-			w.rounds[run.Name] = next
-			w.logf("user: rerun %s %v", run.Name, r.plan.rounds[next.number].named)
-			w.edit(run, func(spec *v1alpha1.WorkflowRunSpec) { // admission takes the old cancel off
-				spec.Rerun, spec.Cancel = &v1alpha1.Rerun{Count: int32(next.number), Stages: r.plan.rounds[next.number].named}, ""
-			})
+	run := s.getRun(round.plan.name)
+	if run.IsFinished() {
+		s.checkRound(round, run)
+		round.ended = true
+		if round.number+1 < len(round.plan.rounds) && s.failure == "" {
+			s.rerun(round, run)
 		}
-	case len(r.orders) > 0 && w.step >= r.lastOrder+r.orders[0].wait:
-		w.give(r, run, r.orders[0].verb)
-		r.orders, r.lastOrder = r.orders[1:], w.step
+		return
+	}
+	if len(round.pendingActions) > 0 && s.step >= round.lastActionStep+round.pendingActions[0].delaySteps {
+		s.performAction(round, run, round.pendingActions[0].verb)
+		round.pendingActions = round.pendingActions[1:]
+		round.lastActionStep = s.step
 	}
 }
 
-func (w *world) give(r *round, run *v1alpha1.WorkflowRun, verb string) {
-	w.logf("user: %s %s", verb, run.Name)
+func (s *simulation) rerun(previous *roundRecord, run *v1alpha1.WorkflowRun) {
+	next := s.newRound(previous.plan, previous.number+1, previous.results)
+	s.rounds[run.Name] = next
+	stages := next.plan.rounds[next.number].rerunStages
+	s.logf("user: rerun %s %v", run.Name, stages)
+	s.editRun(run, func(spec *v1alpha1.WorkflowRunSpec) {
+		spec.Rerun = &v1alpha1.Rerun{Count: int32(next.number), Stages: stages}
+		spec.Cancel = "" // in a cluster, the admission webhook clears this
+	})
+}
+
+func (s *simulation) performAction(round *roundRecord, run *v1alpha1.WorkflowRun, verb string) {
+	s.logf("user: %s %s", verb, run.Name)
 	switch verb {
-	case restart:
-		w.process.stop()
+	case verbRestartManager:
+		s.manager.stop()
 		synctest.Wait()
-		w.boot()
-	case suspend:
-		w.edit(run, func(spec *v1alpha1.WorkflowRunSpec) { spec.Suspend = true })
-	case resume:
-		delete(r.barred, run.Name)
-		w.edit(run, func(spec *v1alpha1.WorkflowRunSpec) { spec.Suspend = false })
-	default:
-		r.cancel = max(r.cancel, map[string]cut{stop: stopped, terminate: terminated}[verb])
-		w.edit(run, func(spec *v1alpha1.WorkflowRunSpec) { spec.Cancel = max(spec.Cancel, v1alpha1.CancelMode(verb)) })
+		s.startManager()
+	case verbSuspend:
+		s.editRun(run, func(spec *v1alpha1.WorkflowRunSpec) { spec.Suspend = true })
+	case verbResume:
+		delete(round.blockedPaths, run.Name)
+		s.editRun(run, func(spec *v1alpha1.WorkflowRunSpec) { spec.Suspend = false })
+	case verbStop:
+		s.cancelRun(round, run, stopped, verb)
+	case verbTerminate:
+		s.cancelRun(round, run, terminated, verb)
 	}
 }
 
-func (w *world) edit(run *v1alpha1.WorkflowRun, change func(*v1alpha1.WorkflowRunSpec)) {
+// cancelRun sets spec.cancel. A Stop never replaces a Terminate, which sorts after it.
+func (s *simulation) cancelRun(round *roundRecord, run *v1alpha1.WorkflowRun, level interruption, mode string) {
+	round.cancelLevel = max(round.cancelLevel, level)
+	s.editRun(run, func(spec *v1alpha1.WorkflowRunSpec) {
+		spec.Cancel = max(spec.Cancel, v1alpha1.CancelMode(mode))
+	})
+}
+
+func (s *simulation) editRun(run *v1alpha1.WorkflowRun, edit func(*v1alpha1.WorkflowRunSpec)) {
 	run = run.DeepCopy()
 	run.Generation++
-	change(&run.Spec)
-	w.must(w.server.update(run))
+	edit(&run.Spec)
+	s.failOnError(s.server.update(run))
 }
