@@ -1,19 +1,15 @@
 //go:build chaos
 
-// Package chaos runs mixed workflows against a real API server while all that can fail does, and holds
-// a record of their side effects against what Windlass promises.
 package chaos
 
 import (
 	"flag"
-	"maps"
 	"os"
 	"slices"
 	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"windlass.dev/windlass/api/v1alpha1"
@@ -21,9 +17,9 @@ import (
 )
 
 var (
-	seed  = flag.Uint64("seed", 1, "decides the workflows, and the order of the faults")
-	count = flag.Int("faults", 1000, "the number of faults to inject")
-	logs  = flag.Bool("logs", false, "print the logs of the managers and the gateway")
+	seed       = flag.Uint64("seed", 1, "decides the workflows, and the order of the faults")
+	faultCount = flag.Int("faults", 1000, "the number of faults to inject")
+	printLogs  = flag.Bool("logs", false, "print the logs of the managers and the gateway")
 )
 
 func TestMain(m *testing.M) {
@@ -32,86 +28,104 @@ func TestMain(m *testing.M) {
 }
 
 func TestThePromisesHold(t *testing.T) {
-	w := newWorld(t, *seed, false)
-	injected := w.storm(t.Context(), faults, *count)
-	for _, violation := range w.verdict(t.Context()) {
+	h := newHarness(t, harnessOptions{seed: *seed})
+	injected := h.injectFaults(t.Context(), allFaults, *faultCount)
+	for _, violation := range h.finishAndCheck(t.Context()) {
 		t.Error(violation)
 	}
-	for _, f := range faults {
+	for _, f := range allFaults {
 		t.Logf("%4d  %s", injected[f.name], f.name)
 	}
-	whole, starts := 0, 0
-	for r := range maps.Values(w.runs) {
-		if !r.cut {
-			whole++
+	mustSucceed, starts := 0, 0
+	for _, run := range h.runs {
+		if !run.mayFail {
+			mustSucceed++
 		}
 	}
-	for _, e := range w.witness.entries(NewWithT(t)) {
-		if e.event == "in" {
+	for _, e := range h.effectLog.read(NewWithT(t)) {
+		if e.event == eventStart {
 			starts++
 		}
 	}
-	t.Logf("seed %d: %d faults and %d runs, of which %d had to succeed; %d processes and calls", *seed, *count, len(w.runs), whole, starts)
+	t.Logf("seed %d: %d faults and %d runs, of which %d had to succeed; %d processes and calls",
+		*seed, *faultCount, len(h.runs), mustSucceed, starts)
 }
 
-func TestTheJudgeObjectsIfPodsHaveNoFinalizer(t *testing.T) {
-	w := newWorld(t, *seed, true)
-	// It is likely but not certain that a pod succeeds between two leaders, so the faults go on until one has.
+// This test breaks Windlass on purpose, to prove that the harness can detect a real bug.
+func TestTheCheckerFindsViolationsIfPodsHaveNoFinalizer(t *testing.T) {
+	h := newHarness(t, harnessOptions{seed: *seed, stripPodFinalizers: true})
+	faults := []fault{{"pods end and go between leaders", 1, (*harness).deletePodsBetweenLeaders}}
+	// It is likely but not certain that a pod succeeds while there is no leader, so repeat the fault until one has.
 	for range 20 {
-		w.storm(t.Context(), []fault{{"pods end and go between leaders", 1, (*world).deletePodsBetweenLeaders}}, 1)
-		soFar := &judge{runs: w.runs, record: w.witness.entries(NewWithT(t))}
-		if soFar.checkAttempts(); soFar.violations != nil {
+		h.injectFaults(t.Context(), faults, 1)
+		soFar := &checker{runs: h.runs, effects: h.effectLog.read(NewWithT(t))}
+		soFar.checkAttempts()
+		if soFar.violations != nil {
 			break
 		}
 	}
-	NewWithT(t).Expect(w.verdict(t.Context())).To(ContainElement(Or(ContainSubstring("a success was lost"), ContainSubstring("started twice"))))
+	NewWithT(t).Expect(h.finishAndCheck(t.Context())).To(
+		ContainElement(Or(ContainSubstring("a success was lost"), ContainSubstring("started twice"))))
 }
 
-func TestTheJudgeObjectsToEachKindOfRecord(t *testing.T) {
-	for record, want := range map[string]string{
+func TestTheCheckerFindsViolationsInTheEffectLog(t *testing.T) {
+	// Each key is a log whose lines are EVENT STAGE ATTEMPT. Each value is the violation to expect, if any.
+	for lines, want := range map[string]string{
 		"in a 1, out a 1, in b 1, out b 1":         "",
 		"in a 1, in a 1":                           "started twice",
 		"in a 1, out a 1, in a 2":                  "a success was lost",
 		"in a 1, in a 2, out a 1":                  "had been given up on",
 		"in a 1, in b 1, out a 1, out b 1":         "the limit of 1 on db was passed",
-		"in a 1, in b 1, out b 1, in a 2, out a 2": "", // the first was killed
+		"in a 1, in b 1, out b 1, in a 2, out a 2": "", // the first attempt of a was killed
 	} {
-		j := &judge{runs: map[string]*run{"r": {plan: &plan{limits: map[string][]limit{"r/": {{"db", 1}}}}}}}
-		for line := range strings.SplitSeq(record, ", ") {
+		run := &trackedRun{runPlan: &runPlan{limits: map[string][]limit{"r/": {{"db", 1}}}}}
+		c := &checker{runs: map[string]*trackedRun{"r": run}}
+		for line := range strings.SplitSeq(lines, ", ") {
 			words := strings.Fields(line)
-			j.record = append(j.record, entry{event: words[0], key: "r/" + words[1], attempt: int(words[2][0] - '0'), result: "token"})
+			e := effect{event: words[0], key: "r/" + words[1], attempt: int(words[2][0] - '0'), result: "token"}
+			c.effects = append(c.effects, e)
 		}
-		j.checkAttempts()
-		j.checkLimits()
-		if found := slices.ContainsFunc(j.violations, func(got string) bool { return strings.Contains(got, want) }); found != (want != "") {
-			t.Errorf("%s: got %q, want %q", record, j.violations, want)
+		c.checkAttempts()
+		c.checkLimits()
+		found := slices.ContainsFunc(c.violations, func(got string) bool { return strings.Contains(got, want) })
+		if found != (want != "") {
+			t.Errorf("%s: got %q, want %q", lines, c.violations, want)
 		}
 	}
 }
 
-func TestTheJudgeObjectsToWhatHistoryLacksOrLeaks(t *testing.T) {
+func TestTheCheckerFindsMissingAndLeakedHistory(t *testing.T) {
 	succeeded := v1alpha1.WorkflowRunStatus{State: v1alpha1.State{Phase: v1alpha1.PhaseSucceeded}}
 	failed := v1alpha1.WorkflowRunStatus{State: v1alpha1.State{Phase: v1alpha1.PhaseFailed}}
-	whole := map[types.UID]recorded{"uid": {status: succeeded, lines: sets.New("attempt 1 of r/a")}}
+	complete := historyRecords{"uid": {status: succeeded, logLines: sets.New("attempt 1 of r/a")}}
 	for _, test := range []struct {
-		found         map[types.UID]recorded
-		lostNamespace bool
-		want          string
+		records          historyRecords
+		namespaceDeleted bool
+		want             string
 	}{
-		{found: whole},
-		{lostNamespace: true},
+		{records: complete},
+		{namespaceDeleted: true},
 		{want: "has no record"},
-		{found: map[types.UID]recorded{"uid": {status: failed}}, want: "but it ended as"},
-		{found: map[types.UID]recorded{"uid": {status: succeeded}}, want: "the log of attempt 1 of r/a was lost"},
-		{found: whole, lostNamespace: true, want: "can be read in the next namespace"},
+		{records: historyRecords{"uid": {status: failed}}, want: "but it ended as"},
+		{records: historyRecords{"uid": {status: succeeded}}, want: "the log of attempt 1 of r/a was lost"},
+		{records: complete, namespaceDeleted: true, want: "can be read in the next namespace"},
 	} {
-		r := &run{plan: &plan{name: "r"}, uid: "uid", started: true, status: succeeded, lostNamespace: test.lostNamespace}
-		j := &judge{runs: map[string]*run{"r": r}, record: []entry{{event: "out", key: "r/a", attempt: 1, result: "token"}}}
-		j.checkHistory(test.found)
+		run := &trackedRun{
+			runPlan:          &runPlan{name: "r"},
+			uid:              "uid",
+			started:          true,
+			status:           succeeded,
+			namespaceDeleted: test.namespaceDeleted,
+		}
+		c := &checker{
+			runs:    map[string]*trackedRun{"r": run},
+			effects: []effect{{event: eventEnd, key: "r/a", attempt: 1, result: "token"}},
+		}
+		c.checkHistory(test.records)
 		if test.want == "" {
-			NewWithT(t).Expect(j.violations).To(BeEmpty())
+			NewWithT(t).Expect(c.violations).To(BeEmpty())
 		} else {
-			NewWithT(t).Expect(j.violations).To(ContainElement(ContainSubstring(test.want)))
+			NewWithT(t).Expect(c.violations).To(ContainElement(ContainSubstring(test.want)))
 		}
 	}
 }

@@ -11,7 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
@@ -19,57 +18,66 @@ import (
 	"windlass.dev/windlass/internal/workload/pod"
 )
 
-// fault is something that goes wrong.
+// fault is one kind of failure that the test can inject.
 type fault struct {
-	name   string
+	name string
+	// weight is how often the fault is drawn, relative to the others.
 	weight int
-	// inject reports whether it found something to hit. If not, it does not count.
-	inject func(*world, context.Context, *rand.Rand) bool
+	inject injector
 }
 
-var faults = []fault{
-	{"a write fails", 28, misdirect(writeFails)},
-	{"a write conflicts", 20, misdirect(writeConflicts)},
-	{"a reply is lost", 40, misdirect(replyLost)},
-	{"a watch lags", 24, (*world).lag},
-	{"the leader is killed", 4, changeLeader((*life).kill)},
-	{"the leader steps down", 5, changeLeader(func(l *life) { l.terminate() })},
-	{"an agent is killed", 6, (*world).killAgent},
-	{"the gateway is killed", 4, (*world).killGateway},
-	{"the API server is killed", 1, (*world).killAPIServer},
-	{"finished pods are deleted", 24, (*world).deleteFinishedPods},
-	{"pods end and go unseen", 3, (*world).deletePodsUnseen},
-	{"a running pod is deleted", 12, stopRunningPod((*world).deletePod)},
-	{"a running pod is evicted", 16, stopRunningPod((*world).evictPod)},
-	{"a Stage is deleted", 6, deletePart(v1alpha1.KindStage)},
-	{"a TaskSet is deleted", 8, deletePart(v1alpha1.KindTaskSet)},
-	{"a nested run is deleted", 6, deletePart(v1alpha1.KindWorkflowRun)},
-	{"a run is deleted", 3, (*world).deleteRun},
-	{"a run is restored", 3, (*world).restoreRun},
-	{"a namespace is deleted", 1, (*world).deleteNamespace},
-	{"a namespace is made again", 1, (*world).remakeNamespace},
-	{"a namespace is restored", 1, (*world).restoreNamespace},
+// injector injects a fault. It returns false if it found nothing to apply the fault to, and the fault is then not
+// counted. It also marks each affected trackedRun with the exceptions that the checker must make.
+type injector func(*harness, context.Context, *rand.Rand) bool
+
+var allFaults = []fault{
+	{"a write fails", 28, disturbNextWrite(writeFails)},
+	{"a write conflicts", 20, disturbNextWrite(writeConflicts)},
+	{"a reply is lost", 40, disturbNextWrite(replyLost)},
+	{"a watch lags", 24, (*harness).delayLeaderWatch},
+	{"the leader is killed", 4, changeLeader((*managerProcess).kill)},
+	{"the leader steps down", 5, changeLeader((*managerProcess).shutDown)},
+	{"an agent is killed", 6, (*harness).killAgent},
+	{"the gateway is killed", 4, (*harness).killGateway},
+	{"the API server is killed", 1, (*harness).killAPIServer},
+	{"finished pods are deleted", 24, (*harness).deleteFinishedPods},
+	{"pods end and go unseen", 3, (*harness).deletePodsWhileWatchLags},
+	{"a running pod is deleted", 12, stopRunningPod((*harness).deletePod)},
+	{"a running pod is evicted", 16, stopRunningPod((*harness).evictPod)},
+	{"a Stage is deleted", 6, deleteChild(v1alpha1.KindStage)},
+	{"a TaskSet is deleted", 8, deleteChild(v1alpha1.KindTaskSet)},
+	{"a nested run is deleted", 6, deleteChild(v1alpha1.KindWorkflowRun)},
+	{"a run is deleted", 3, (*harness).deleteRun},
+	{"a run is restored", 3, (*harness).restoreRun},
+	{"a namespace is deleted", 1, (*harness).replaceNamespace},
+	{"a namespace is made again", 1, (*harness).recreateRandomNamespace},
+	{"a namespace is restored", 1, (*harness).restoreNamespace},
 }
 
-func draw(dice *rand.Rand, among []fault) fault {
+// drawFault picks a fault by weighted reservoir sampling.
+func drawFault(random *rand.Rand, faults []fault) fault {
 	var chosen fault
-	total := 0
-	for _, f := range among {
-		if total += f.weight; dice.IntN(total) < f.weight {
-			chosen = f
+	totalWeight := 0
+	for _, candidate := range faults {
+		totalWeight += candidate.weight
+		if random.IntN(totalWeight) < candidate.weight {
+			chosen = candidate
 		}
 	}
 	return chosen
 }
 
-func upTo(dice *rand.Rand, most time.Duration) time.Duration {
-	return time.Duration(dice.Int64N(int64(most)))
+func pick[T any](random *rand.Rand, values []T) T { return values[random.IntN(len(values))] }
+
+func randomDuration(random *rand.Rand, limit time.Duration) time.Duration {
+	return time.Duration(random.Int64N(int64(limit)))
 }
 
-func misdirect(fate mishap) func(*world, context.Context, *rand.Rand) bool {
-	return func(w *world, _ context.Context, _ *rand.Rand) bool {
+// disturbNextWrite applies a fault to the next write that either manager makes within a second.
+func disturbNextWrite(fault writeFault) injector {
+	return func(h *harness, _ context.Context, _ *rand.Rand) bool {
 		select {
-		case w.mishaps <- fate:
+		case h.writeFaults <- fault:
 			return true
 		case <-time.After(time.Second):
 			return false
@@ -77,192 +85,176 @@ func misdirect(fate mishap) func(*world, context.Context, *rand.Rand) bool {
 	}
 }
 
-var watched = []string{"pods", "stages", "workflowruns", "tasksets"}
-
-func (w *world) lag(_ context.Context, dice *rand.Rand) bool {
-	leader := w.replicas.find(true)
-	if leader != nil {
-		leader.lags.Store(watched[dice.IntN(len(watched))], time.Now().Add(upTo(dice, 2*time.Second)))
+func (h *harness) delayLeaderWatch(_ context.Context, random *rand.Rand) bool {
+	leader := h.replicas.leader()
+	if leader == nil {
+		return false
 	}
-	return leader != nil
+	resource := pick(random, []string{"pods", "stages", "workflowruns", "tasksets"})
+	leader.delayWatch(resource, randomDuration(random, 2*time.Second))
+	return true
 }
 
-// changeLeader has every other successor take over with a cache that is behind.
-func changeLeader(end func(*life)) func(*world, context.Context, *rand.Rand) bool {
-	return func(w *world, _ context.Context, dice *rand.Rand) bool {
-		leader, standby := w.replicas.find(true), w.replicas.find(false)
+// changeLeader stops the leader in the given way. Half of the time, the standby takes over with a stale cache.
+func changeLeader(stop func(*managerProcess)) injector {
+	return func(h *harness, _ context.Context, random *rand.Rand) bool {
+		leader, standby := h.replicas.leader(), h.replicas.standby()
 		if leader == nil || standby == nil {
 			return false
 		}
-		if dice.IntN(2) == 0 {
-			for _, resource := range watched[:2] {
-				standby.lags.Store(resource, time.Now().Add(3*time.Second+upTo(dice, 3*time.Second)))
+		if random.IntN(2) == 0 {
+			for _, resource := range []string{"pods", "stages"} {
+				standby.delayWatch(resource, 3*time.Second+randomDuration(random, 3*time.Second))
 			}
-			time.Sleep(time.Second)
+			time.Sleep(time.Second) // the leader makes changes that the standby does not see
 		}
-		end(leader)
+		stop(leader)
 		return true
 	}
 }
 
-func (w *world) killAgent(ctx context.Context, dice *rand.Rand) bool {
-	namespace := w.namespaces[dice.IntN(len(w.namespaces))]
-	for _, r := range w.live {
-		r.lostAgent = r.lostAgent || r.namespace == namespace
+func (h *harness) killAgent(ctx context.Context, random *rand.Rand) bool {
+	namespace := pick(random, h.namespaces)
+	for _, run := range h.activeRuns {
+		if run.namespace == namespace {
+			run.agentKilled = true
+		}
 	}
-	return w.Delete(ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "windlass-agent"}}, client.GracePeriodSeconds(0)) == nil
+	agent := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "windlass-agent"}}
+	return h.Delete(ctx, agent, client.GracePeriodSeconds(0)) == nil
 }
 
-func (w *world) killGateway(_ context.Context, dice *rand.Rand) bool {
-	w.cluster.StopGateway()
-	time.Sleep(upTo(dice, 2*time.Second))
-	w.must(w.cluster.StartGateway())
+func (h *harness) killGateway(_ context.Context, random *rand.Rand) bool {
+	h.cluster.StopGateway()
+	time.Sleep(randomDuration(random, 2*time.Second))
+	h.must(h.cluster.StartGateway())
 	return true
 }
 
-func (w *world) killAPIServer(context.Context, *rand.Rand) bool {
-	w.must(w.cluster.RestartAPIServer())
+func (h *harness) killAPIServer(context.Context, *rand.Rand) bool {
+	h.must(h.cluster.RestartAPIServer())
 	return true
 }
 
-// pods lists the pods of the runs under way that are in some state, and not being deleted.
-func (w *world) pods(ctx context.Context, in func(*corev1.Pod) bool) (found []corev1.Pod) {
-	for _, r := range w.live {
+// listPods returns the active runs' pods that match a filter and are not being deleted.
+func (h *harness) listPods(ctx context.Context, matches func(*corev1.Pod) bool) (pods []corev1.Pod) {
+	for _, run := range h.activeRuns {
 		var list corev1.PodList
-		_ = w.List(ctx, &list, client.InNamespace(r.namespace), client.MatchingLabels{v1alpha1.LabelRun: r.name}) // then there are none to hit
-		found = append(found, slices.DeleteFunc(list.Items, func(p corev1.Pod) bool { return p.DeletionTimestamp != nil || !in(&p) })...)
+		_ = h.List(ctx, &list, run.selectChildren()...) // after an error, the fault just finds no pods
+		for _, item := range list.Items {
+			if item.DeletionTimestamp == nil && matches(&item) {
+				pods = append(pods, item)
+			}
+		}
 	}
-	return found
+	return pods
 }
 
-// deleteFinishedPods excuses no outcome, though the manager may not have seen their ends.
-func (w *world) deleteFinishedPods(ctx context.Context, _ *rand.Rand) (hit bool) {
-	for _, finished := range w.pods(ctx, pod.IsTerminal) {
-		w.noteDeletion(&finished)
-		hit = w.deletePod(ctx, &finished) == nil || hit
+func isUnfinished(p *corev1.Pod) bool { return !pod.IsTerminal(p) }
+
+func (h *harness) runOfPod(p *corev1.Pod) *trackedRun { return h.runs[p.Labels[v1alpha1.LabelRun]] }
+
+// deleteFinishedPods deletes the pods that have ended. Their runs must still succeed, even if the manager has not yet
+// seen those pods end.
+func (h *harness) deleteFinishedPods(ctx context.Context, _ *rand.Rand) bool {
+	deletedAny := false
+	for _, finished := range h.listPods(ctx, pod.IsTerminal) {
+		h.recordPodDeletion(&finished)
+		if err := h.deletePod(ctx, &finished); err == nil {
+			deletedAny = true
+		}
 	}
-	return hit
+	return deletedAny
 }
 
-// deletePodsUnseen lets pods end and go while the leader's watch on them stands still.
-func (w *world) deletePodsUnseen(ctx context.Context, dice *rand.Rand) bool {
-	leader := w.replicas.find(true)
+// deletePodsWhileWatchLags lets pods end, and deletes them, while the leader's watch on pods is held back.
+func (h *harness) deletePodsWhileWatchLags(ctx context.Context, random *rand.Rand) bool {
+	leader := h.replicas.leader()
 	if leader == nil {
 		return false
 	}
-	leader.lags.Store("pods", time.Now().Add(2*time.Second))
+	leader.delayWatch("pods", 2*time.Second)
 	time.Sleep(time.Second)
-	defer time.Sleep(1500 * time.Millisecond)
-	return w.deleteFinishedPods(ctx, dice)
+	deletedAny := h.deleteFinishedPods(ctx, random)
+	time.Sleep(1500 * time.Millisecond) // the watch catches up
+	return deletedAny
 }
 
-// deletePodsBetweenLeaders lets pods end and go while a dead leader's lease lasts, and gives the next leader time to act.
-func (w *world) deletePodsBetweenLeaders(ctx context.Context, dice *rand.Rand) bool {
-	leader := w.replicas.find(true)
-	if leader == nil || len(w.pods(ctx, unfinished)) == 0 {
+// deletePodsBetweenLeaders kills the leader. Before its lease expires, it lets pods end and deletes them.
+func (h *harness) deletePodsBetweenLeaders(ctx context.Context, random *rand.Rand) bool {
+	leader := h.replicas.leader()
+	if leader == nil || len(h.listPods(ctx, isUnfinished)) == 0 {
 		return false
 	}
 	leader.kill()
 	time.Sleep(2 * time.Second)
-	defer time.Sleep(6 * time.Second)
-	return w.deleteFinishedPods(ctx, dice)
+	deletedAny := h.deleteFinishedPods(ctx, random)
+	time.Sleep(6 * time.Second) // the next leader takes over and acts
+	return deletedAny
 }
 
-func unfinished(p *corev1.Pod) bool { return !pod.IsTerminal(p) }
-
-func (w *world) deletePod(ctx context.Context, victim *corev1.Pod) error {
-	return w.Delete(ctx, victim)
+func (h *harness) deletePod(ctx context.Context, target *corev1.Pod) error {
+	return h.Delete(ctx, target)
 }
 
-// evictPod does what a drain does.
-func (w *world) evictPod(ctx context.Context, victim *corev1.Pod) error {
-	return w.SubResource("eviction").Create(ctx, victim, &policyv1.Eviction{})
+// evictPod evicts a pod as `kubectl drain` does.
+func (h *harness) evictPod(ctx context.Context, target *corev1.Pod) error {
+	return h.SubResource("eviction").Create(ctx, target, &policyv1.Eviction{})
 }
 
-func stopRunningPod(stop func(*world, context.Context, *corev1.Pod) error) func(*world, context.Context, *rand.Rand) bool {
-	return func(w *world, ctx context.Context, dice *rand.Rand) bool {
-		running := w.pods(ctx, unfinished)
+// stopRunningPod stops one random unfinished pod in the given way.
+func stopRunningPod(stop func(*harness, context.Context, *corev1.Pod) error) injector {
+	return func(h *harness, ctx context.Context, random *rand.Rand) bool {
+		running := h.listPods(ctx, isUnfinished)
 		if len(running) == 0 {
 			return false
 		}
-		victim := &running[dice.IntN(len(running))]
-		w.runs[victim.Labels[v1alpha1.LabelRun]].lostPod = true
-		w.noteDeletion(victim)
-		return stop(w, ctx, victim) == nil
+		target := pick(random, running)
+		h.runOfPod(&target).runningPodDeleted = true
+		h.recordPodDeletion(&target)
+		return stop(h, ctx, &target) == nil
 	}
 }
 
-// noteDeletion tells the judge which attempt's pod a fault is about to delete.
-func (w *world) noteDeletion(victim *corev1.Pod) {
-	for _, variable := range victim.Spec.Containers[0].Env {
+// recordPodDeletion tells the checker that a fault is about to delete a pod, so that the pod's log may be lost.
+func (h *harness) recordPodDeletion(target *corev1.Pod) {
+	for _, variable := range target.Spec.Containers[0].Env {
 		if variable.Name == "KEY" {
-			attempt := entry{key: variable.Value, attempt: int(runlog.AttemptOf(victim))}
-			w.runs[victim.Labels[v1alpha1.LabelRun]].deletedPods.Insert(attemptOf(attempt))
+			h.runOfPod(target).deletedPods.Insert(attemptName(variable.Value, int(runlog.AttemptOf(target))))
 		}
 	}
 }
 
-func (w *world) list(ctx context.Context, kind schema.GroupVersionKind, options ...client.ListOption) ([]metav1.PartialObjectMetadata, error) {
-	var list metav1.PartialObjectMetadataList
-	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-	err := w.List(ctx, &list, options...)
-	for i := range list.Items {
-		list.Items[i].SetGroupVersionKind(kind)
-	}
-	return list.Items, err
-}
-
-func deletePart(kind string) func(*world, context.Context, *rand.Rand) bool {
-	return func(w *world, ctx context.Context, dice *rand.Rand) bool {
-		for _, i := range dice.Perm(len(w.live)) {
-			r := w.live[i]
-			parts, _ := w.list(ctx, v1alpha1.GroupVersion.WithKind(kind), client.InNamespace(r.namespace), client.MatchingLabels{v1alpha1.LabelRun: r.name})
-			if parts = slices.DeleteFunc(parts, func(part metav1.PartialObjectMetadata) bool { return part.Finalizers == nil }); len(parts) > 0 {
-				r.cut = true
-				return w.Delete(ctx, &parts[dice.IntN(len(parts))]) == nil
+// deleteChild deletes one child of the given kind from a random active run. It picks a child that still has its
+// finalizer, since Windlass is done with the others.
+func deleteChild(kind string) injector {
+	return func(h *harness, ctx context.Context, random *rand.Rand) bool {
+		for _, i := range random.Perm(len(h.activeRuns)) {
+			run := h.activeRuns[i]
+			// After an error, the fault just finds no children.
+			children, _ := h.listMetadata(ctx, v1alpha1.GroupVersion.WithKind(kind), run.selectChildren()...)
+			children = slices.DeleteFunc(children, func(child metav1.PartialObjectMetadata) bool {
+				return child.Finalizers == nil
+			})
+			if len(children) > 0 {
+				run.mayFail = true
+				child := pick(random, children)
+				return h.Delete(ctx, &child) == nil
 			}
 		}
 		return false
 	}
 }
 
-func (w *world) deleteRun(ctx context.Context, dice *rand.Rand) bool {
-	if len(w.live) == 0 {
+func (h *harness) deleteRun(ctx context.Context, random *rand.Rand) bool {
+	if len(h.activeRuns) == 0 {
 		return false
 	}
-	r := w.live[dice.IntN(len(w.live))]
-	policy := []metav1.DeletionPropagation{metav1.DeletePropagationBackground, metav1.DeletePropagationForeground}[dice.IntN(2)]
-	r.cut = true
-	r.gone = w.Delete(ctx, r.object(), client.PropagationPolicy(policy)) == nil
-	return r.gone
-}
-
-func (w *world) deleteNamespace(ctx context.Context, dice *rand.Rand) bool {
-	slot := dice.IntN(len(w.namespaces))
-	w.empty(ctx, dice, w.namespaces[slot])
-	w.namespaces[slot] = w.newNamespace(ctx)
-	return true
-}
-
-// empty deletes a namespace, and does what the namespace controller would: the pods go first, and the rest in any order.
-func (w *world) empty(ctx context.Context, dice *rand.Rand, name string) {
-	for _, ended := range w.pods(ctx, pod.IsTerminal) {
-		w.runs[ended.Labels[v1alpha1.LabelRun]].somePod = ended.Name
-	}
-	w.insist(ctx, func() error { return w.Delete(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}) })
-	for _, r := range w.runs {
-		if r.namespace == name {
-			r.lostNamespace = true
-		}
-	}
-	for _, r := range w.live {
-		if r.namespace == name {
-			r.cut, r.gone, r.lostAgent = true, true, true
-		}
-	}
-	kinds := slices.Clone(made)
-	dice.Shuffle(len(kinds)-1, func(i, j int) { kinds[i+1], kinds[j+1] = kinds[j+1], kinds[i+1] })
-	for _, kind := range kinds {
-		w.deleteAll(ctx, kind, name)
-	}
+	run := pick(random, h.activeRuns)
+	policy := pick(random, []metav1.DeletionPropagation{
+		metav1.DeletePropagationBackground, metav1.DeletePropagationForeground,
+	})
+	run.mayFail = true
+	run.deleted = h.Delete(ctx, run.newObject(), client.PropagationPolicy(policy)) == nil
+	return run.deleted
 }

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	ctrlmanager "sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
@@ -15,70 +16,94 @@ import (
 	"windlass.dev/windlass/internal/manager"
 )
 
-// life is one process of the manager.
-type life struct {
-	*line
+// restartDelay is the time between the end of a manager and the start of its replacement.
+const restartDelay = 200 * time.Millisecond
+
+// managerProcess is one manager, from its start until it is stopped or killed.
+type managerProcess struct {
+	*connection
 	manager ctrlmanager.Manager
-	// terminate has it stop in good order, and hand over its lease.
-	terminate context.CancelFunc
+	cancel  context.CancelFunc
 }
 
-func (l *life) kill() {
-	l.cut()
-	l.terminate()
+// shutDown stops the manager gracefully, so that it releases its lease.
+func (p *managerProcess) shutDown() { p.cancel() }
+
+// kill stops the manager as a crash would. It can send nothing more, so its lease has to expire.
+func (p *managerProcess) kill() {
+	p.disconnect()
+	p.cancel()
 }
 
-func (l *life) leads() bool {
+func (p *managerProcess) isLeader() bool {
 	select {
-	case <-l.manager.Elected():
-		return l.alive.Err() == nil
+	case <-p.manager.Elected():
+		return p.alive.Err() == nil
 	default:
 		return false
 	}
 }
 
-// replicas holds the current lives of two managers.
-type replicas [2]atomic.Pointer[life]
+// managerReplicas holds the current process of each of the two replicas.
+type managerReplicas [2]atomic.Pointer[managerProcess]
 
-func (r *replicas) find(leader bool) *life {
+// leader returns the replica that leads, or nil if none does.
+func (r *managerReplicas) leader() *managerProcess { return r.find(true) }
+
+// standby returns a replica that does not lead, or nil if there is none.
+func (r *managerReplicas) standby() *managerProcess { return r.find(false) }
+
+func (r *managerReplicas) find(isLeader bool) *managerProcess {
 	for i := range r {
-		if l := r[i].Load(); l != nil && l.leads() == leader {
-			return l
+		if process := r[i].Load(); process != nil && process.isLeader() == isLeader {
+			return process
 		}
 	}
 	return nil
 }
 
-// keepUp starts a replica again whenever it ends. The first has the webhooks' port.
-func (w *world) keepUp(ctx context.Context, replica int) {
-	for ; ctx.Err() == nil; time.Sleep(200 * time.Millisecond) {
-		l := &life{line: &line{mishaps: w.mishaps, unguarded: w.unguarded}}
-		l.alive, l.cut = context.WithCancel(ctx)
-		var err error
-		l.manager, err = w.cluster.NewManager(func(config *rest.Config, options *manager.Options) {
-			config.Wrap(func(next http.RoundTripper) http.RoundTripper { return lineTransport{l.line, next} })
-			if l.unguarded {
-				config.ContentType = "application/json"
-			}
-			m := &options.Manager
-			m.LeaderElection, m.LeaderElectionReleaseOnCancel, m.LeaderElectionID, m.LeaderElectionNamespace = true, true, "windlass-manager", "windlass-system"
-			m.LeaseDuration, m.RenewDeadline, m.RetryPeriod = new(4*time.Second), new(2500*time.Millisecond), new(200*time.Millisecond)
-			if replica > 0 {
-				m.WebhookServer = deaf{m.WebhookServer}
-			}
-		})
-		if err == nil { // else the API server is down
-			running, terminate := context.WithCancel(ctx)
-			l.terminate = terminate
-			w.replicas[replica].Store(l)
-			_ = l.manager.Start(running) // it fails if it loses its lease
-			terminate()
-		}
-		l.cut()
-	}
+// keepManagerRunning starts a replica again whenever it ends, as a Deployment would.
+func (h *harness) keepManagerRunning(ctx context.Context, replica int) {
+	wait.UntilWithContext(ctx, func(ctx context.Context) { h.runManager(ctx, replica) }, restartDelay)
 }
 
-// deaf is a webhook server that does not listen.
-type deaf struct{ webhook.Server }
+// runManager runs one process of a replica until it ends.
+func (h *harness) runManager(ctx context.Context, replica int) {
+	link := &connection{writeFaults: h.writeFaults, stripPodFinalizers: h.stripPodFinalizers}
+	link.alive, link.disconnect = context.WithCancel(ctx)
+	defer link.disconnect()
+	mgr, err := h.cluster.NewManager(func(config *rest.Config, options *manager.Options) {
+		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return faultyTransport{link, next} })
+		if link.stripPodFinalizers {
+			config.ContentType = "application/json" // stripFinalizer cannot edit protobuf
+		}
+		enableFastLeaderElection(&options.Manager)
+		// The cluster has one port for the webhooks, and the first replica serves it.
+		if replica > 0 {
+			options.Manager.WebhookServer = disabledWebhookServer{options.Manager.WebhookServer}
+		}
+	})
+	if err != nil {
+		return // the API server is down, and the caller will try again
+	}
+	managerCtx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	h.replicas[replica].Store(&managerProcess{connection: link, manager: mgr, cancel: cancel})
+	_ = mgr.Start(managerCtx) // it returns an error when it loses its lease, which the faults cause on purpose
+}
 
-func (deaf) Start(context.Context) error { return nil }
+// enableFastLeaderElection uses a short lease, so that a standby takes over within seconds.
+func enableFastLeaderElection(options *ctrlmanager.Options) {
+	options.LeaderElection = true
+	options.LeaderElectionReleaseOnCancel = true
+	options.LeaderElectionID = "windlass-manager"
+	options.LeaderElectionNamespace = "windlass-system"
+	options.LeaseDuration = new(4 * time.Second)
+	options.RenewDeadline = new(2500 * time.Millisecond)
+	options.RetryPeriod = new(200 * time.Millisecond)
+}
+
+// disabledWebhookServer accepts the registration of webhooks, but does not listen.
+type disabledWebhookServer struct{ webhook.Server }
+
+func (disabledWebhookServer) Start(context.Context) error { return nil }

@@ -15,139 +15,177 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/workload/pod"
 )
 
-// restoreRun backs up one run with its parts and pods, deletes it, and restores it. It may have ended or not.
-func (w *world) restoreRun(ctx context.Context, dice *rand.Rand) bool {
-	r := w.runs[fmt.Sprint("run-", max(0, len(w.runs)-1-dice.IntN(2*atOnce)))]
-	if r.gone || r.restored || r.lostNamespace {
+// backup is a copy of a run, its children and its pods.
+type backup []unstructured.Unstructured
+
+// restoreRun backs up one of the latest runs, deletes it, and restores it. The run may or may not have ended.
+func (h *harness) restoreRun(ctx context.Context, random *rand.Rand) bool {
+	number := max(0, len(h.runs)-1-random.IntN(2*concurrentRuns))
+	run := h.runs[fmt.Sprint("run-", number)]
+	if run.deleted || run.restored || run.namespaceDeleted {
 		return false
 	}
-	saved := w.backUp(ctx, r)
-	if saved == nil {
+	objects := h.backUp(ctx, run)
+	if objects == nil {
 		return false
 	}
-	r.cut = true
-	w.insist(ctx, func() error { return client.IgnoreNotFound(w.Delete(ctx, r.object())) })
-	w.awaitGone(ctx, client.InNamespace(r.namespace), client.MatchingLabels{v1alpha1.LabelRun: r.name})
-	w.insist(ctx, func() error {
-		if err := w.Get(ctx, client.ObjectKeyFromObject(r.object()), r.object()); err != nil {
+	run.mayFail = true
+	h.retry(ctx, func() error { return client.IgnoreNotFound(h.Delete(ctx, run.newObject())) })
+	h.retry(ctx, func() error { return h.requireNoObjects(ctx, run.selectChildren()...) })
+	h.retry(ctx, func() error {
+		if err := h.Get(ctx, run.objectKey(), run.newObject()); err != nil {
 			return client.IgnoreNotFound(err)
 		}
-		return fmt.Errorf("run %s is still there", r.name)
+		return fmt.Errorf("run %s is still there", run.name)
 	})
-	w.restore(ctx, dice, r, saved)
+	h.restore(ctx, random, run, objects)
 	return true
 }
 
-// restoreNamespace is the loss of a namespace, and its restore from a backup of the runs that were under way.
-func (w *world) restoreNamespace(ctx context.Context, dice *rand.Rand) bool {
-	name := w.namespaces[dice.IntN(len(w.namespaces))]
-	backups := map[*run][]unstructured.Unstructured{}
-	for _, r := range w.live {
-		if r.namespace == name && !r.gone {
-			backups[r] = w.backUp(ctx, r)
+// restoreNamespace backs up the active runs of a namespace, recreates the namespace, and restores those runs.
+func (h *harness) restoreNamespace(ctx context.Context, random *rand.Rand) bool {
+	name := pick(random, h.namespaces)
+	backups := map[*trackedRun]backup{}
+	for _, run := range h.activeRuns {
+		if run.namespace == name && !run.deleted {
+			backups[run] = h.backUp(ctx, run)
 		}
 	}
-	w.remake(ctx, dice, name)
-	for r, saved := range backups {
-		if saved != nil {
-			w.restore(ctx, dice, r, saved)
+	h.recreateNamespace(ctx, random, name)
+	for run, objects := range backups {
+		if objects != nil {
+			h.restore(ctx, random, run, objects)
 		}
 	}
 	return true
 }
 
-func (w *world) remakeNamespace(ctx context.Context, dice *rand.Rand) bool {
-	w.remake(ctx, dice, w.namespaces[dice.IntN(len(w.namespaces))])
+// replaceNamespace deletes a namespace, and uses one with a new name in its place.
+func (h *harness) replaceNamespace(ctx context.Context, random *rand.Rand) bool {
+	index := random.IntN(len(h.namespaces))
+	h.emptyNamespace(ctx, random, h.namespaces[index])
+	h.namespaces[index] = h.addNamespace(ctx)
 	return true
 }
 
-// remake deletes a namespace, waits until it is empty, and makes another of the same name.
-func (w *world) remake(ctx context.Context, dice *rand.Rand, name string) {
-	w.empty(ctx, dice, name)
-	w.insist(ctx, func() error {
-		// The manager may have made something just before the namespace stopped taking new objects.
-		for _, kind := range made {
-			w.deleteAll(ctx, kind, name)
+func (h *harness) recreateRandomNamespace(ctx context.Context, random *rand.Rand) bool {
+	h.recreateNamespace(ctx, random, pick(random, h.namespaces))
+	return true
+}
+
+// emptyNamespace starts the deletion of a namespace, and then does the work of Kubernetes' namespace controller: it
+// deletes the pods first, and the other kinds in a random order.
+func (h *harness) emptyNamespace(ctx context.Context, random *rand.Rand, name string) {
+	for _, finished := range h.listPods(ctx, pod.IsTerminal) {
+		h.runOfPod(&finished).finishedPodName = finished.Name
+	}
+	h.retry(ctx, func() error { return h.Delete(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}) })
+	for _, run := range h.runs {
+		if run.namespace == name {
+			run.namespaceDeleted = true
 		}
-		return w.noneLeft(ctx, client.InNamespace(name))
+	}
+	for _, run := range h.activeRuns {
+		if run.namespace == name {
+			run.mayFail = true
+			run.deleted = true
+			run.agentKilled = true
+		}
+	}
+	kinds := slices.Clone(runObjectKinds)
+	shuffle(random, kinds[1:])
+	for _, kind := range kinds {
+		h.deleteAll(ctx, kind, name)
+	}
+}
+
+func shuffle[T any](random *rand.Rand, values []T) {
+	random.Shuffle(len(values), func(i, j int) { values[i], values[j] = values[j], values[i] })
+}
+
+// recreateNamespace deletes a namespace, waits until it is empty, and creates another with the same name.
+func (h *harness) recreateNamespace(ctx context.Context, random *rand.Rand, name string) {
+	h.emptyNamespace(ctx, random, name)
+	h.retry(ctx, func() error {
+		// The manager may have created something just before the namespace stopped accepting new objects.
+		for _, kind := range runObjectKinds {
+			h.deleteAll(ctx, kind, name)
+		}
+		return h.requireNoObjects(ctx, client.InNamespace(name))
 	})
-	w.insist(ctx, func() error {
+	h.retry(ctx, func() error {
 		var namespace corev1.Namespace
-		if err := w.Get(ctx, client.ObjectKey{Name: name}, &namespace); err != nil {
+		if err := h.Get(ctx, client.ObjectKey{Name: name}, &namespace); err != nil {
 			return client.IgnoreNotFound(err)
 		}
 		namespace.Spec.Finalizers = nil
-		return client.IgnoreNotFound(w.SubResource("finalize").Update(ctx, &namespace))
+		return client.IgnoreNotFound(h.SubResource("finalize").Update(ctx, &namespace))
 	})
-	// Creation times are in whole seconds, and a real namespace takes longer than that to go.
+	// Creation times are in whole seconds. Deleting a real namespace takes longer than that, so the two always differ.
 	time.Sleep(time.Second)
-	w.createNamespace(ctx, name)
+	h.createNamespace(ctx, name)
 }
 
-func (w *world) noneLeft(ctx context.Context, options ...client.ListOption) error {
-	for _, kind := range made {
-		left, err := w.list(ctx, kind, options...)
+// requireNoObjects returns an error if any object of the runObjectKinds matches the options.
+func (h *harness) requireNoObjects(ctx context.Context, options ...client.ListOption) error {
+	for _, kind := range runObjectKinds {
+		objects, err := h.listMetadata(ctx, kind, options...)
 		if err != nil {
-			return err
+			return fmt.Errorf("listing objects of kind %s: %w", kind.Kind, err)
 		}
-		if len(left) > 0 {
-			return fmt.Errorf("%s %s is left, with the finalizers %v", kind.Kind, left[0].Name, left[0].Finalizers)
+		if len(objects) > 0 {
+			first := objects[0]
+			return fmt.Errorf("%s %s is left, with the finalizers %v", kind.Kind, first.Name, first.Finalizers)
 		}
 	}
 	return nil
 }
 
-func (w *world) awaitGone(ctx context.Context, options ...client.ListOption) {
-	w.insist(ctx, func() error { return w.noneLeft(ctx, options...) })
-}
-
-// backUp saves a run with its pods, Stages, TaskSets and nested runs. It saves nothing of a run that has not
-// started, since no backup can show that such a run has started afterwards.
-func (w *world) backUp(ctx context.Context, r *run) (saved []unstructured.Unstructured) {
+// backUp copies a run with its pods, Stages, TaskSets and nested runs. It returns nil for a run that has not started.
+// Such a backup could not show that the run started afterwards, so the restored run would repeat its steps.
+func (h *harness) backUp(ctx context.Context, run *trackedRun) backup {
 	var root unstructured.Unstructured
 	root.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(v1alpha1.KindWorkflowRun))
-	if w.Get(ctx, client.ObjectKeyFromObject(r.object()), &root) != nil {
+	if err := h.Get(ctx, run.objectKey(), &root); err != nil {
 		return nil
 	}
 	if _, started, _ := unstructured.NestedString(root.Object, "status", "startedAt"); !started {
 		return nil
 	}
-	saved = append(saved, root)
-	for _, kind := range made {
+	objects := backup{root}
+	for _, kind := range runObjectKinds {
 		if kind.Kind != "Pod" && kind.Group != v1alpha1.GroupVersion.Group {
 			continue
 		}
 		var list unstructured.UnstructuredList
 		list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-		w.insist(ctx, func() error {
-			return w.List(ctx, &list, client.InNamespace(r.namespace), client.MatchingLabels{v1alpha1.LabelRun: r.name})
-		})
-		saved = append(saved, list.Items...)
+		h.retry(ctx, func() error { return h.List(ctx, &list, run.selectChildren()...) })
+		objects = append(objects, list.Items...)
 	}
-	return saved
+	return objects
 }
 
-// restore creates saved objects in any order, as Velero does: with a new UID, and without status or owners.
-func (w *world) restore(ctx context.Context, dice *rand.Rand, r *run, saved []unstructured.Unstructured) {
-	dice.Shuffle(len(saved), func(i, j int) { saved[i], saved[j] = saved[j], saved[i] })
-	for _, object := range saved {
+// restore creates a backup's objects as Velero does: in any order, with new UIDs, and without status or owners.
+func (h *harness) restore(ctx context.Context, random *rand.Rand, run *trackedRun, objects backup) {
+	droppedMetadata := []string{"uid", "resourceVersion", "creationTimestamp", "deletionTimestamp", "ownerReferences"}
+	shuffle(random, objects)
+	for _, object := range objects {
 		delete(object.Object, "status")
-		for _, field := range []string{"uid", "resourceVersion", "creationTimestamp", "deletionTimestamp", "ownerReferences"} {
+		for _, field := range droppedMetadata {
 			unstructured.RemoveNestedField(object.Object, "metadata", field)
 		}
-		w.insist(ctx, func() error { return client.IgnoreAlreadyExists(w.Create(ctx, object.DeepCopy())) })
+		h.retry(ctx, func() error { return client.IgnoreAlreadyExists(h.Create(ctx, object.DeepCopy())) })
 	}
-	if r.status.Phase.Ended() {
-		r.beforeRestore = r.status.DeepCopy()
+	if run.status.Phase.Ended() {
+		run.statusBeforeRestore = run.status.DeepCopy()
 	}
-	r.restored, r.gone, r.status = true, false, v1alpha1.WorkflowRunStatus{}
-	if !slices.Contains(w.live, r) {
-		w.live = append(w.live, r)
+	run.restored = true
+	run.deleted = false
+	run.status = v1alpha1.WorkflowRunStatus{}
+	if !slices.Contains(h.activeRuns, run) {
+		h.activeRuns = append(h.activeRuns, run)
 	}
-}
-
-func (r *run) object() *v1alpha1.WorkflowRun {
-	return &v1alpha1.WorkflowRun{ObjectMeta: metav1.ObjectMeta{Namespace: r.namespace, Name: r.name}}
 }
