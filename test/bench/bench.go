@@ -20,133 +20,166 @@ import (
 )
 
 type settings struct {
-	rounds        int
-	jobs, verbose bool
-	// oneManager saves the time of its restarts, at the price of a peak memory that means little.
-	oneManager bool
+	// rounds is how often each measurement is repeated. The median is reported.
+	rounds   int
+	timeJobs bool
+	verbose  bool
+	// reuseManager restarts the manager only once. That saves time, but the peak memory then covers all shapes so far.
+	reuseManager bool
 }
 
-// bench is the cluster, with the stand-ins running.
+// bench is a client of the test cluster, together with the instant node and the server for the HTTP steps.
 type bench struct {
 	settings
 	client.WithWatch
-	api    rest.Interface
-	server *server
-	stop   func()
-	// manager is the one that was started last.
-	manager process
-	// used holds the namespaces that have been made.
-	used []*corev1.Namespace
-	// timed keeps Windlass's medians, for the checks.
-	timed map[work]sample
+	restClient rest.Interface
+	callServer *callServer
+	// stopFakes stops the instant node and the call server.
+	stopFakes func()
+	// manager is the manager's current process.
+	manager managerProcess
+	// namespaces lists the namespaces that close must delete.
+	namespaces []*corev1.Namespace
+	// medians keeps Windlass's result for each shape, so that a check need not measure the same work again.
+	medians map[work]sample
 }
 
 func newBench(ctx context.Context, s settings) (*bench, error) {
 	logf.SetLogger(logr.Discard())
-	cluster, err := config.GetConfig()
+	restConfig, err := config.GetConfig()
+	if err != nil {
+		return nil, fmt.Errorf("loading the kubeconfig: %w", err)
+	}
+	b := &bench{
+		settings:   s,
+		restClient: kubernetes.NewForConfigOrDie(restConfig).RESTClient(),
+		medians:    map[work]sample{},
+	}
+	b.WithWatch, err = client.NewWithWatch(restConfig, client.Options{Scheme: manager.Scheme()})
+	if err != nil {
+		return nil, fmt.Errorf("creating the client: %w", err)
+	}
+	ctx, b.stopFakes = context.WithCancel(ctx)
+	b.callServer, err = startCallServer(ctx)
 	if err != nil {
 		return nil, err
 	}
-	b := &bench{settings: s, timed: map[work]sample{}, api: kubernetes.NewForConfigOrDie(cluster).RESTClient()}
-	if b.WithWatch, err = client.NewWithWatch(cluster, client.Options{Scheme: manager.Scheme()}); err != nil {
-		return nil, err
-	}
-	ctx, b.stop = context.WithCancel(ctx)
-	if b.server, err = serve(ctx); err != nil {
-		return nil, err
-	}
-	return b, b.standIn(ctx)
+	return b, b.startInstantNode(ctx)
 }
 
-// contender does some work in a namespace, and returns how long it took from its first request.
-type contender func(ctx context.Context, namespace string, w work) (time.Duration, error)
+// implementation does some work in a namespace, and returns the time from its first request until the work had ended.
+type implementation func(ctx context.Context, namespace string, w work) (time.Duration, error)
 
-// sample is one timing, with what the work cost until the cluster was quiet again.
+// sample is the result of one measurement.
 type sample struct {
-	// took is the time until the work had ended, and tidy that until all had been cleared up after it.
-	took, tidy time.Duration
+	// duration is the time until the work had ended.
+	duration time.Duration
+	// untilQuiet also includes the cleanup that follows, such as removing finalizers. The table calls it "Until tidy".
+	untilQuiet time.Duration
+	// usage is what the work cost, including that cleanup.
 	usage
 }
 
-// measure times a contender in a namespace of its own, and leaves the cluster as it was.
-func (b *bench) measure(ctx context.Context, name string, do contender, w work) (s sample, err error) {
-	err = b.inNamespace(ctx, func(namespace string) error {
-		if w.venue == agent {
-			if _, err := b.windlass(ctx, namespace, work{agent, chain, 1}); err != nil {
-				return fmt.Errorf("starting the agent: %w", err)
-			}
-		}
-		before, err := b.rested(ctx)
-		if err != nil {
-			return err
-		}
-		if s.took, err = do(ctx, namespace, w); err != nil {
-			return err
-		}
-		ended := time.Now()
-		last, err := quiet(ctx)
-		if err != nil {
-			return err
-		}
-		after, err := b.usage(ctx)
-		s.tidy, s.usage = s.took+last.Sub(ended), after.since(before)
+// measure runs an implementation once, in a namespace of its own that it empties afterwards, and logs the result.
+func (b *bench) measure(ctx context.Context, name string, run implementation, w work) (sample, error) {
+	var result sample
+	err := b.inNewNamespace(ctx, func(namespace string) error {
+		var err error
+		result, err = b.takeSample(ctx, namespace, run, w)
 		return err
 	})
-	log.Printf("%s, %d steps: %.2f s, tidy at %.2f s, %.2f writes a step", name, w.steps, s.took.Seconds(), s.tidy.Seconds(), s.writes()/float64(w.steps))
+	steps := float64(w.steps)
+	log.Printf("%s, %d steps: %.2f s, tidy at %.2f s, %.2f writes a step",
+		name, w.steps, result.duration.Seconds(), result.untilQuiet.Seconds(), result.writes()/steps)
 	if b.verbose {
-		log.Printf("manager %.2f s, %.1f KiB a step, %v", s.cpu.Seconds(), s.etcdBytes/1024/float64(w.steps), s.requests)
+		log.Printf("manager %.2f s, %.1f KiB a step, %v",
+			result.managerCPU.Seconds(), result.etcdBytes/1024/steps, result.requests)
 	}
-	return s, err
+	return result, err
 }
 
-// rested returns the usage of a cluster that has nothing left to do, not even for that question.
-func (b *bench) rested(ctx context.Context) (usage, error) {
-	if _, err := quiet(ctx); err != nil {
+func (b *bench) takeSample(ctx context.Context, namespace string, run implementation, w work) (sample, error) {
+	if w.backend == httpAgent {
+		// A namespace's first call starts its agent, which should not be part of the measurement.
+		if _, err := b.runWithWindlass(ctx, namespace, work{httpAgent, chain, 1}); err != nil {
+			return sample{}, fmt.Errorf("starting the agent: %w", err)
+		}
+	}
+	before, err := b.readUsageWhenQuiet(ctx)
+	if err != nil {
+		return sample{}, err
+	}
+	duration, err := run(ctx, namespace, w)
+	result := sample{duration: duration}
+	if err != nil {
+		return result, err
+	}
+	endedAt := time.Now()
+	quietSince, err := waitUntilQuiet(ctx)
+	if err != nil {
+		return result, err
+	}
+	after, err := b.readUsage(ctx)
+	result.untilQuiet = duration + quietSince.Sub(endedAt)
+	result.usage = after.minus(before)
+	return result, err
+}
+
+// readUsageWhenQuiet reads the usage once the cluster is quiet. It then pauses, because serving the metrics is itself
+// work for the API server, which should not overlap with the measurement.
+func (b *bench) readUsageWhenQuiet(ctx context.Context) (usage, error) {
+	if _, err := waitUntilQuiet(ctx); err != nil {
 		return usage{}, err
 	}
-	defer time.Sleep(lull / 2)
-	return b.usage(ctx)
+	current, err := b.readUsage(ctx)
+	time.Sleep(quietPeriod / 2)
+	return current, err
 }
 
+// median sorts the samples by duration, and returns the middle one. It returns a zero sample if there are none.
 func median(samples []sample) sample {
 	if samples == nil {
 		return sample{}
 	}
-	slices.SortFunc(samples, func(a, b sample) int { return cmp.Compare(a.took, b.took) })
+	slices.SortFunc(samples, func(a, b sample) int { return cmp.Compare(a.duration, b.duration) })
 	return samples[len(samples)/2]
 }
 
-// compare has the contenders take turns, so that a drift in the machine's speed touches all alike.
-func (b *bench) compare(ctx context.Context, s shape) (r row, err error) {
+// measureShape measures each implementation on a shape. They take turns, so that a change in the machine's speed
+// affects them all alike.
+func (b *bench) measureShape(ctx context.Context, s shape) (row, error) {
 	if err := b.restartManager(ctx); err != nil {
-		return r, err
+		return row{}, err
 	}
-	var bare, jobs, ours []sample
-	entries := []struct {
+	type candidate struct {
 		name    string
-		do      contender
+		run     implementation
 		work    work
-		into    *[]sample
-		entered bool
-	}{
-		{"baseline", b.baseline, s.bare(), &bare, true},
-		{"Windlass", b.windlass, s.work, &ours, true},
-		{"Job", b.job, s.work, &jobs, b.jobs && s.fitsJob()},
+		samples []sample
+	}
+	baseline := &candidate{name: "baseline", run: b.runAsPlainPods, work: s.asPlainPods()}
+	windlass := &candidate{name: "Windlass", run: b.runWithWindlass, work: s.work}
+	job := &candidate{name: "Job", run: b.runAsJob, work: s.work}
+	candidates := []*candidate{baseline, windlass}
+	if b.timeJobs && s.canRunAsJob() {
+		candidates = append(candidates, job)
 	}
 	for range b.rounds {
-		for _, entry := range entries {
-			if !entry.entered {
-				continue
-			}
-			taken, err := b.measure(ctx, s.name+": "+entry.name, entry.do, entry.work)
+		for _, c := range candidates {
+			result, err := b.measure(ctx, s.name+": "+c.name, c.run, c.work)
 			if err != nil {
-				return r, fmt.Errorf("%s: %w", entry.name, err)
+				return row{}, fmt.Errorf("%s: %w", c.name, err)
 			}
-			*entry.into = append(*entry.into, taken)
+			c.samples = append(c.samples, result)
 		}
 	}
-	r = row{shape: s, baseline: median(bare).took, job: median(jobs).took, ours: median(ours)}
-	b.timed[s.work] = r.ours
-	r.peak, err = b.manager.peak()
-	return r, err
+	b.medians[s.work] = median(windlass.samples)
+	peakMemory, err := b.manager.peakMemory()
+	return row{
+		shape:      s,
+		baseline:   median(baseline.samples).duration,
+		job:        median(job.samples).duration,
+		windlass:   b.medians[s.work],
+		peakMemory: peakMemory,
+	}, err
 }

@@ -12,111 +12,136 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-var oneStep = work{instantNode, runs, 1}
+// oneStepRun is the smallest possible work. Its duration shows how responsive the manager is.
+var oneStepRun = work{instantNode, separateRuns, 1}
 
-// checks are the measurements that compare Windlass with itself.
+// checks lists the measurements that compare Windlass with itself. Each returns its result as a sentence.
 var checks = []struct {
 	name string
 	run  func(*bench, context.Context) (string, error)
 }{
-	{"fairness", func(b *bench, ctx context.Context) (string, error) { return b.fairness(ctx, 20_000) }},
-	{"pending", func(b *bench, ctx context.Context) (string, error) {
-		pods, err := b.pending(ctx, 10_000)
-		return fmt.Sprintf("a loop of 10,000 whose pods are never scheduled makes %d of them", pods), err
-	}},
-	{"graph-growth", func(b *bench, ctx context.Context) (string, error) { return b.graphGrowth(ctx, 200) }},
-	{"strangers", func(b *bench, ctx context.Context) (string, error) { return b.strangers(ctx, 20_000) }},
-	{"loop-growth", func(b *bench, ctx context.Context) (string, error) { return b.loopGrowth(ctx, 10_000) }},
+	{"fairness", func(b *bench, ctx context.Context) (string, error) { return b.checkFairness(ctx, 20_000) }},
+	{"pending", (*bench).checkPendingPods},
+	{"graph-growth", func(b *bench, ctx context.Context) (string, error) { return b.checkGraphGrowth(ctx, 200) }},
+	{"strangers", func(b *bench, ctx context.Context) (string, error) { return b.checkUnrelatedPods(ctx, 20_000) }},
+	{"loop-growth", func(b *bench, ctx context.Context) (string, error) { return b.checkLoopGrowth(ctx, 10_000) }},
 }
 
-// fairness times one-step runs: alone, and then in another namespace for as long as a loop takes.
-func (b *bench) fairness(ctx context.Context, items int) (finding string, err error) {
-	const idleProbes = 21
+// checkFairness measures how much a large loop slows down other runs. It times one-step runs on an idle manager, and
+// then for as long as the loop runs in another namespace.
+func (b *bench) checkFairness(ctx context.Context, items int) (string, error) {
+	const idleRuns = 21
 	if err := b.restartManager(ctx); err != nil {
 		return "", err
 	}
-	err = b.inNamespace(ctx, func(namespace string) error {
-		idle, err := b.probe(ctx, namespace, func(made int) bool { return made == idleProbes })
+	var idle, busy []sample
+	err := b.inNewNamespace(ctx, func(namespace string) error {
+		var err error
+		idle, err = b.timeOneStepRuns(ctx, namespace, func(count int) bool { return count == idleRuns })
 		if err != nil {
 			return err
 		}
-		return b.inNamespace(ctx, func(other string) error {
-			var (
-				group errgroup.Group
-				ended atomic.Bool
-			)
-			group.Go(func() error {
-				defer ended.Store(true)
-				_, err := b.windlass(ctx, other, work{instantNode, loop, items})
-				return err
-			})
-			busy, err := b.probe(ctx, namespace, func(made int) bool { return made > 0 && ended.Load() })
-			if err = errors.Join(err, group.Wait()); err != nil {
-				return err
-			}
-			alone, during := median(idle).took, median(busy).took
-			finding = fmt.Sprintf("a one-step run takes %.0f ms alone, and %.0f ms during a loop of %d: %.1f times as long (target 5); the slowest of %d took %.0f ms",
-				milliseconds(alone), milliseconds(during), items, ratio(during, alone), len(busy), milliseconds(busy[len(busy)-1].took))
-			return nil
-		})
-	})
-	return finding, err
-}
-
-func (b *bench) probe(ctx context.Context, namespace string, enough func(made int) bool) (samples []sample, err error) {
-	for time.Sleep(lull); !enough(len(samples)); time.Sleep(lull) {
-		took, err := b.windlass(ctx, namespace, oneStep)
-		if err != nil {
-			return nil, err
-		}
-		samples = append(samples, sample{took: took})
-	}
-	return samples, nil
-}
-
-// pending counts the pods that a loop makes while none of them is scheduled.
-func (b *bench) pending(ctx context.Context, items int) (count int, err error) {
-	workflow, err := b.workflow(work{noNode, loop, items})
-	if err == nil {
-		err = b.restartManager(ctx)
-	}
-	if err != nil {
-		return 0, err
-	}
-	err = b.inNamespace(ctx, func(namespace string) error {
-		if err := b.Create(ctx, newRun(namespace, workflow)); err != nil {
-			return err
-		}
-		if _, err := quiet(ctx); err != nil {
-			return err
-		}
-		var pods corev1.PodList
-		err := b.List(ctx, &pods, client.InNamespace(namespace))
-		count = len(pods.Items)
+		busy, err = b.timeOneStepRunsDuringLoop(ctx, namespace, items)
 		return err
 	})
-	return count, err
-}
-
-// strangers compares the memory of a manager that starts in an empty cluster, and among pods that are not its own.
-func (b *bench) strangers(ctx context.Context, count int) (finding string, err error) {
-	peak := func() (mebibytes, error) {
-		if err := b.restartManager(ctx); err != nil {
-			return 0, err
-		}
-		return b.manager.peak()
-	}
-	alone, err := peak()
 	if err != nil {
 		return "", err
 	}
-	err = b.inNamespace(ctx, func(namespace string) error {
-		if err := each(ctx, count, func(index int) error { return b.createPod(ctx, namespace, noNode, index) }); err != nil {
+	alone, duringLoop := median(idle).duration, median(busy).duration
+	slowest := busy[len(busy)-1].duration // median has sorted the samples
+	const format = "a one-step run takes %.0f ms alone, and %.0f ms during a loop of %d: " +
+		"%.1f times as long (target 5); the slowest of %d took %.0f ms"
+	return fmt.Sprintf(format, milliseconds(alone), milliseconds(duringLoop), items,
+		ratio(duringLoop, alone), len(busy), milliseconds(slowest)), nil
+}
+
+func (b *bench) timeOneStepRunsDuringLoop(ctx context.Context, namespace string, items int) ([]sample, error) {
+	var samples []sample
+	err := b.inNewNamespace(ctx, func(loopNamespace string) error {
+		var group errgroup.Group
+		var loopEnded atomic.Bool
+		group.Go(func() error {
+			defer loopEnded.Store(true)
+			_, err := b.runWithWindlass(ctx, loopNamespace, work{instantNode, loop, items})
+			return err
+		})
+		var err error
+		samples, err = b.timeOneStepRuns(ctx, namespace, func(count int) bool { return count > 0 && loopEnded.Load() })
+		return errors.Join(err, group.Wait())
+	})
+	return samples, err
+}
+
+// timeOneStepRuns times one run after another, with a pause before each, until isEnough returns true.
+func (b *bench) timeOneStepRuns(
+	ctx context.Context, namespace string, isEnough func(count int) bool,
+) ([]sample, error) {
+	var samples []sample
+	for {
+		time.Sleep(quietPeriod)
+		if isEnough(len(samples)) {
+			return samples, nil
+		}
+		duration, err := b.runWithWindlass(ctx, namespace, oneStepRun)
+		if err != nil {
+			return nil, err
+		}
+		samples = append(samples, sample{duration: duration})
+	}
+}
+
+// checkPendingPods shows that a loop stops creating pods while the scheduler places none of them.
+func (b *bench) checkPendingPods(ctx context.Context) (string, error) {
+	pods, err := b.countPendingPods(ctx, 10_000)
+	return fmt.Sprintf("a loop of 10,000 whose pods are never scheduled makes %d of them", pods), err
+}
+
+// countPendingPods returns the number of pods that a loop creates while none of them is scheduled.
+func (b *bench) countPendingPods(ctx context.Context, items int) (int, error) {
+	workflow, err := b.buildWorkflow(work{noNode, loop, items})
+	if err != nil {
+		return 0, err
+	}
+	if err := b.restartManager(ctx); err != nil {
+		return 0, err
+	}
+	var pods corev1.PodList
+	err = b.inNewNamespace(ctx, func(namespace string) error {
+		if err := b.Create(ctx, newRun(namespace, workflow)); err != nil {
+			return fmt.Errorf("creating the run: %w", err)
+		}
+		if _, err := waitUntilQuiet(ctx); err != nil {
 			return err
 		}
-		among, err := peak()
-		finding = fmt.Sprintf("the manager takes %s in an empty cluster, and %s among %d unrelated pods", alone, among, count)
+		return b.List(ctx, &pods, client.InNamespace(namespace))
+	})
+	return len(pods.Items), err
+}
+
+// checkUnrelatedPods compares the memory of a manager that starts in an empty cluster with that of one that starts
+// among many pods that do not belong to Windlass.
+func (b *bench) checkUnrelatedPods(ctx context.Context, podCount int) (string, error) {
+	inEmptyCluster, err := b.measureStartupMemory(ctx)
+	if err != nil {
+		return "", err
+	}
+	var amongPods mebibytes
+	err = b.inNewNamespace(ctx, func(namespace string) error {
+		createPod := func(index int) error { return b.createPod(ctx, namespace, noNode, index) }
+		err := runConcurrently(ctx, podCount, createPod)
+		if err != nil {
+			return fmt.Errorf("creating the unrelated pods: %w", err)
+		}
+		amongPods, err = b.measureStartupMemory(ctx)
 		return err
 	})
-	return finding, err
+	const format = "the manager takes %s in an empty cluster, and %s among %d unrelated pods"
+	return fmt.Sprintf(format, inEmptyCluster, amongPods, podCount), err
+}
+
+func (b *bench) measureStartupMemory(ctx context.Context) (mebibytes, error) {
+	if err := b.restartManager(ctx); err != nil {
+		return 0, err
+	}
+	return b.manager.peakMemory()
 }

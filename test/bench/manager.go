@@ -12,52 +12,90 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// process is the manager, as its node's kernel sees it.
-type process struct{ procfs.Proc }
+// managerProcess reads the manager's resource usage from /proc. That works because the test cluster's containers are
+// processes on the machine that runs the benchmark.
+type managerProcess struct{ procfs.Proc }
 
-func (p process) cpu() (time.Duration, error) {
+func (p managerProcess) cpuTime() (time.Duration, error) {
 	stat, err := p.Stat()
-	return time.Duration(stat.CPUTime() * float64(time.Second)), err
+	if err != nil {
+		return 0, fmt.Errorf("reading the manager's CPU time: %w", err)
+	}
+	return time.Duration(stat.CPUTime() * float64(time.Second)), nil
 }
 
-// peak is the most that has been resident, the program's own pages included.
-func (p process) peak() (mebibytes, error) {
+// peakMemory returns the most memory that has been resident, including the pages of the program itself.
+func (p managerProcess) peakMemory() (mebibytes, error) {
 	status, err := p.NewStatus()
-	return mebibytes(status.VmHWM) / (1 << 20), err
+	if err != nil {
+		return 0, fmt.Errorf("reading the manager's memory: %w", err)
+	}
+	return mebibytes(status.VmHWM) / (1 << 20), nil
 }
 
-// restartManager gives a measurement a manager whose peak memory is its own, and waits until that leads.
+// restartManager replaces the manager's pod, so that the peak memory belongs to the next measurement alone. It returns
+// once the new manager has completed a run.
 func (b *bench) restartManager(ctx context.Context) error {
-	if _, err := quiet(ctx); err != nil || b.oneManager && b.manager.PID != 0 {
+	if _, err := waitUntilQuiet(ctx); err != nil {
 		return err
 	}
-	system, managers := client.InNamespace("windlass-system"), client.MatchingLabels{"app.kubernetes.io/component": "manager"}
-	if err := b.DeleteAllOf(ctx, &corev1.Pod{}, system, managers); err != nil {
+	if b.reuseManager && b.manager.PID != 0 {
+		return nil
+	}
+	pod, err := b.replaceManagerPod(ctx)
+	if err != nil {
 		return err
 	}
-	var pods corev1.PodList
-	if err := until(ctx, func() (bool, error) {
-		err := b.List(ctx, &pods, system, managers)
-		return len(pods.Items) == 1 && pods.Items[0].DeletionTimestamp == nil &&
-			slices.ContainsFunc(pods.Items[0].Status.ContainerStatuses, func(status corev1.ContainerStatus) bool { return status.Ready }), err
-	}); err != nil {
-		return fmt.Errorf("waiting for the manager: %w", err)
+	b.manager, err = findManagerProcess(pod)
+	if err != nil {
+		return err
 	}
-	_, container, _ := strings.Cut(pods.Items[0].Status.ContainerStatuses[0].ContainerID, "://")
-	all, err := procfs.AllProcs()
-	i := slices.IndexFunc(all, func(candidate procfs.Proc) bool {
-		groups, _ := candidate.Cgroups() // it may have ended
-		return slices.ContainsFunc(groups, func(group procfs.Cgroup) bool { return strings.HasSuffix(group.Path, container) })
-	})
-	if i < 0 {
-		return fmt.Errorf("finding the process of the manager's container %s: %w", container, err)
-	}
-	b.manager = process{all[i]}
-	return b.inNamespace(ctx, func(namespace string) error {
-		// The Service's routes follow the pod's readiness by a moment.
-		return until(ctx, func() (bool, error) {
-			_, err := b.windlass(ctx, namespace, oneStep)
+	return b.inNewNamespace(ctx, func(namespace string) error {
+		// The first tries may fail, because the webhooks' Service reaches a pod only a moment after it is ready.
+		return pollUntil(ctx, func() (bool, error) {
+			_, err := b.runWithWindlass(ctx, namespace, oneStepRun)
 			return err == nil, nil
 		})
 	})
+}
+
+// replaceManagerPod deletes the manager's pod, and returns its replacement once that is ready.
+func (b *bench) replaceManagerPod(ctx context.Context) (*corev1.Pod, error) {
+	namespace := client.InNamespace("windlass-system")
+	labels := client.MatchingLabels{"app.kubernetes.io/component": "manager"}
+	if err := b.DeleteAllOf(ctx, &corev1.Pod{}, namespace, labels); err != nil {
+		return nil, fmt.Errorf("deleting the manager's pod: %w", err)
+	}
+	var pods corev1.PodList
+	err := pollUntil(ctx, func() (bool, error) {
+		err := b.List(ctx, &pods, namespace, labels)
+		return len(pods.Items) == 1 && isReady(&pods.Items[0]), err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("waiting for the manager: %w", err)
+	}
+	return &pods.Items[0], nil
+}
+
+func isReady(pod *corev1.Pod) bool {
+	isContainerReady := func(status corev1.ContainerStatus) bool { return status.Ready }
+	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.ContainerStatuses, isContainerReady)
+}
+
+// findManagerProcess finds the process whose cgroup is named after the pod's container.
+func findManagerProcess(pod *corev1.Pod) (managerProcess, error) {
+	_, containerID, _ := strings.Cut(pod.Status.ContainerStatuses[0].ContainerID, "://")
+	processes, err := procfs.AllProcs()
+	if err != nil {
+		return managerProcess{}, fmt.Errorf("listing processes: %w", err)
+	}
+	for _, process := range processes {
+		cgroups, _ := process.Cgroups() // the process may have ended since it was listed
+		for _, cgroup := range cgroups {
+			if strings.HasSuffix(cgroup.Path, containerID) {
+				return managerProcess{process}, nil
+			}
+		}
+	}
+	return managerProcess{}, fmt.Errorf("no process belongs to the manager's container %s", containerID)
 }

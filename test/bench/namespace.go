@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log"
 	"time"
 
@@ -16,52 +17,61 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-func until(ctx context.Context, done func() (bool, error)) error {
-	return wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, 10*time.Minute, true, func(context.Context) (bool, error) { return done() })
+func pollUntil(ctx context.Context, isDone func() (bool, error)) error {
+	condition := func(context.Context) (bool, error) { return isDone() }
+	return wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, 10*time.Minute, true, condition)
 }
 
-// inNamespace does something in a new namespace, and empties that afterwards.
-func (b *bench) inNamespace(ctx context.Context, do func(namespace string) error) error {
+// inNewNamespace creates a namespace, calls use with its name, and then empties it.
+func (b *bench) inNewNamespace(ctx context.Context, use func(namespace string) error) error {
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "bench-"}}
 	if err := b.Create(ctx, namespace); err != nil {
-		return err
+		return fmt.Errorf("creating a namespace: %w", err)
 	}
-	b.used = append(b.used, namespace)
-	err := until(ctx, func() (bool, error) {
+	b.namespaces = append(b.namespaces, namespace)
+	// The API server refuses pods until Kubernetes has created the namespace's default ServiceAccount.
+	err := pollUntil(ctx, func() (bool, error) {
 		err := b.Get(ctx, client.ObjectKey{Namespace: namespace.Name, Name: "default"}, &corev1.ServiceAccount{})
 		return err == nil, client.IgnoreNotFound(err)
 	})
 	if err == nil {
-		err = do(namespace.Name)
+		err = use(namespace.Name)
 	}
-	return errors.Join(err, b.empty(context.WithoutCancel(ctx), namespace))
+	return errors.Join(err, b.emptyNamespace(context.WithoutCancel(ctx), namespace.Name))
 }
 
-// empty deletes the numerous kinds itself, which the garbage collector would do one by one.
-func (b *bench) empty(ctx context.Context, namespace *corev1.Namespace) error {
-	for _, kind := range []schema.GroupVersionKind{
-		v1alpha1.GroupVersion.WithKind("WorkflowRunList"), batchv1.SchemeGroupVersion.WithKind("JobList"),
-		v1alpha1.GroupVersion.WithKind("StageList"), v1alpha1.GroupVersion.WithKind("TaskSetList"),
-		corev1.SchemeGroupVersion.WithKind("PodList"), corev1.SchemeGroupVersion.WithKind("EventList"),
+// emptyNamespace deletes the kinds of which there are many objects. It does so concurrently, which is faster than
+// leaving them to the garbage collector.
+func (b *bench) emptyNamespace(ctx context.Context, namespace string) error {
+	inBackground := client.PropagationPolicy(metav1.DeletePropagationBackground)
+	for _, listKind := range []schema.GroupVersionKind{
+		v1alpha1.GroupVersion.WithKind("WorkflowRunList"),
+		batchv1.SchemeGroupVersion.WithKind("JobList"),
+		v1alpha1.GroupVersion.WithKind("StageList"),
+		v1alpha1.GroupVersion.WithKind("TaskSetList"),
+		corev1.SchemeGroupVersion.WithKind("PodList"),
+		corev1.SchemeGroupVersion.WithKind("EventList"),
 	} {
 		var list metav1.PartialObjectMetadataList
-		list.SetGroupVersionKind(kind)
-		if err := b.List(ctx, &list, client.InNamespace(namespace.Name)); err != nil {
-			return err
+		list.SetGroupVersionKind(listKind)
+		if err := b.List(ctx, &list, client.InNamespace(namespace)); err != nil {
+			return fmt.Errorf("reading the %s of namespace %s: %w", listKind.Kind, namespace, err)
 		}
-		if err := each(ctx, len(list.Items), func(index int) error {
-			return client.IgnoreNotFound(b.Delete(ctx, &list.Items[index], client.PropagationPolicy(metav1.DeletePropagationBackground)))
-		}); err != nil {
-			return err
+		err := runConcurrently(ctx, len(list.Items), func(index int) error {
+			return client.IgnoreNotFound(b.Delete(ctx, &list.Items[index], inBackground))
+		})
+		if err != nil {
+			return fmt.Errorf("emptying namespace %s: %w", namespace, err)
 		}
 	}
 	return nil
 }
 
-// close deletes the namespaces only now, since each takes Kubernetes five seconds.
+// close deletes the namespaces and stops the fakes. The namespaces are kept until the end, because Kubernetes takes
+// five seconds to delete each one.
 func (b *bench) close() {
-	defer b.stop()
-	for _, namespace := range b.used {
+	defer b.stopFakes()
+	for _, namespace := range b.namespaces {
 		if err := b.Delete(context.Background(), namespace); err != nil {
 			log.Print(err)
 		}

@@ -5,25 +5,38 @@ import (
 	"time"
 )
 
-const tableHead = `| Shape | Baseline | Job | Windlass | Target | Until tidy | Writes a step | etcd KiB a step | Manager CPU a step | Manager peak |
-|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|
-`
+const tableHeader = "| Shape | Baseline | Job | Windlass | Target | Until tidy " +
+	"| Writes a step | etcd KiB a step | Manager CPU a step | Manager peak |\n" +
+	"|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|\n"
 
-// row is the medians of one shape.
+// row holds the medians for one shape.
 type row struct {
 	shape
+	// job is 0 if no Job was timed.
 	baseline, job time.Duration
-	ours          sample
-	peak          mebibytes
+	windlass      sample
+	peakMemory    mebibytes
 }
 
+// String formats the row for the Markdown table. The other times are shown as multiples of the baseline's.
 func (r row) String() string {
-	job, steps := "", float64(r.steps)
+	jobRatio := ""
 	if r.job > 0 {
-		job = fmt.Sprintf("%.2f", ratio(r.job, r.baseline))
+		jobRatio = fmt.Sprintf("%.2f", ratio(r.job, r.baseline))
 	}
-	return fmt.Sprintf("| %s | %.2f s | %s | **%.2f** | %g | %.2f | %.2f | %.1f | %.1f ms | %s |", r.title, r.baseline.Seconds(), job,
-		ratio(r.ours.took, r.baseline), r.target, ratio(r.ours.tidy, r.baseline), r.ours.writes()/steps, r.ours.etcdBytes/1024/steps, milliseconds(r.ours.cpu)/steps, r.peak)
+	steps := float64(r.steps)
+	return fmt.Sprintf("| %s | %.2f s | %s | **%.2f** | %g | %.2f | %.2f | %.1f | %.1f ms | %s |",
+		r.title,
+		r.baseline.Seconds(),
+		jobRatio,
+		ratio(r.windlass.duration, r.baseline),
+		r.target,
+		ratio(r.windlass.untilQuiet, r.baseline),
+		r.windlass.writes()/steps,
+		r.windlass.etcdBytes/1024/steps,
+		milliseconds(r.windlass.managerCPU)/steps,
+		r.peakMemory,
+	)
 }
 
 type mebibytes float64

@@ -15,22 +15,25 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// atOnce is how many requests a client of the benchmark has in flight.
-const atOnce = 16
+// concurrentRequests is the number of requests that each of the benchmark's clients has in flight.
+const concurrentRequests = 16
 
-func each(ctx context.Context, count int, do func(index int) error) error {
+// runConcurrently calls request for each index below count, and starts no more calls after the first error.
+func runConcurrently(ctx context.Context, count int, request func(index int) error) error {
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(atOnce)
+	group.SetLimit(concurrentRequests)
 	for index := 0; index < count && ctx.Err() == nil; index++ {
-		group.Go(func() error { return do(index) })
+		group.Go(func() error { return request(index) })
 	}
 	return group.Wait()
 }
 
-// changes watches from now on, and resumes when the API server ends a watch.
-func (b *bench) changes(ctx context.Context, list client.ObjectList, options ...client.ListOption) (watch.Interface, error) {
+// watchFromNow watches for changes after this moment, and resumes whenever the API server ends the watch.
+func (b *bench) watchFromNow(
+	ctx context.Context, list client.ObjectList, options ...client.ListOption,
+) (watch.Interface, error) {
 	if err := b.List(ctx, list, append(options, client.Limit(1))...); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("reading the resource version to watch from: %w", err)
 	}
 	return watchtools.NewRetryWatcherWithContext(ctx, list.GetResourceVersion(), &cache.ListWatch{
 		WatchFuncWithContext: func(ctx context.Context, from metav1.ListOptions) (watch.Interface, error) {
@@ -39,46 +42,61 @@ func (b *bench) changes(ctx context.Context, list client.ObjectList, options ...
 	})
 }
 
-// ending tells of objects as they end.
-type ending[Object client.Object] struct {
+// completionWatch counts the objects of one kind that have succeeded.
+type completionWatch[Object client.Object] struct {
 	watch.Interface
-	// ended returns an error for an object that has not ended well.
-	ended func(Object) (bool, error)
-	seen  sets.Set[string]
+	// hasSucceeded returns an error for an object that has failed.
+	hasSucceeded   func(Object) (bool, error)
+	succeededNames sets.Set[string]
 }
 
-func watchEnds[Object client.Object](ctx context.Context, b *bench, list client.ObjectList, namespace string, ended func(Object) (bool, error)) (*ending[Object], error) {
-	changes, err := b.changes(ctx, list, client.InNamespace(namespace))
-	return &ending[Object]{Interface: changes, ended: ended, seen: sets.New[string]()}, err
+func watchCompletions[Object client.Object](
+	ctx context.Context, b *bench, list client.ObjectList, namespace string, hasSucceeded func(Object) (bool, error),
+) (*completionWatch[Object], error) {
+	changes, err := b.watchFromNow(ctx, list, client.InNamespace(namespace))
+	if err != nil {
+		return nil, err
+	}
+	return &completionWatch[Object]{
+		Interface:      changes,
+		hasSucceeded:   hasSucceeded,
+		succeededNames: sets.New[string](),
+	}, nil
 }
 
-// await returns once so many have ended in all.
-func (e *ending[Object]) await(count int) error {
-	for e.seen.Len() < count {
-		event, open := <-e.ResultChan()
+// waitFor returns once count objects have succeeded since the watch began, or once one has failed.
+func (w *completionWatch[Object]) waitFor(count int) error {
+	for w.succeededNames.Len() < count {
+		event, open := <-w.ResultChan()
 		if !open {
-			return fmt.Errorf("the watch was closed after %d of %d had ended", e.seen.Len(), count)
+			return fmt.Errorf("the watch was closed after %d of %d had ended", w.succeededNames.Len(), count)
 		}
 		object, ok := event.Object.(Object)
 		if !ok {
 			return apierrors.FromObject(event.Object)
 		}
-		if ended, err := e.ended(object); err != nil {
+		succeeded, err := w.hasSucceeded(object)
+		if err != nil {
 			return fmt.Errorf("%s: %w", object.GetName(), err)
-		} else if ended {
-			e.seen.Insert(object.GetName())
+		}
+		if succeeded {
+			w.succeededNames.Insert(object.GetName())
 		}
 	}
 	return nil
 }
 
-// time creates objects, several at once, and returns how long it was until all had ended.
-func (e *ending[Object]) time(ctx context.Context, count int, create func(index int) error) (time.Duration, error) {
+// createAndTime creates count objects concurrently, and returns the time until all of them had succeeded.
+func (w *completionWatch[Object]) createAndTime(
+	ctx context.Context, count int, create func(index int) error,
+) (time.Duration, error) {
 	group, ctx := errgroup.WithContext(ctx)
-	defer context.AfterFunc(ctx, e.Stop)()
+	// If a create fails, stopping the watch makes waitFor return.
+	unregister := context.AfterFunc(ctx, w.Stop)
+	defer unregister()
 	start := time.Now()
-	group.Go(func() error { return each(ctx, count, create) })
-	group.Go(func() error { return e.await(count) })
+	group.Go(func() error { return runConcurrently(ctx, count, create) })
+	group.Go(func() error { return w.waitFor(count) })
 	err := group.Wait()
 	return time.Since(start), err
 }

@@ -12,39 +12,44 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// layer is the width of a graph.
-const layer = 20
+// layerWidth is the number of stages in each layer of a layeredGraph.
+const layerWidth = 20
 
-// windlass does the work as runs with inline workflows, and checks that each call was made once.
-func (b *bench) windlass(ctx context.Context, namespace string, w work) (time.Duration, error) {
-	workflow, err := b.workflow(w)
+// runWithWindlass does the work as runs with inline workflows. For HTTP steps, it also checks that there were exactly
+// as many calls as steps.
+func (b *bench) runWithWindlass(ctx context.Context, namespace string, w work) (time.Duration, error) {
+	workflow, err := b.buildWorkflow(w)
 	if err != nil {
 		return 0, err
 	}
-	count, calls := 1, b.server.calls.Load()
-	if w.form == runs {
-		count = w.steps
+	runCount := 1
+	if w.layout == separateRuns {
+		runCount = w.steps
 	}
-	ends, err := b.watchRuns(ctx, namespace)
+	callsBefore := b.callServer.calls.Load()
+	runs, err := watchCompletions(ctx, b, &v1alpha1.WorkflowRunList{}, namespace, hasRunSucceeded)
 	if err != nil {
 		return 0, err
 	}
-	defer ends.Stop()
-	took, err := ends.time(ctx, count, func(int) error { return b.Create(ctx, newRun(namespace, workflow)) })
-	if calls = b.server.calls.Load() - calls; err == nil && w.venue == agent && calls != int64(w.steps) {
-		err = fmt.Errorf("%d steps made %d calls", w.steps, calls)
+	defer runs.Stop()
+	createRun := func(int) error { return b.Create(ctx, newRun(namespace, workflow)) }
+	duration, err := runs.createAndTime(ctx, runCount, createRun)
+	if err != nil {
+		return duration, err
 	}
-	return took, err
+	calls := b.callServer.calls.Load() - callsBefore
+	if w.backend == httpAgent && calls != int64(w.steps) {
+		return duration, fmt.Errorf("%d steps made %d calls", w.steps, calls)
+	}
+	return duration, nil
 }
 
-func (b *bench) watchRuns(ctx context.Context, namespace string) (*ending[*v1alpha1.WorkflowRun], error) {
-	return watchEnds(ctx, b, &v1alpha1.WorkflowRunList{}, namespace, func(run *v1alpha1.WorkflowRun) (bool, error) {
-		phase := run.Status.Phase
-		if phase.Ended() && phase != v1alpha1.PhaseSucceeded {
-			return true, fmt.Errorf("%s: %s", phase, run.Status.Message)
-		}
-		return phase.Ended(), nil
-	})
+func hasRunSucceeded(run *v1alpha1.WorkflowRun) (bool, error) {
+	phase := run.Status.Phase
+	if phase.Ended() && phase != v1alpha1.PhaseSucceeded {
+		return false, fmt.Errorf("%s: %s", phase, run.Status.Message)
+	}
+	return phase == v1alpha1.PhaseSucceeded, nil
 }
 
 func newRun(namespace string, workflow *v1alpha1.WorkflowSpec) *v1alpha1.WorkflowRun {
@@ -54,46 +59,58 @@ func newRun(namespace string, workflow *v1alpha1.WorkflowSpec) *v1alpha1.Workflo
 	}
 }
 
-func (b *bench) workflow(w work) (*v1alpha1.WorkflowSpec, error) {
-	count := w.steps
-	if w.form == loop || w.form == runs {
-		count = 1
+// buildWorkflow returns the workflow for one run of the work. It assembles the workflow from flow-style YAML.
+func (b *bench) buildWorkflow(w work) (*v1alpha1.WorkflowSpec, error) {
+	stageCount := w.steps
+	if w.layout == loop || w.layout == separateRuns {
+		stageCount = 1
 	}
-	stages := make([]string, count)
+	stages := make([]string, stageCount)
 	for index := range stages {
-		stages[index] = fmt.Sprintf("{name: %s, %s%s}", stepName(index), arrangement(w, index), b.step(w, index))
+		fields := layoutFields(w, index) + b.workloadFields(w, index)
+		stages[index] = fmt.Sprintf("{name: %s, %s}", stepName(index), fields)
 	}
 	var workflow v1alpha1.WorkflowSpec
-	return &workflow, yaml.UnmarshalStrict([]byte("stages: ["+strings.Join(stages, ", ")+"]"), &workflow)
+	if err := yaml.UnmarshalStrict([]byte("stages: ["+strings.Join(stages, ", ")+"]"), &workflow); err != nil {
+		return nil, fmt.Errorf("building the workflow: %w", err)
+	}
+	return &workflow, nil
 }
 
-// arrangement returns the fields that put a stage in its place.
-func arrangement(w work, index int) string {
+// layoutFields returns a stage's `forEach` or `needs`, if it has one, with a trailing comma.
+func layoutFields(w work, index int) string {
 	switch {
-	case w.form == loop:
+	case w.layout == loop:
 		return fmt.Sprintf("forEach: range(%d), ", w.steps)
-	case w.form == chain && index > 0:
+	case w.layout == chain && index > 0:
 		return fmt.Sprintf("needs: [%s], ", stepName(index-1))
-	case w.form == graph && index >= layer:
-		above := index - layer
-		return fmt.Sprintf("needs: [%s, %s], ", stepName(above), stepName(above-above%layer+(above+1)%layer))
+	case w.layout == layeredGraph && index >= layerWidth:
+		// The stage needs the one above it and that stage's right-hand neighbour, wrapping around within the layer.
+		above := index - layerWidth
+		layerStart := above - above%layerWidth
+		neighbour := layerStart + (above+1)%layerWidth
+		return fmt.Sprintf("needs: [%s, %s], ", stepName(above), stepName(neighbour))
 	}
 	return ""
 }
 
-// step returns the fields of a stage's workload.
-func (b *bench) step(w work, index int) string {
+// workloadFields returns the fields that say what a stage does.
+func (b *bench) workloadFields(w work, index int) string {
 	switch {
-	case w.venue == agent:
-		return fmt.Sprintf("http: {url: %q}", b.server.url)
-	case w.form == relay:
-		given := "0"
+	case w.backend == httpAgent:
+		return fmt.Sprintf("http: {url: %q}", b.callServer.url)
+	case w.layout == outputChain:
+		// Reading the previous stage's output also makes that stage a need.
+		previousCount := "0"
 		if index > 0 {
-			given = fmt.Sprintf("${{ stages.%s.outputs.count }}", stepName(index-1))
+			previousCount = fmt.Sprintf("${{ stages.%s.outputs.count }}", stepName(index-1))
 		}
-		return fmt.Sprintf(`container: {image: %q, env: [{name: COUNT, value: %q}], script: 'echo $((COUNT + 1)) >"$OUTPUTS/count"'}, outputs: [{name: count}]`, image, given)
-	case w.venue == realNode:
-		return fmt.Sprintf(`container: {image: %q, command: ["true"]}`, image)
+		const format = `container: {image: %q, env: [{name: COUNT, value: %q}], ` +
+			`script: 'echo $((COUNT + 1)) >"$OUTPUTS/count"'}, outputs: [{name: count}]`
+		return fmt.Sprintf(format, stepImage, previousCount)
+	case w.backend == realNode:
+		return fmt.Sprintf(`container: {image: %q, command: ["true"]}`, stepImage)
 	}
-	return fmt.Sprintf(`container: {image: %q, command: ["true"]}, pod: {patch: {schedulerName: %s}}`, image, schedulers[w.venue])
+	const format = `container: {image: %q, command: ["true"]}, pod: {patch: {schedulerName: %s}}`
+	return fmt.Sprintf(format, stepImage, schedulerNames[w.backend])
 }
