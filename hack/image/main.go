@@ -1,11 +1,12 @@
-// Image packs static programs into an image archive, as the Dockerfile would but without Docker.
-// The first program is the entrypoint.
+// Image packs statically linked programs into a container image archive, as the Dockerfile would, but without Docker.
+// The first program is the image's entrypoint. `make image-archive` runs it.
 package main
 
 import (
 	"archive/tar"
 	"bytes"
 	"flag"
+	"fmt"
 	"io"
 	"log"
 	"os"
@@ -28,15 +29,16 @@ func main() {
 	if *tag == "" || *output == "" || flag.NArg() == 0 {
 		log.Fatal("usage: image -tag NAME:TAG -output FILE [-arch GOARCH] PROGRAM...")
 	}
-	if err := write(*output, *tag, *arch, flag.Args()); err != nil {
+	if err := writeImage(*output, *tag, *arch, flag.Args()); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func write(output, tag, arch string, programs []string) error {
+// writeImage writes the archive of an image whose only layer has the programs in its root folder.
+func writeImage(output, tag, arch string, programs []string) error {
 	reference, err := name.NewTag(tag)
 	if err != nil {
-		return err
+		return fmt.Errorf("parsing -tag: %w", err)
 	}
 	image, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{
 		OS:           "linux",
@@ -45,33 +47,39 @@ func write(output, tag, arch string, programs []string) error {
 		Config:       v1.Config{User: "65532:65532", Entrypoint: []string{"/" + filepath.Base(programs[0])}},
 	})
 	if err != nil {
-		return err
+		return fmt.Errorf("configuring the image: %w", err)
 	}
-	files, err := pack(programs)
+	layerTar, err := tarPrograms(programs)
 	if err != nil {
-		return err
+		return fmt.Errorf("packing the programs: %w", err)
 	}
-	open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(files)), nil }
-	layer, err := tarball.LayerFromOpener(open, tarball.WithCompressedCaching)
+	openLayer := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(layerTar)), nil }
+	layer, err := tarball.LayerFromOpener(openLayer, tarball.WithCompressedCaching)
 	if err != nil {
-		return err
+		return fmt.Errorf("making the layer: %w", err)
 	}
-	if image, err = mutate.AppendLayers(image, layer); err != nil {
-		return err
+	image, err = mutate.AppendLayers(image, layer)
+	if err != nil {
+		return fmt.Errorf("adding the layer: %w", err)
 	}
-	return tarball.WriteToFile(output, reference, image)
+	if err := tarball.WriteToFile(output, reference, image); err != nil {
+		return fmt.Errorf("writing %s: %w", output, err)
+	}
+	return nil
 }
 
-// pack leaves out times and owners, so that the same programs give the same image.
-func pack(programs []string) ([]byte, error) {
-	var files bytes.Buffer
-	archive := tar.NewWriter(&files)
+// tarPrograms returns a tar archive of the programs. It leaves out times and owners, so that the same programs always
+// give the same image.
+func tarPrograms(programs []string) ([]byte, error) {
+	var buffer bytes.Buffer
+	archive := tar.NewWriter(&buffer)
 	for _, program := range programs {
 		content, err := os.ReadFile(program)
 		if err != nil {
 			return nil, err
 		}
-		if err := archive.WriteHeader(&tar.Header{Name: filepath.Base(program), Mode: 0o755, Size: int64(len(content))}); err != nil {
+		header := &tar.Header{Name: filepath.Base(program), Mode: 0o755, Size: int64(len(content))}
+		if err := archive.WriteHeader(header); err != nil {
 			return nil, err
 		}
 		if _, err := archive.Write(content); err != nil {
@@ -81,5 +89,5 @@ func pack(programs []string) ([]byte, error) {
 	if err := archive.Close(); err != nil {
 		return nil, err
 	}
-	return files.Bytes(), nil
+	return buffer.Bytes(), nil
 }

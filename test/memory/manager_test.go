@@ -28,88 +28,101 @@ import (
 	. "windlass.dev/windlass/test/scenario"
 )
 
-// settingsVariable makes this program a manager. It holds managerSettings as JSON.
+// settingsVariable is the environment variable that makes the test binary run as a manager. It holds managerSettings as
+// JSON.
 const settingsVariable = "WINDLASS_TEST_MANAGER"
 
 var limitMiB = flag.Int64("limit", 1024, "the manager's memory limit in `MiB`, by default the installation's")
 
 // managerSettings is what a manager in another process needs to join the local cluster.
 type managerSettings struct {
-	Limit                        int64
+	LimitBytes                   int64
 	Host                         string
 	TLS                          rest.TLSClientConfig
 	WebhookHost, WebhookCertDir  string
 	WebhookPort                  int
 	GatewayAddress, GatewayToken string
-	GatewayAuthority             []byte
+	GatewayCABundle              []byte
 }
 
-// runManager serves until its standard input is closed, so that it never outlives the test.
-func runManager(encoded string) error {
-	var s managerSettings
-	if err := json.Unmarshal([]byte(encoded), &s); err != nil {
-		return err
+// runManager is the main function of the manager's process. It runs until its standard input is closed, so that it
+// never outlives the test.
+func runManager(encodedSettings string) error {
+	var settings managerSettings
+	if err := json.Unmarshal([]byte(encodedSettings), &settings); err != nil {
+		return fmt.Errorf("decoding %s: %w", settingsVariable, err)
 	}
-	memory.SetLimitForContainer(s.Limit)
+	memory.SetLimitForContainer(settings.LimitBytes)
 	logf.SetLogger(logr.Discard())
 	klog.SetLogger(logr.Discard())
-	options := manager.Options{Image: pod.Image{Name: "windlass:local"}, IgnoreImages: true, Gateway: gatewayclient.Endpoint{
-		Address:  s.GatewayAddress,
-		CABundle: func() ([]byte, error) { return s.GatewayAuthority, nil },
-		Token:    func() (string, error) { return s.GatewayToken, nil },
-	}}
+	options := manager.Options{
+		Image:        pod.Image{Name: "windlass:local"},
+		IgnoreImages: true,
+		Gateway: gatewayclient.Endpoint{
+			Address:  settings.GatewayAddress,
+			CABundle: func() ([]byte, error) { return settings.GatewayCABundle, nil },
+			Token:    func() (string, error) { return settings.GatewayToken, nil },
+		},
+	}
 	options.Manager.Metrics.BindAddress = "0"
 	options.Manager.WebhookServer = webhook.NewServer(webhook.Options{
-		Host: s.WebhookHost, Port: s.WebhookPort, CertDir: s.WebhookCertDir,
+		Host:    settings.WebhookHost,
+		Port:    settings.WebhookPort,
+		CertDir: settings.WebhookCertDir,
 	})
-	mgr, err := manager.New(&rest.Config{Host: s.Host, TLSClientConfig: s.TLS, QPS: -1}, options)
+	mgr, err := manager.New(&rest.Config{Host: settings.Host, TLSClientConfig: settings.TLS, QPS: -1}, options)
 	if err != nil {
-		return err
+		return fmt.Errorf("creating the manager: %w", err)
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	go func() {
 		defer stop()
-		_, _ = io.Copy(io.Discard, os.Stdin) // any end of it will do
+		_, _ = io.Copy(io.Discard, os.Stdin) // an error also means that the test has gone
 	}()
 	return mgr.Start(ctx)
 }
 
-func settingsOfCluster() (s managerSettings) {
+// readManagerSettings returns the settings that the local cluster would give to a manager of its own. To get them, it
+// has the cluster create a manager, which is never started.
+func readManagerSettings() managerSettings {
 	GinkgoHelper()
+	settings := managerSettings{LimitBytes: *limitMiB << 20}
 	_, err := cluster.NewManager(func(config *rest.Config, options *manager.Options) {
-		hooks := options.Manager.WebhookServer.(*webhook.DefaultServer).Options
-		s = managerSettings{
-			Limit: *limitMiB << 20, Host: config.Host, TLS: config.TLSClientConfig,
-			WebhookHost: hooks.Host, WebhookPort: hooks.Port, WebhookCertDir: hooks.CertDir,
-		}
+		settings.Host = config.Host
+		settings.TLS = config.TLSClientConfig
+		webhookOptions := options.Manager.WebhookServer.(*webhook.DefaultServer).Options
+		settings.WebhookHost = webhookOptions.Host
+		settings.WebhookPort = webhookOptions.Port
+		settings.WebhookCertDir = webhookOptions.CertDir
 	})
 	Expect(err).NotTo(HaveOccurred())
 	gateway := cluster.GatewayEndpoint()
-	s.GatewayAddress = gateway.Address
-	s.GatewayAuthority, err = gateway.CABundle()
+	settings.GatewayAddress = gateway.Address
+	settings.GatewayCABundle, err = gateway.CABundle()
 	Expect(err).NotTo(HaveOccurred())
-	s.GatewayToken, err = gateway.Token()
+	settings.GatewayToken, err = gateway.Token()
 	Expect(err).NotTo(HaveOccurred())
-	return s
+	return settings
 }
 
-// managerProcess is a process of its own, so that its memory can be measured.
+// managerProcess is a manager that runs in a process of its own, so that its memory can be measured apart from the
+// test's.
 type managerProcess struct{ *exec.Cmd }
 
-// startManager returns once a run has gone through the manager.
+// startManager starts the test binary again as a manager, and returns once that manager has completed a run.
 func startManager(ctx context.Context) managerProcess {
 	GinkgoHelper()
-	encoded, err := json.Marshal(settingsOfCluster())
+	encodedSettings, err := json.Marshal(readManagerSettings())
 	Expect(err).NotTo(HaveOccurred())
 	m := managerProcess{exec.CommandContext(ctx, os.Args[0])}
-	m.Env = append(os.Environ(), settingsVariable+"="+string(encoded))
+	m.Env = append(os.Environ(), settingsVariable+"="+string(encodedSettings))
 	m.Stderr = os.Stderr
-	_, err = m.StdinPipe()
+	_, err = m.StdinPipe() // the pipe closes when the test's process ends
 	Expect(err).NotTo(HaveOccurred())
 	Expect(m.Start()).To(Succeed())
 	DeferCleanup(m.kill)
 
-	probe := newSpace(ctx)
+	probe := newNamespace(ctx)
 	const spec = `workflow: {stages: [{name: a, sleep: 0s}]}`
 	Eventually(func() error { return probe.TryApply("WorkflowRun", "probe", spec) }).Should(Succeed())
 	Expect(probe.Run("probe").End()).To(HaveSucceeded())
@@ -118,11 +131,11 @@ func startManager(ctx context.Context) managerProcess {
 
 func (m managerProcess) kill() {
 	_ = m.Process.Signal(syscall.SIGKILL) // it may have been killed already
-	_ = m.Wait()                          // it reports the signal
+	_ = m.Wait()                          // the error only reports the signal
 }
 
-// report prints the most memory that the manager has had resident, and requires that to be within the limit.
-func (m managerProcess) report(when string) {
+// checkPeakMemory prints the most memory that the manager has had resident, and requires that to be within the limit.
+func (m managerProcess) checkPeakMemory(when string) {
 	GinkgoHelper()
 	process, err := procfs.NewProc(m.Process.Pid)
 	Expect(err).NotTo(HaveOccurred())

@@ -1,7 +1,11 @@
 //go:build memory
 
-// Package memory measures the manager's memory against the installation's limit, with much finished work in the
-// cluster. It uses local mode's API server, which itself needs about 5 GiB for this.
+// Package memory checks that the manager stays within the memory limit that it is installed with, even if the cluster
+// holds a million loop items. Run it with `make test-memory`.
+//
+// Each test starts local mode's API server, which itself needs about 5 GiB for this, and runs the manager in a separate
+// process. It then creates large loops of `sleep` stages, which need no pods, and reads the manager's peak resident
+// memory from /proc.
 package memory
 
 import (
@@ -22,7 +26,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	api "windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/kube/names"
 	"windlass.dev/windlass/internal/local"
 	"windlass.dev/windlass/internal/spec/loop"
@@ -34,6 +38,7 @@ var (
 	admin   client.Client
 )
 
+// TestMain runs a manager instead of the tests if startManager has started this process.
 func TestMain(m *testing.M) {
 	if settings := os.Getenv(settingsVariable); settings != "" {
 		if err := runManager(settings); err != nil {
@@ -60,17 +65,19 @@ var _ = BeforeEach(func(ctx SpecContext) {
 	admin = Connect(cluster.Config)
 })
 
-// newSpace makes a namespace that goes with the cluster. To delete or describe its objects would take minutes.
-func newSpace(ctx context.Context) *Space {
+// newNamespace creates a namespace that is not cleaned up until the whole cluster stops. The usual cleanup deletes and
+// describes the namespace's objects, which would take minutes here.
+func newNamespace(ctx context.Context) *Space {
 	GinkgoHelper()
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}}
 	Expect(admin.Create(ctx, namespace)).To(Succeed())
 	return &Space{Client: client.NewNamespacedClient(admin, namespace.Name), Name: namespace.Name}
 }
 
-// sumLoop is a workflow with one loop, whose outputs are all collected and checked.
-// The items from 100 up to the second argument sleep for a day. The third is a further field.
-const sumLoop = `
+// loopWorkflow returns a workflow with one loop, whose outputs are all collected and then sampled. The items from 100
+// up to blockUntil sleep for a day, and the others end at once. extraField is added to the loop's stage.
+func loopWorkflow(items, blockUntil int, extraField string) string {
+	return fmt.Sprintf(`
 	stages:
 	  - name: each
 	    forEach: range(%d)
@@ -79,123 +86,132 @@ const sumLoop = `
 	    outputs: [{name: v, value: "${{ item }}"}]
 	outputs:
 	  - {name: count, value: "${{ size(stages.each.outputs.v) }}"}
-	  - {name: sample, value: "${{ [0, 234, %[1]d - 1].all(i, stages.each.outputs.v[i] == i) }}"}`
+	  - {name: sample, value: "${{ [0, 234, %[1]d - 1].all(i, stages.each.outputs.v[i] == i) }}"}`,
+		items, blockUntil, extraField)
+}
 
-// fastForward has a loop's items succeed up to an index, while no manager runs. It copies the first shard, which has
-// really run, straight into etcd: to run them all would take long.
-func fastForward(ctx context.Context, whole, first *api.Stage, upTo int32) {
+// haveCollectedOutputs matches the status of a run of loopWorkflow that has collected the outputs of all its items.
+func haveCollectedOutputs(items int) OmegaMatcher {
+	return And(HaveSucceeded(), HaveOutputs(fmt.Sprintf("{count: %d, sample: true}", items)))
+}
+
+// fastForward makes it look as if a loop's items had succeeded up to an index, since really running them would take too
+// long. It writes copies of the first shard, which has really run, straight into etcd. No manager may be running.
+func fastForward(ctx context.Context, loopStage, firstShard *v1alpha1.Stage, upTo int32) {
 	GinkgoHelper()
 	store, err := etcd.NewFromURL(cluster.EtcdURL())
 	Expect(err).NotTo(HaveOccurred())
 	defer store.Close()
-	put := func(stage *api.Stage) {
-		stage.SetGroupVersionKind(api.GroupVersion.WithKind(api.KindStage))
+	put := func(stage *v1alpha1.Stage) {
+		stage.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(v1alpha1.KindStage))
 		stage.ResourceVersion = ""
 		data, err := json.Marshal(stage)
 		Expect(err).NotTo(HaveOccurred())
-		key := path.Join("/registry", api.GroupVersion.Group, "stages", stage.Namespace, stage.Name)
+		key := path.Join("/registry", v1alpha1.GroupVersion.Group, "stages", stage.Namespace, stage.Name)
 		_, err = store.Put(ctx, key, string(data))
 		Expect(err).NotTo(HaveOccurred())
 	}
 	for offset := int32(loop.ShardSize); offset < upTo; offset += loop.ShardSize {
-		shard := first.DeepCopy()
-		shard.Name, shard.UID = names.Shard(whole.Name, whole.UID, offset), uuid.NewUUID()
-		if _, marked := api.StartedAs(first); marked {
-			api.MarkChildAsStarted(shard)
+		shard := firstShard.DeepCopy()
+		shard.Name = names.Shard(loopStage.Name, loopStage.UID, offset)
+		shard.UID = uuid.NewUUID()
+		// The annotation that marks a child as started contains its name, so each copy needs its own.
+		if _, marked := v1alpha1.StartedAs(firstShard); marked {
+			v1alpha1.MarkChildAsStarted(shard)
 		}
 		shard.Spec.Origin.Shard.Offset = offset
 		for i := range shard.Status.Items {
 			item := &shard.Status.Items[i]
 			item.Index += offset
-			item.Outputs = api.Values{"v": {Raw: fmt.Append(nil, item.Index)}}
+			item.Outputs = v1alpha1.Values{"v": {Raw: fmt.Append(nil, item.Index)}}
 		}
 		put(shard)
 	}
-	whole.Status.Loop.Shards = upTo / loop.ShardSize
-	put(whole)
+	loopStage.Status.Loop.Shards = upTo / loop.ShardSize
+	put(loopStage)
 }
 
-// firstShard waits until the first shard of a namespace's one loop has succeeded, and returns the loop and the shard.
-func firstShard(space *Space) (whole, first *api.Stage) {
+// waitForFirstShard waits until the first shard of a namespace's only loop has succeeded.
+func waitForFirstShard(space *Space) (loopStage, firstShard *v1alpha1.Stage) {
 	GinkgoHelper()
 	Eventually(func() bool {
 		for _, stage := range space.Stages() {
-			if shard := stage.Spec.Origin.Shard; shard == nil {
-				whole = &stage
+			shard := stage.Spec.Origin.Shard
+			if shard == nil {
+				loopStage = &stage
 			} else if shard.Offset == 0 {
-				first = &stage
+				firstShard = &stage
 			}
 		}
-		return first != nil && first.Status.Phase == api.PhaseSucceeded
+		return firstShard != nil && firstShard.Status.Phase == v1alpha1.PhaseSucceeded
 	}).Should(BeTrue())
-	return whole, first
-}
-
-func haveSummed(items int) OmegaMatcher {
-	return And(HaveSucceeded(), HaveOutputs(fmt.Sprintf("{count: %d, sample: true}", items)))
+	return loopStage, firstShard
 }
 
 var _ = It("ends a loop of a million items, and collects their outputs", func(ctx SpecContext) {
-	const done = loop.MaxItems - 1000
-	m, space := startManager(ctx), newSpace(ctx)
-	run := space.Start(fmt.Sprintf(sumLoop, loop.MaxItems, done, "parallelism: 100"))
-	whole, first := firstShard(space)
-	m.kill()
-	fastForward(ctx, whole, first, done)
+	const finishedItems = loop.MaxItems - 1000
+	mgr := startManager(ctx)
+	space := newNamespace(ctx)
+	run := space.Start(loopWorkflow(loop.MaxItems, finishedItems, "parallelism: 100"))
+	loopStage, firstShard := waitForFirstShard(space)
+	mgr.kill()
+	fastForward(ctx, loopStage, firstShard, finishedItems)
 
-	m = startManager(ctx)
-	m.report("after starting with 999,000 finished items of a running loop")
-	Expect(run.End()).To(haveSummed(loop.MaxItems))
-	m.report("after collecting a million outputs")
+	mgr = startManager(ctx)
+	mgr.checkPeakMemory("after starting with 999,000 finished items of a running loop")
+	Expect(run.End()).To(haveCollectedOutputs(loop.MaxItems))
+	mgr.checkPeakMemory("after collecting a million outputs")
 })
 
 var _ = It("runs ten loops of 10,000 beside 640,000 finished items of an earlier version", func(ctx SpecContext) {
-	m, space := startManager(ctx), newSpace(ctx)
-	Expect(space.Start(fmt.Sprintf(sumLoop, 300, 0, "")).End()).To(haveSummed(300))
+	mgr := startManager(ctx)
+	space := newNamespace(ctx)
+	Expect(space.Start(loopWorkflow(300, 0, "")).End()).To(haveCollectedOutputs(300))
 	Eventually(space.Stages).Should(HaveEach(HaveField("Finalizers", BeEmpty())))
-	whole, first := firstShard(space)
-	m.kill()
-	first.Annotations = nil // the manager has yet to mark these shards, and so cannot drop them at once
-	fastForward(ctx, whole, first, 640_000)
+	loopStage, firstShard := waitForFirstShard(space)
+	mgr.kill()
+	// An earlier version did not mark its shards. The manager must mark them before it can drop them from its memory.
+	firstShard.Annotations = nil
+	fastForward(ctx, loopStage, firstShard, 640_000)
 
-	m = startManager(ctx)
-	m.report("after starting with 640,000 finished items")
-	busy := newSpace(ctx)
+	mgr = startManager(ctx)
+	mgr.checkPeakMemory("after starting with 640,000 finished items")
+	busy := newNamespace(ctx)
 	var runs []Run
 	for range 10 {
-		runs = append(runs, busy.Start(fmt.Sprintf(sumLoop, 10_000, 0, "")))
+		runs = append(runs, busy.Start(loopWorkflow(10_000, 0, "")))
 	}
 	for _, run := range runs {
-		Expect(run.End()).To(haveSummed(10_000))
+		Expect(run.End()).To(haveCollectedOutputs(10_000))
 	}
-	m.report("after ten loops of 10,000 beside them")
+	mgr.checkPeakMemory("after ten loops of 10,000 beside them")
 })
 
 var _ = It("holds back loops with more items under way than fit, and goes on with small runs", func(ctx SpecContext) {
-	m := startManager(ctx)
-	space := newSpace(ctx)
+	mgr := startManager(ctx)
+	space := newNamespace(ctx)
 	var runs []Run
 	for range 20 {
 		runs = append(runs, space.Start(`stages: [{name: a, forEach: range(1000000), sleep: 24h}]`))
 	}
-	active := func() (count int32) {
+	countActiveItems := func() (count int32) {
 		for _, run := range runs {
 			owner := run.Get()
-			stage, err := Getter[api.Stage](space, names.Stage(owner.Name, owner.UID, "a", 0))()
+			stage, err := Getter[v1alpha1.Stage](space, names.Stage(owner.Name, owner.UID, "a", 0))()
 			if err == nil && stage.Status.Loop != nil {
 				count += stage.Status.Loop.Active
 			}
 		}
 		return count
 	}
+	isNotHeldBack := func(run Run) bool { return run.Status().Reason != v1alpha1.ReasonManagerMemory }
 	By("waiting until every loop is held back, and none grows any more")
 	Eventually(func() bool {
-		before := active()
+		activeBefore := countActiveItems()
 		time.Sleep(20 * time.Second)
-		m.report(fmt.Sprintf("with %d items under way", before))
-		free := slices.ContainsFunc(runs, func(run Run) bool { return run.Status().Reason != api.ReasonManagerMemory })
-		return !free && active() == before
+		mgr.checkPeakMemory(fmt.Sprintf("with %d items under way", activeBefore))
+		return !slices.ContainsFunc(runs, isNotHeldBack) && countActiveItems() == activeBefore
 	}).WithTimeout(time.Hour).Should(BeTrue())
 	Expect(space.Start(`stages: [{name: a, forEach: range(50), sleep: 0s}]`).End()).To(HaveSucceeded())
-	m.report("with twenty loops of a million sleeping items")
+	mgr.checkPeakMemory("with twenty loops of a million sleeping items")
 })

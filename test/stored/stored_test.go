@@ -1,13 +1,17 @@
-// Package stored opens what released versions have stored, and finishes the runs that they left under way.
-// Each step says which version ran it, `old` or `new`, so the outputs show what was lost or run again.
+// Package stored checks that an upgrade loses nothing. Each file in testdata is a snapshot of the objects and files
+// that a released version had stored. The test loads each snapshot into a local cluster, starts the current manager,
+// and finishes, reruns and repeats the runs in it.
+//
+// Every step prints its "era", which is `old` while a snapshot is recorded and `new` in the test. The runs' outputs
+// therefore show which version ran each step, and so whether any work was lost or done again.
+//
+// To add the snapshot of a new release, run `go test ./test/stored -record VERSION`.
 package stored
 
 import (
 	"context"
-	"crypto/sha256"
 	"flag"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -22,13 +26,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	api "windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/local"
 	. "windlass.dev/windlass/test/scenario"
 )
 
 var (
-	record = flag.String("record", "", "write testdata/`VERSION`.json, in the place of testing")
+	recordVersion = flag.String("record", "", "write testdata/`VERSION`.json instead of testing")
 
 	cluster *local.Cluster
 	admin   client.Client
@@ -46,8 +50,10 @@ func TestStored(t *testing.T) {
 	RunSpecs(t, "Stored")
 }
 
-// enter starts a cluster with no manager, in which the steps of a namespace say an era, and some wait for a file.
-func enter(ctx context.Context, namespace, era, gate string) *Space {
+// startCluster starts a local cluster without a manager, and creates a namespace in it. The steps there print era, and
+// some of them wait until gateFile exists. Both values reach the steps through a ConfigMap, which is not part of a
+// snapshot.
+func startCluster(ctx context.Context, namespace, era, gateFile string) *Space {
 	GinkgoHelper()
 	var err error
 	cluster, err = local.Start(ctx, local.Options{Log: GinkgoLogr, Notices: os.Stderr, NoManager: true})
@@ -55,18 +61,24 @@ func enter(ctx context.Context, namespace, era, gate string) *Space {
 	DeferCleanup(cluster.Stop)
 	admin = Connect(cluster.Config)
 	space := NamedSpace(admin, namespace)
-	Expect(space.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "now"}, Data: map[string]string{"ERA": era, "GATE": gate}})).To(Succeed())
+	Expect(space.Create(ctx, &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Name: "now"},
+		Data:       map[string]string{"ERA": era, "GATE": gateFile},
+	})).To(Succeed())
 	return space
 }
 
+// These are fragments of the workflows below. The snapshots contain those workflows, so their names must not change.
 const (
-	step  = `image: x, envFrom: [{configMapRef: {name: now}}]`
-	await = `until test -e "$GATE"; do sleep 0.05; done;`
-	says  = `outputs: [{name: by, stdout: true}]`
+	containerFields = `image: x, envFrom: [{configMapRef: {name: now}}]`
+	waitForGate     = `until test -e "$GATE"; do sleep 0.05; done;`
+	stdoutAsOutput  = `outputs: [{name: by, stdout: true}]`
 )
 
-// The padding makes the definitions too long for a run's status.
-var library = fmt.Sprintf(`
+// libraryWorkflow is the Workflow of the runs that have ended by the time of the snapshot. It has a trigger, a cache
+// entry, an artifact and a large value. Its padding makes the frozen definitions too long for a run's status, so that
+// they are stored in a ControllerRevision.
+var libraryWorkflow = fmt.Sprintf(`
 	params: [{name: fail, type: boolean, default: false}, {name: padding, default: %[3]s}]
 	triggers: [{name: yearly, cron: {schedules: ["0 0 1 1 *"]}, suspend: true}]
 	stages:
@@ -76,11 +88,16 @@ var library = fmt.Sprintf(`
 	    outputs: [{name: file, type: artifact}, {name: large, stdout: true}]
 	  - name: use
 	    inputs: [{name: file, value: "${{ stages.make.outputs.file }}"}]
-	    container: {%[1]s, script: 'echo $(cat "$INPUTS/file") ${{ quote(stages.make.outputs.large.substring(0, 3)) }} $ERA; test ${{ params.fail }}-$ERA != true-old'}
+	    container: {%[1]s,
+	      script: 'echo $(cat "$INPUTS/file") ${{ quote(stages.make.outputs.large.substring(0, 3)) }} $ERA;
+	        test ${{ params.fail }}-$ERA != true-old'}
 	    %[2]s
-	outputs: [{name: by, value: "${{ stages.use.outputs.by }}"}]`, step, says, strings.Repeat("x", 9000))
+	outputs: [{name: by, value: "${{ stages.use.outputs.by }}"}]`,
+	containerFields, stdoutAsOutput, strings.Repeat("x", 9000))
 
-var midway = fmt.Sprintf(`
+// midwayRun is the spec of the run that is still active in the snapshot. It is then in the middle of an approval, a
+// nested run, a call, a retry, and a loop with shards and a lock.
+var midwayRun = fmt.Sprintf(`
 	workflow:
 	  templates:
 	    - name: graph
@@ -105,70 +122,75 @@ var midway = fmt.Sprintf(`
 	    - {name: nest, value: "${{ stages.nest.outputs.by }}"}
 	    - {name: call, value: "${{ stages.call.outputs.body }}"}
 	    - {name: retried, value: "${{ stages.retried.outputs.by }}"}
-	    - {name: shards, value: "${{ stages.shards.outputs.by.filter(by, by != null) }}"}`, step, await, says)
+	    - {name: shards, value: "${{ stages.shards.outputs.by.filter(by, by != null) }}"}`,
+	containerFields, waitForGate, stdoutAsOutput)
 
 var _ = It("records this version", func(ctx SpecContext) {
-	if *record == "" {
-		Skip("it takes -record")
+	if *recordVersion == "" {
+		Skip("it runs only with -record")
 	}
-	gate, answer := filepath.Join(GinkgoT().TempDir(), "gate"), make(chan struct{})
+	gateFile := filepath.Join(GinkgoT().TempDir(), "gate")
+	mayAnswer := make(chan struct{})
 	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		<-answer
+		<-mayAnswer
 		fmt.Fprint(w, "old")
 	}))
 	defer web.Close()
-	space := enter(ctx, "stored", "old", gate)
+	space := startCluster(ctx, "stored", "old", gateFile)
 	Expect(cluster.StartManager()).To(Succeed())
-	space.Apply(api.KindWorkflow, "library", library)
+
+	By("completing one run that succeeds and one that fails")
+	space.Apply(v1alpha1.KindWorkflow, "library", libraryWorkflow)
 	Expect(space.StartRun("done", `workflowRef: {name: library}`).End()).To(HaveSucceeded())
-	Expect(space.StartRun("failed", `{workflowRef: {name: library}, params: {fail: true}}`).End().Phase).To(Equal(api.PhaseFailed))
-	run := space.StartRun("midway", strings.Replace(midway, "$WEB", web.URL, 1))
+	failedRun := space.StartRun("failed", `{workflowRef: {name: library}, params: {fail: true}}`)
+	Expect(failedRun.End().Phase).To(Equal(v1alpha1.PhaseFailed))
+
+	By("starting a run whose stages all wait")
+	run := space.StartRun("midway", strings.Replace(midwayRun, "$WEB", web.URL, 1))
 	Eventually(space.Pods).Should(HaveLen(7))
 	Eventually(space.TaskSets).Should(ConsistOf(HaveField("Status.Results", HaveLen(1))))
-	run.Await("ask", api.PhaseWaiting)
+	run.Await("ask", v1alpha1.PhaseWaiting)
 
-	// Three pods and a call end while no manager is up, as during an upgrade.
+	By("letting three pods and a call end while no manager is running, as during an upgrade")
 	cluster.StopManager()
-	close(answer)
-	Expect(os.WriteFile(gate, nil, 0o600)).To(Succeed())
-	Eventually(space.Pods).Should(HaveEach(HaveField("Status.Phase", BeElementOf(corev1.PodSucceeded, corev1.PodFailed))))
+	close(mayAnswer)
+	Expect(os.WriteFile(gateFile, nil, 0o600)).To(Succeed())
+	haveEnded := HaveField("Status.Phase", BeElementOf(corev1.PodSucceeded, corev1.PodFailed))
+	Eventually(space.Pods).Should(HaveEach(haveEnded))
 	Eventually(space.TaskSets).Should(ConsistOf(HaveField("Status.Results", ConsistOf(HaveSucceeded()))))
-	save(ctx, space.Name, filepath.Join("testdata", *record+".json"))
+	writeSnapshot(ctx, space.Name, filepath.Join("testdata", *recordVersion+".json"))
 })
 
 var _ = Describe("What was stored", func() {
 	files, _ := filepath.Glob("testdata/*.json") // the pattern is valid
 	for _, file := range files {
 		It("in "+file+" opens, and its runs finish", func(ctx SpecContext) {
-			stored := read(file)
-			space := enter(ctx, stored.Namespace, "new", "/")
-			stored.rekeyCacheEntry("kept")
+			stored := readSnapshot(file)
+			space := startCluster(ctx, stored.Namespace, "new", "/") // this gate exists, so no step waits
+			stored.copyCacheEntryToKey("kept")
 			stored.restore(ctx)
 			Expect(cluster.StartManager()).To(Succeed())
 
+			By("finishing the active run, without repeating what the old version had done")
 			run := space.Run("midway")
 			Expect(space.TryPatch(run.Stage("ask"), `spec: {result: {phase: Succeeded}}`)).To(Succeed())
 			Expect(run.End()).To(And(
-				HaveOutputs(`{nest: old new, call: old, retried: new, shards: [old, old, new]}`), HaveStages(Phases{"last": api.PhaseSucceeded})))
+				HaveOutputs(`{nest: old new, call: old, retried: new, shards: [old, old, new]}`),
+				HaveStages(Phases{"last": v1alpha1.PhaseSucceeded}),
+			))
 			Expect(space.Run("done").End()).To(HaveOutputs(`by: old old old`))
 
+			By("rerunning the failed run, which reads the old artifact and the old large value")
 			space.Run("failed").Patch(`{rerun: {count: 1}}`)
 			Expect(space.Run("failed").End()).To(HaveOutputs(`by: old old new`))
-			// The cached stage reads a ConfigMap that has changed since its entry was stored.
+
+			By("missing the cache, because the stage reads a ConfigMap that has changed since the entry was stored")
 			Expect(space.StartRun("cached", `workflowRef: {name: library}`).End()).To(HaveOutputs(`by: new new new`))
-			keyed := strings.Replace(library, "cache: {", "cache: {key: kept, ", 1)
-			space.Apply(api.KindWorkflow, "keyed", keyed)
+
+			By("using the old cache entry when the stage has an explicit key")
+			keyedWorkflow := strings.Replace(libraryWorkflow, "cache: {", "cache: {key: kept, ", 1)
+			space.Apply(v1alpha1.KindWorkflow, "keyed", keyedWorkflow)
 			Expect(space.StartRun("keyed", `workflowRef: {name: keyed}`).End()).To(HaveOutputs(`by: old old new`))
 		})
 	}
 })
-
-// rekeyCacheEntry copies the snapshot's cache entry to where its version would have stored one with that `key`.
-func (s snapshot) rekeyCacheEntry(key string) {
-	folder := s.Namespace + "/cache/"
-	for name, content := range maps.Clone(s.Files) {
-		if strings.HasPrefix(name, folder) {
-			s.Files[fmt.Sprintf("%s%x", folder, sha256.Sum256(fmt.Appendf(nil, "%d:%s", len(key), key)))] = content
-		}
-	}
-}

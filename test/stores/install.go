@@ -10,8 +10,8 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// install returns the folder called name in the user's cache. The first time, it fills the folder by
-// running command(dir). Several processes may call it at once.
+// install returns the folder with the given name in the user's cache. The first time, it fills the folder by running
+// command(dir). A file lock makes it safe for several test processes to call it at once.
 func install(t TB, name string, command func(dir string) []string) string {
 	t.Helper()
 	cache, err := os.UserCacheDir()
@@ -22,9 +22,9 @@ func install(t TB, name string, command func(dir string) []string) string {
 	must(t, lock.Lock())
 	defer lock.Close()
 
-	// The mark is made last, so that an installation that was cut short is never used.
-	mark := filepath.Join(dir, ".installed")
-	if _, err := os.Stat(mark); err == nil {
+	// The marker is written last, so that an installation that was interrupted is never used.
+	marker := filepath.Join(dir, ".installed")
+	if _, err := os.Stat(marker); err == nil {
 		return dir
 	}
 	must(t, os.RemoveAll(dir))
@@ -36,6 +36,6 @@ func install(t TB, name string, command func(dir string) []string) string {
 	if err != nil {
 		t.Fatalf("installing %s: %v\n%s", name, err, output)
 	}
-	must(t, os.WriteFile(mark, nil, 0o600))
+	must(t, os.WriteFile(marker, nil, 0o600))
 	return dir
 }

@@ -2,5 +2,6 @@ package stores
 
 import "syscall"
 
-// dieWithParent covers a test that times out or is killed, and so runs no clean-up.
+// dieWithParent makes the kernel kill a server when the test's process ends. A test that times out or is killed runs no
+// cleanup, and would otherwise leave the server running.
 func dieWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }

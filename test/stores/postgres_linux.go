@@ -14,82 +14,101 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-// nobody runs the server for root, as whom it will not start.
+// nobody is the ID of the user and the group that run the server if the test runs as root. PostgreSQL refuses to run as
+// root.
 const nobody = 65534
 
-// PostgreSQL is a server of Debian's, with an empty database.
+// PostgreSQL is a server with an empty database. It uses the programs of Debian's postgresql package.
 type PostgreSQL struct {
+	// URL is the connection string of the database.
 	URL string
 
-	t                         TB
-	programs, dir, host, port string
-	running                   *exec.Cmd
+	t               TB
+	binDir, dataDir string
+	host, port      string
+	// process is nil while the server is stopped.
+	process *exec.Cmd
 }
 
-// StartPostgreSQL starts one on the loopback address.
+// StartPostgreSQL starts a server on the loopback address.
 func StartPostgreSQL(t TB) *PostgreSQL {
 	t.Helper()
 	return StartPostgreSQLAt(t, loopback)
 }
 
-// StartPostgreSQLAt starts one that trusts the network of an address.
+// StartPostgreSQLAt starts a server on the given address. Clients in the same network need no password.
 func StartPostgreSQLAt(t TB, host string) *PostgreSQL {
 	t.Helper()
-	found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb") // the pattern is valid
-	if found == nil {
+	initdbPaths, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb") // the pattern is valid
+	if initdbPaths == nil {
 		t.Fatalf("this test needs Debian's PostgreSQL: apt-get install postgresql")
 	}
-	// A test's own folder is closed to other users.
-	dir, err := os.MkdirTemp("", "windlass-postgres-")
+	// t.TempDir would not do, because the user nobody cannot enter it.
+	dataDir, err := os.MkdirTemp("", "windlass-postgres-")
 	must(t, err)
-	p := &PostgreSQL{t: t, programs: filepath.Dir(found[len(found)-1]), dir: dir, host: host, port: freePorts(t, 1)[0]}
+	p := &PostgreSQL{
+		t:       t,
+		binDir:  filepath.Dir(initdbPaths[len(initdbPaths)-1]),
+		dataDir: dataDir,
+		host:    host,
+		port:    findFreePorts(t, 1)[0],
+	}
 	t.Cleanup(func() {
 		p.Stop()
-		must(t, os.RemoveAll(dir))
+		must(t, os.RemoveAll(dataDir))
 	})
 	if os.Geteuid() == 0 {
-		must(t, os.Chown(dir, nobody, nobody))
+		must(t, os.Chown(dataDir, nobody, nobody))
 	}
-	// A linguistic collation, as most servers have, does not sort by bytes.
-	initdb := p.command("initdb", "--no-sync", "--username=windlass", "--encoding=UTF8", "--locale=C.UTF-8", "--locale-provider=icu", "--icu-locale=en-US", dir)
+	// Like most real servers, this one sorts text by the rules of a language. That exposes any query that wrongly
+	// expects text to be sorted by its bytes.
+	initdb := p.command("initdb", "--no-sync", "--username=windlass", "--encoding=UTF8",
+		"--locale=C.UTF-8", "--locale-provider=icu", "--icu-locale=en-US", dataDir)
 	if output, err := initdb.CombinedOutput(); err != nil {
 		t.Fatalf("initdb: %v\n%s", err, output)
 	}
-	must(t, os.WriteFile(filepath.Join(dir, "pg_hba.conf"), []byte("host all all samenet trust\n"), 0o600))
+	must(t, os.WriteFile(filepath.Join(dataDir, "pg_hba.conf"), []byte("host all all samenet trust\n"), 0o600))
 	p.URL = "postgres://windlass@" + net.JoinHostPort(host, p.port) + "/postgres"
 	p.Start()
 	return p
 }
 
 func (p *PostgreSQL) command(program string, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(context.Background(), filepath.Join(p.programs, program), args...)
-	if cmd.Dir, cmd.SysProcAttr = p.dir, dieWithParent(); os.Geteuid() == 0 {
+	cmd := exec.CommandContext(context.Background(), filepath.Join(p.binDir, program), args...)
+	cmd.Dir = p.dataDir
+	cmd.SysProcAttr = dieWithParent()
+	if os.Geteuid() == 0 {
 		cmd.SysProcAttr.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
 	}
 	return cmd
 }
 
-// Start starts the server again, and returns once it answers.
+// Start starts a stopped server, and returns once it accepts connections.
 func (p *PostgreSQL) Start() {
 	p.t.Helper()
 	var output bytes.Buffer
-	p.running = p.command("postgres", "-D", p.dir, "-h", p.host, "-p", p.port, "-k", "")
-	p.running.Stdout, p.running.Stderr = &output, &output
-	must(p.t, p.running.Start())
-	if err := wait.PollUntilContextTimeout(context.Background(), 50*time.Millisecond, startTimeout, true, func(ctx context.Context) (bool, error) {
+	p.process = p.command("postgres", "-D", p.dataDir, "-h", p.host, "-p", p.port, "-k", "")
+	p.process.Stdout, p.process.Stderr = &output, &output
+	must(p.t, p.process.Start())
+	canConnect := func(ctx context.Context) (bool, error) {
 		connection, err := pgx.Connect(ctx, p.URL)
-		return err == nil && connection.Close(ctx) == nil, nil
-	}); err != nil {
+		if err == nil {
+			err = connection.Close(ctx)
+		}
+		return err == nil, nil
+	}
+	err := wait.PollUntilContextTimeout(context.Background(), 50*time.Millisecond, startTimeout, true, canConnect)
+	if err != nil {
 		p.Stop()
 		p.t.Fatalf("PostgreSQL did not start: %v\n%s", err, &output)
 	}
 }
 
-// Stop ends the server as a crash would, with no goodbye to its clients.
+// Stop ends the server as a crash would, without closing its connections properly.
 func (p *PostgreSQL) Stop() {
-	if p.running != nil {
-		_ = p.running.Process.Signal(syscall.SIGQUIT) // it may have ended by itself
-		_ = p.running.Wait()
-		p.running = nil
+	if p.process != nil {
+		_ = p.process.Process.Signal(syscall.SIGQUIT) // it may have ended by itself
+		_ = p.process.Wait()
+		p.process = nil
 	}
 }

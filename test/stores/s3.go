@@ -15,58 +15,86 @@ import (
 )
 
 const (
-	// A new 4.18 takes no writes for 15 seconds.
+	// seaweedVersion is not the latest, because 4.18 accepts no writes for the first 15 seconds.
 	seaweedVersion = "4.09"
-	bucketName     = "windlass"
 
-	// PublicPrefix starts the keys that anyone may read from the bucket of S3, with no login.
+	// PublicPrefix is the prefix of the keys that anyone may read without credentials, in the bucket that S3 returns.
 	PublicPrefix = "public/"
 
+	// seaweedIdentities is the format of SeaweedFS's access configuration.
 	seaweedIdentities = `{"identities": [
-		{"name": "owner", "credentials": [{"accessKey": %q, "secretKey": %q}], "actions": ["Admin", "Read", "Write", "List"]},
-		{"name": "anonymous", "actions": ["Read:%s/%s*"]}]}`
+		{
+			"name": "owner",
+			"credentials": [{"accessKey": %q, "secretKey": %q}],
+			"actions": ["Admin", "Read", "Write", "List"]
+		},
+		{"name": "anonymous", "actions": ["Read:%s/%s*"]}
+	]}`
 )
 
-// S3 starts SeaweedFS, which checks each request's signature. That takes a few seconds, so share it among cases.
+// seaweedPortFlags lists the flags for all the ports that SeaweedFS listens on. The first is that of the S3 API.
+var seaweedPortFlags = []string{
+	"s3.port", "s3.port.grpc", "master.port", "master.port.grpc",
+	"volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc",
+}
+
+// S3 starts SeaweedFS, an S3 server that checks each request's signature. It takes a few seconds to start, so share one
+// among test cases. It needs micromamba.
 func S3(t TB) Bucket {
 	t.Helper()
-	prefix := install(t, "seaweedfs-"+seaweedVersion, func(dir string) []string {
-		return []string{"micromamba", "create", "--yes", "--quiet", "--prefix", dir,
-			"--override-channels", "--channel", "conda-forge", "seaweedfs=" + seaweedVersion}
+	installDir := install(t, "seaweedfs-"+seaweedVersion, func(dir string) []string {
+		return []string{
+			"micromamba", "create", "--yes", "--quiet", "--prefix", dir,
+			"--override-channels", "--channel", "conda-forge", "seaweedfs=" + seaweedVersion,
+		}
 	})
-	id, key := rand.Text(), rand.Text()
-	identities := filepath.Join(t.TempDir(), "identities.json")
-	must(t, os.WriteFile(identities, fmt.Appendf(nil, seaweedIdentities, id, key, bucketName, PublicPrefix), 0o600))
-	portFlags := []string{"s3.port", "s3.port.grpc", "master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc"}
+	accessKeyID, secretKey := rand.Text(), rand.Text()
+	identitiesFile := filepath.Join(t.TempDir(), "identities.json")
+	identities := fmt.Appendf(nil, seaweedIdentities, accessKeyID, secretKey, bucketName, PublicPrefix)
+	must(t, os.WriteFile(identitiesFile, identities, 0o600))
 
-	endpoint := server{
-		ports: len(portFlags),
+	endpoint := bucketServer{
+		portCount: len(seaweedPortFlags),
 		command: func(dir string, ports []string) []string {
-			args := []string{filepath.Join(prefix, "bin", "weed"), "-logtostderr", "server", "-dir=" + dir, "-ip=" + loopback,
-				"-master.peers=none", "-master.telemetry=false", "-volume.max=100", "-volume.minFreeSpace=0", "-filer.localSocket=filer.sock",
-				"-s3", "-s3.config=" + identities, "-s3.port.iceberg=0", "-s3.localSocket=s3.sock"}
-			for i, flag := range portFlags {
+			args := []string{
+				filepath.Join(installDir, "bin", "weed"), "-logtostderr", "server", "-dir=" + dir, "-ip=" + loopback,
+				"-master.peers=none", "-master.telemetry=false",
+				"-volume.max=100", "-volume.minFreeSpace=0",
+				"-filer.localSocket=filer.sock",
+				"-s3", "-s3.config=" + identitiesFile, "-s3.port.iceberg=0", "-s3.localSocket=s3.sock",
+			}
+			for i, flag := range seaweedPortFlags {
 				args = append(args, "-"+flag+"="+ports[i])
 			}
 			return args
 		},
-		prepare: func(ctx context.Context, endpoint string) error {
-			return prepareS3(ctx, s3.New(s3.Options{
-				BaseEndpoint: &endpoint, UsePathStyle: true, Region: "us-east-1", Retryer: aws.NopRetryer{},
-				Credentials: credentials.NewStaticCredentialsProvider(id, key, ""),
+		createBucket: func(ctx context.Context, endpoint string) error {
+			return createS3Bucket(ctx, s3.New(s3.Options{
+				BaseEndpoint: &endpoint,
+				UsePathStyle: true,
+				Region:       "us-east-1",
+				Retryer:      aws.NopRetryer{}, // the caller retries
+				Credentials:  credentials.NewStaticCredentialsProvider(accessKeyID, secretKey, ""),
 			}))
 		},
 	}.start(t)
-	return Bucket{Endpoint: endpoint, Name: bucketName, Secret: map[string]string{"accessKeyId": id, "secretAccessKey": key}}
+	return Bucket{
+		Endpoint: endpoint,
+		Name:     bucketName,
+		Secret:   map[string]string{"accessKeyId": accessKeyID, "secretAccessKey": secretKey},
+	}
 }
 
-// prepareS3 writes an object too, because SeaweedFS answers before it has anywhere to keep one.
-func prepareS3(ctx context.Context, client *s3.Client) error {
+// createS3Bucket creates the bucket, and then writes and deletes an object, because SeaweedFS answers requests before
+// it is able to store anything.
+func createS3Bucket(ctx context.Context, client *s3.Client) error {
 	bucket, key := new(bucketName), new("ready")
+	// This error matters only if the write fails too, since an earlier call may have created the bucket.
 	_, createErr := client.CreateBucket(ctx, &s3.CreateBucketInput{Bucket: bucket})
-	if _, err := client.PutObject(ctx, &s3.PutObjectInput{Bucket: bucket, Key: key, Body: strings.NewReader("ready")}); err != nil {
+	_, err := client.PutObject(ctx, &s3.PutObjectInput{Bucket: bucket, Key: key, Body: strings.NewReader("ready")})
+	if err != nil {
 		return errors.Join(createErr, err)
 	}
-	_, err := client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: bucket, Key: key})
+	_, err = client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: bucket, Key: key})
 	return err
 }

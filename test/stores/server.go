@@ -14,22 +14,24 @@ import (
 
 const (
 	loopback     = "127.0.0.1"
+	bucketName   = "windlass"
 	startTimeout = 2 * time.Minute
 	startTries   = 3
 )
 
-// server is a program that serves a bucket.
-type server struct {
-	ports int
-	// command serves the bucket on the first of the ports, and keeps its files in dir.
+// bucketServer describes how to run a program that serves a bucket.
+type bucketServer struct {
+	// portCount is the number of ports that the program needs.
+	portCount int
+	// command returns the command line. The program must serve the bucket on the first port, and keep its files in dir.
 	command func(dir string, ports []string) []string
-	// prepare makes the bucket. It is called until it succeeds.
-	prepare func(ctx context.Context, endpoint string) error
+	// createBucket is called until it succeeds, so it also serves as the readiness check.
+	createBucket func(ctx context.Context, endpoint string) error
 }
 
-// start returns the server's endpoint. Another process may take a free port before the server does, and
-// the server then exits, so it gets several tries.
-func (s server) start(t TB) string {
+// start starts the server, and returns its endpoint. It tries several times, because another process may take a free
+// port before the server does, and the server then exits.
+func (s bucketServer) start(t TB) string {
 	t.Helper()
 	for try := 1; ; try++ {
 		endpoint, err := s.startOnce(t)
@@ -42,41 +44,48 @@ func (s server) start(t TB) string {
 	}
 }
 
-func (s server) startOnce(t TB) (string, error) {
+func (s bucketServer) startOnce(t TB) (string, error) {
 	t.Helper()
-	dir, ports := t.TempDir(), freePorts(t, s.ports)
+	dir := t.TempDir()
+	ports := findFreePorts(t, s.portCount)
 	args := s.command(dir, ports)
-	running, kill := context.WithCancel(context.Background())
+	// Cancelling ctx kills the server. It is also cancelled when the server exits, which ends the polling below.
+	ctx, cancel := context.WithCancel(context.Background())
 	var output bytes.Buffer
-	cmd := exec.CommandContext(running, args[0], args[1:]...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = dir, &output, &output, dieWithParent()
+	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
+	cmd.Dir = dir
+	cmd.Stdout, cmd.Stderr = &output, &output
+	cmd.SysProcAttr = dieWithParent()
 	exited := make(chan struct{})
-	var exit error
+	var exitErr error
 	go func() {
-		exit = cmd.Run()
-		kill()
+		exitErr = cmd.Run()
+		cancel()
 		close(exited)
 	}()
 	stop := func() {
-		kill()
+		cancel()
 		<-exited
 	}
 	t.Cleanup(stop)
 
 	endpoint := "http://" + net.JoinHostPort(loopback, ports[0])
-	var last error
-	err := wait.PollUntilContextTimeout(running, 100*time.Millisecond, startTimeout, true, func(ctx context.Context) (bool, error) {
-		last = s.prepare(ctx, endpoint)
-		return last == nil, nil
-	})
+	var createErr error
+	tryToCreateBucket := func(ctx context.Context) (bool, error) {
+		createErr = s.createBucket(ctx, endpoint)
+		return createErr == nil, nil
+	}
+	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, startTimeout, true, tryToCreateBucket)
 	if err != nil {
 		stop()
-		return "", fmt.Errorf("%s did not start (%w): %w\n%s", args[0], exit, last, &output)
+		return "", fmt.Errorf("%s did not start (%w): %w\n%s", args[0], exitErr, createErr, &output)
 	}
 	return endpoint, nil
 }
 
-func freePorts(t TB, count int) []string {
+// findFreePorts returns ports that are free at this moment. It keeps each one open until it has them all, so that they
+// differ.
+func findFreePorts(t TB, count int) []string {
 	t.Helper()
 	var ports []string
 	for range count {

@@ -1,5 +1,6 @@
-// Package stores decides which real servers stand in for a cloud in tests. Each is installed in the
-// user's cache on first use, listens only on loopback, and stops when the test that started it ends.
+// Package stores starts real servers for the tests of storage code: emulators of S3, Google Cloud Storage and Azure
+// Blob Storage, and PostgreSQL. Each emulator is installed in the user's cache folder when it is first needed, and
+// listens only on loopback. Every server stops when the test that started it ends.
 package stores
 
 import (
@@ -7,7 +8,7 @@ import (
 	"path/filepath"
 )
 
-// TB is the part of testing.TB that this package needs. GinkgoT() has it too.
+// TB is the part of testing.TB that this package needs. GinkgoT() also implements it.
 type TB interface {
 	Helper()
 	Cleanup(func())
@@ -18,17 +19,17 @@ type TB interface {
 // Bucket is an empty bucket in a server of its own.
 type Bucket struct {
 	Endpoint, Name string
-	// Secret is the data of a Secret that may read and write it.
+	// Secret is the data of a Secret with credentials that may read and write the bucket.
 	Secret map[string]string
 }
 
-// SecretDir writes the bucket's Secret to a new folder, and returns that.
+// SecretDir writes the bucket's Secret to a new folder, and returns the folder's path.
 func (b Bucket) SecretDir(t TB) string {
 	t.Helper()
 	return SecretDir(t, b.Secret)
 }
 
-// SecretDir returns a new folder with a file for each key, as a mounted Secret has.
+// SecretDir returns a new folder with a file for each key of the data, like a Secret that is mounted in a pod.
 func SecretDir(t TB, data map[string]string) string {
 	t.Helper()
 	dir := t.TempDir()
