@@ -15,8 +15,9 @@ import (
 	"windlass.dev/windlass/internal/gateway/protocol"
 )
 
-func decoded[T any](g Gomega, dir, kind string) (objects []T) {
-	for _, data := range built(g, dir, kind) {
+// buildAndDecode is like buildObjects, but decodes each object into a T.
+func buildAndDecode[T any](g Gomega, dir, kind string) (objects []T) {
+	for _, data := range buildObjects(g, dir, kind) {
 		var object T
 		g.Expect(yaml.Unmarshal(data, &object)).To(Succeed())
 		objects = append(objects, object)
@@ -24,15 +25,24 @@ func decoded[T any](g Gomega, dir, kind string) (objects []T) {
 	return objects
 }
 
-// caller is a pod. Its namespace has no labels if it is Windlass's own.
+// caller holds the labels of a pod that opens a connection, and of its namespace. The namespace's labels are nil for
+// Windlass's own namespace.
 type caller struct{ namespace, pod labels.Set }
 
-// admits reads policies as a network plugin would. The test cluster's enforces none.
-func admits(g Gomega, policies []networkingv1.NetworkPolicy, from caller, to labels.Set, port int32) bool {
-	matches := func(written *metav1.LabelSelector, set labels.Set) bool {
-		selector, err := metav1.LabelSelectorAsSelector(written)
+// allowsTraffic evaluates network policies as a network plugin would. The test cluster's plugin does not enforce them,
+// so no e2e spec can check them.
+func allowsTraffic(g Gomega, policies []networkingv1.NetworkPolicy, from caller, to labels.Set, port int32) bool {
+	matches := func(labelSelector *metav1.LabelSelector, set labels.Set) bool {
+		selector, err := metav1.LabelSelectorAsSelector(labelSelector)
 		g.Expect(err).NotTo(HaveOccurred())
-		return written == nil || selector.Matches(set)
+		return labelSelector == nil || selector.Matches(set)
+	}
+	matchesCaller := func(peer networkingv1.NetworkPolicyPeer) bool {
+		// A peer without a namespace selector matches only pods in the policy's own namespace.
+		if peer.NamespaceSelector == nil && from.namespace != nil {
+			return false
+		}
+		return matches(peer.NamespaceSelector, from.namespace) && matches(peer.PodSelector, from.pod)
 	}
 	isolated := false
 	for _, policy := range policies {
@@ -41,9 +51,10 @@ func admits(g Gomega, policies []networkingv1.NetworkPolicy, from caller, to lab
 		}
 		isolated = true
 		for _, rule := range policy.Spec.Ingress {
-			if rule.Ports[0].Port.IntVal == port && (rule.From == nil || slices.ContainsFunc(rule.From, func(peer networkingv1.NetworkPolicyPeer) bool {
-				return (peer.NamespaceSelector != nil || from.namespace == nil) && matches(peer.NamespaceSelector, from.namespace) && matches(peer.PodSelector, from.pod)
-			})) {
+			if rule.Ports[0].Port.IntVal != port {
+				continue
+			}
+			if rule.From == nil || slices.ContainsFunc(rule.From, matchesCaller) {
 				return true
 			}
 		}
@@ -51,9 +62,10 @@ func admits(g Gomega, policies []networkingv1.NetworkPolicy, from caller, to lab
 	return !isolated
 }
 
-func TestTheNetworkPoliciesAdmitOnlyThoseWhoNeedAPort(t *testing.T) {
+func TestNetworkPoliciesOpenEachPortOnlyToItsClients(t *testing.T) {
 	g := NewWithT(t)
-	policies, team := decoded[networkingv1.NetworkPolicy](g, "testdata/confined", "NetworkPolicy"), labels.Set{"team": "a"}
+	policies := buildAndDecode[networkingv1.NetworkPolicy](g, "testdata/confined", "NetworkPolicy")
+	team := labels.Set{"team": "a"}
 	callers := map[string]caller{
 		"step":     {team, labels.Set{v1alpha1.LabelComponent: v1alpha1.ComponentStep}},
 		"agent":    {team, labels.Set{v1alpha1.LabelComponent: v1alpha1.ComponentAgent}},
@@ -61,7 +73,7 @@ func TestTheNetworkPoliciesAdmitOnlyThoseWhoNeedAPort(t *testing.T) {
 		"scraper":  {labels.Set{"windlass.dev/metrics": "allowed"}, nil},
 		"sender":   {labels.Set{"windlass.dev/gateway": "allowed"}, nil},
 	}
-	deployments := append(decoded[appsv1.Deployment](g, "testdata/confined", "Deployment"), decoded[appsv1.Deployment](g, "testdata/instance", "Deployment")...)
+	deployments := append(buildAndDecode[appsv1.Deployment](g, "testdata/confined", "Deployment"), buildAndDecode[appsv1.Deployment](g, "testdata/instance", "Deployment")...)
 	for _, deployment := range deployments {
 		callers["windlass"] = caller{pod: deployment.Spec.Template.Labels}
 	}
@@ -69,7 +81,7 @@ func TestTheNetworkPoliciesAdmitOnlyThoseWhoNeedAPort(t *testing.T) {
 	for _, deployment := range deployments {
 		for _, port := range deployment.Spec.Template.Spec.Containers[0].Ports {
 			for name, from := range callers {
-				if admits(g, policies, from, deployment.Spec.Template.Labels, port.ContainerPort) {
+				if allowsTraffic(g, policies, from, deployment.Spec.Template.Labels, port.ContainerPort) {
 					admitted[deployment.Name+" "+port.Name] = append(admitted[deployment.Name+" "+port.Name], name)
 				}
 			}
@@ -85,9 +97,9 @@ func TestTheNetworkPoliciesAdmitOnlyThoseWhoNeedAPort(t *testing.T) {
 	))
 }
 
-func TestPostgreSQLGivesTheGatewayAloneItsURL(t *testing.T) {
+func TestPostgreSQLComponentGivesItsURLOnlyToTheGateway(t *testing.T) {
 	g, secrets := NewWithT(t), map[string]string{}
-	for _, deployment := range decoded[appsv1.Deployment](g, "testdata/confined", "Deployment") {
+	for _, deployment := range buildAndDecode[appsv1.Deployment](g, "testdata/confined", "Deployment") {
 		for _, variable := range deployment.Spec.Template.Spec.Containers[0].Env {
 			if from := variable.ValueFrom; from != nil && from.SecretKeyRef != nil {
 				secrets[deployment.Name+" "+variable.Name] = from.SecretKeyRef.Name + " " + from.SecretKeyRef.Key
@@ -97,7 +109,7 @@ func TestPostgreSQLGivesTheGatewayAloneItsURL(t *testing.T) {
 	g.Expect(secrets).To(Equal(map[string]string{"windlass-gateway WINDLASS_HISTORY_URL": "windlass-history url"}))
 }
 
-func TestCertManagerIsAskedForWhatTheProgramsServe(t *testing.T) {
+func TestCertManagerCertificatesMatchTheServices(t *testing.T) {
 	type certificate struct {
 		Metadata metav1.ObjectMeta
 		Spec     struct {
@@ -106,13 +118,15 @@ func TestCertManagerIsAskedForWhatTheProgramsServe(t *testing.T) {
 		}
 	}
 	g, hosts, secrets := NewWithT(t), map[string][]string{}, map[string]string{}
-	for _, c := range decoded[certificate](g, "testdata/cert-manager", "Certificate") {
-		hosts[c.Spec.SecretName], secrets[c.Metadata.Namespace+"/"+c.Metadata.Name] = c.Spec.DNSNames, c.Spec.SecretName
+	for _, c := range buildAndDecode[certificate](g, "testdata/cert-manager", "Certificate") {
+		hosts[c.Spec.SecretName] = c.Spec.DNSNames
+		secrets[c.Metadata.Namespace+"/"+c.Metadata.Name] = c.Spec.SecretName
 	}
 	g.Expect(hosts).To(And(
 		HaveKeyWithValue(protocol.ManagerCertificateSecret, ConsistOf(protocol.ManagerService+".windlass-system.svc")),
 		HaveKeyWithValue(protocol.CertificateSecret, ConsistOf("windlass-gateway.windlass-system.svc"))))
-	for _, webhooks := range decoded[metav1.PartialObjectMetadata](g, "testdata/cert-manager", "WebhookConfiguration") {
+	configurations := buildAndDecode[metav1.PartialObjectMetadata](g, "testdata/cert-manager", "WebhookConfiguration")
+	for _, webhooks := range configurations {
 		g.Expect(secrets[webhooks.Annotations["cert-manager.io/inject-ca-from"]]).To(Equal(protocol.ManagerCertificateSecret))
 	}
 }

@@ -2,6 +2,7 @@ package config_test
 
 import (
 	"io/fs"
+	"slices"
 	"strings"
 	"testing"
 
@@ -19,10 +20,12 @@ import (
 	"windlass.dev/windlass/config"
 )
 
-func installed(g Gomega, kind string) [][]byte { return built(g, "default", kind) }
+// defaultObjects is buildObjects for the default installation.
+func defaultObjects(g Gomega, kind string) [][]byte { return buildObjects(g, "default", kind) }
 
-// built returns, as JSON, those of a kustomization's objects whose kind has a suffix.
-func built(g Gomega, dir, kind string) [][]byte {
+// buildObjects builds the kustomization in dir, and returns as JSON the objects whose kind ends with kind. For example,
+// "Role" selects both Roles and ClusterRoles.
+func buildObjects(g Gomega, dir, kind string) [][]byte {
 	resources, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), dir)
 	g.Expect(err).NotTo(HaveOccurred())
 	var objects [][]byte
@@ -41,7 +44,7 @@ func TestEveryCRDIsInstalledAndFitsAClientSideApply(t *testing.T) {
 	g := NewWithT(t)
 	generated, err := fs.ReadDir(config.FS, "crd/bases")
 	g.Expect(err).NotTo(HaveOccurred())
-	crds := installed(g, "CustomResourceDefinition")
+	crds := defaultObjects(g, "CustomResourceDefinition")
 	g.Expect(crds).To(HaveLen(len(generated)))
 	for _, crd := range crds {
 		// kubectl keeps a copy of the object in an annotation.
@@ -49,9 +52,9 @@ func TestEveryCRDIsInstalledAndFitsAClientSideApply(t *testing.T) {
 	}
 }
 
-func TestEveryWebhookLetsRunningWorkPass(t *testing.T) {
+func TestWebhooksSkipTheManagerAndUnchangedSpecs(t *testing.T) {
 	g := NewWithT(t)
-	for _, object := range installed(g, "WebhookConfiguration") {
+	for _, object := range defaultObjects(g, "WebhookConfiguration") {
 		var configuration admissionv1.ValidatingWebhookConfiguration // the mutating kind has the same fields
 		g.Expect(yaml.Unmarshal(object, &configuration)).To(Succeed())
 		g.Expect(configuration.Webhooks).To(HaveEach(SatisfyAll(
@@ -62,32 +65,33 @@ func TestEveryWebhookLetsRunningWorkPass(t *testing.T) {
 }
 
 func TestEachServiceReachesOneDeployment(t *testing.T) {
-	g, reached := NewWithT(t), map[string][]string{}
-	deployments := installed(g, "Deployment")
-	for _, object := range installed(g, "Service") {
+	g, deploymentsByService := NewWithT(t), map[string][]string{}
+	deployments := defaultObjects(g, "Deployment")
+	for _, object := range defaultObjects(g, "Service") {
 		var service corev1.Service
 		g.Expect(yaml.UnmarshalStrict(object, &service)).To(Succeed())
 		for _, object := range deployments {
 			var deployment appsv1.Deployment
 			g.Expect(yaml.UnmarshalStrict(object, &deployment)).To(Succeed())
-			if pod := deployment.Spec.Template; labels.SelectorFromSet(service.Spec.Selector).Matches(labels.Set(pod.Labels)) {
-				reached[service.Name] = append(reached[service.Name], deployment.Name)
+			pod := deployment.Spec.Template
+			if labels.SelectorFromSet(service.Spec.Selector).Matches(labels.Set(pod.Labels)) {
+				deploymentsByService[service.Name] = append(deploymentsByService[service.Name], deployment.Name)
 				g.Expect(pod.Spec.Containers[0].Ports).To(ContainElement(HaveField("Name", service.Spec.Ports[0].TargetPort.StrVal)))
 			}
 		}
 	}
-	g.Expect(reached).To(Equal(map[string][]string{"windlass-webhook-service": {"windlass-manager"}, "windlass-gateway": {"windlass-gateway"}}))
+	g.Expect(deploymentsByService).To(Equal(map[string][]string{"windlass-webhook-service": {"windlass-manager"}, "windlass-gateway": {"windlass-gateway"}}))
 }
 
 func TestOnlyWindlassMayWriteAStatus(t *testing.T) {
 	g := NewWithT(t)
-	for _, object := range installed(g, "Role") {
+	for _, object := range defaultObjects(g, "Role") {
 		var role rbacv1.ClusterRole
 		g.Expect(yaml.Unmarshal(object, &role)).To(Succeed())
 		for _, rule := range role.Rules {
 			g.Expect([][]string{rule.APIGroups, rule.Resources, rule.Verbs}).NotTo(ContainElement(ContainElement("*")), role.Name)
-			ours := role.Name == "windlass-manager" || role.Name == "windlass-agent" || role.Name == "windlass-plugin"
-			if !ours && strings.Contains(strings.Join(rule.Resources, " "), "/status") {
+			isWindlassRole := slices.Contains([]string{"windlass-manager", "windlass-agent", "windlass-plugin"}, role.Name)
+			if !isWindlassRole && strings.Contains(strings.Join(rule.Resources, " "), "/status") {
 				g.Expect(rule.Verbs).To(ConsistOf("get"), role.Name)
 			}
 		}

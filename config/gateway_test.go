@@ -13,12 +13,12 @@ import (
 
 func isGateway(subject rbacv1.Subject) bool { return subject.Name == "windlass-gateway" }
 
-func writes(verb string) bool { return verb != "get" && verb != "list" && verb != "watch" }
+func isWriteVerb(verb string) bool { return verb != "get" && verb != "list" && verb != "watch" }
 
 // gatewayRules returns the rules of every role that a kustomization binds to the gateway.
 func gatewayRules(g Gomega, dir string) (rules []rbacv1.PolicyRule) {
-	roles := decoded[rbacv1.ClusterRole](g, dir, "Role")
-	for _, binding := range decoded[rbacv1.RoleBinding](g, dir, "RoleBinding") {
+	roles := buildAndDecode[rbacv1.ClusterRole](g, dir, "Role")
+	for _, binding := range buildAndDecode[rbacv1.RoleBinding](g, dir, "RoleBinding") {
 		if !slices.ContainsFunc(binding.Subjects, isGateway) {
 			continue
 		}
@@ -31,7 +31,7 @@ func gatewayRules(g Gomega, dir string) (rules []rbacv1.PolicyRule) {
 	return rules
 }
 
-func TestNoVariantGivesTheGatewayAWayToTheWebhooksKey(t *testing.T) {
+func TestGatewayCannotReachTheWebhookKeyInAnyVariant(t *testing.T) {
 	for _, dir := range []string{"default", "testdata/cert-manager", "testdata/confined"} {
 		g := NewWithT(t)
 		rules := gatewayRules(g, dir)
@@ -41,19 +41,20 @@ func TestNoVariantGivesTheGatewayAWayToTheWebhooksKey(t *testing.T) {
 			if slices.Contains(rule.Resources, "secrets") {
 				g.Expect(rule.ResourceNames).To(ConsistOf(protocol.CertificateSecret), dir)
 			}
-			if slices.Contains(rule.Resources, "services/proxy") { // Every user has this way to the gateway itself.
+			if slices.Contains(rule.Resources, "services/proxy") {
+				// This rule only lets the gateway reach itself, as every user may.
 				g.Expect(rule.ResourceNames).To(ConsistOf(protocol.ProxyPort), dir)
-			} else if slices.ContainsFunc(rule.Verbs, writes) {
+			} else if slices.ContainsFunc(rule.Verbs, isWriteVerb) {
 				written = append(written, rule.Resources...)
 			}
 		}
-		// With a pod, a run, a role or the manager's token, it could get at any Secret.
+		// If the gateway could write a pod, a run or a role, or get the manager's token, it could read any Secret.
 		g.Expect(written).To(HaveEach(BeElementOf(
 			"tokenreviews", "subjectaccessreviews", "tasksets", "configmaps", "serviceaccounts/token")), dir)
 		g.Expect(rules).To(ContainElement(And(
 			HaveField("Resources", ConsistOf("serviceaccounts/token")),
 			HaveField("ResourceNames", ConsistOf(protocol.ReaderAccount)))), dir)
-		for _, deployment := range decoded[appsv1.Deployment](g, dir, "Deployment") {
+		for _, deployment := range buildAndDecode[appsv1.Deployment](g, dir, "Deployment") {
 			if deployment.Name == "windlass-gateway" {
 				g.Expect(deployment.Spec.Template.Spec.Volumes).
 					To(HaveEach(HaveField("VolumeSource.Secret", BeNil())), dir)

@@ -20,7 +20,7 @@ import (
 	"windlass.dev/windlass/test/literal"
 )
 
-const monitored = "testdata/prometheus"
+const prometheusDir = "testdata/prometheus"
 
 func promtool(t *testing.T, dir string, args ...string) {
 	t.Helper()
@@ -31,18 +31,18 @@ func promtool(t *testing.T, dir string, args ...string) {
 	}
 }
 
-func TestEachAlertFiresOnlyForItsTrouble(t *testing.T) {
+func TestEachAlertFiresOnlyForItsCondition(t *testing.T) {
 	g, dir := NewWithT(t), t.TempDir()
-	rule := literal.Decode[struct{ Spec json.RawMessage }](t, string(built(g, monitored, "PrometheusRule")[0]))
-	g.Expect(os.CopyFS(dir, os.DirFS(monitored))).To(Succeed())
+	rule := literal.Decode[struct{ Spec json.RawMessage }](t, string(buildObjects(g, prometheusDir, "PrometheusRule")[0]))
+	g.Expect(os.CopyFS(dir, os.DirFS(prometheusDir))).To(Succeed())
 	g.Expect(os.WriteFile(filepath.Join(dir, "rules.json"), rule.Spec, 0o600)).To(Succeed())
 	promtool(t, dir, "test", "rules", "alerts.yaml")
 }
 
-func TestTheDashboardsQueriesAreSound(t *testing.T) {
+func TestDashboardQueriesAreValid(t *testing.T) {
 	g := NewWithT(t)
 	var file string
-	for _, configMap := range decoded[corev1.ConfigMap](g, monitored, "ConfigMap") {
+	for _, configMap := range buildAndDecode[corev1.ConfigMap](g, prometheusDir, "ConfigMap") {
 		if configMap.Labels["grafana_dashboard"] != "" {
 			file = configMap.Data["windlass.json"]
 		}
@@ -55,11 +55,13 @@ func TestTheDashboardsQueriesAreSound(t *testing.T) {
 	var rules []string
 	for _, panel := range dashboard.Panels {
 		for _, target := range panel.Targets {
-			rules = append(rules, fmt.Sprintf("{record: query%d, expr: %q}", len(rules), strings.ReplaceAll(target.Expr, "$__rate_interval", "5m")))
+			query := strings.ReplaceAll(target.Expr, "$__rate_interval", "5m")
+			rules = append(rules, fmt.Sprintf("{record: query%d, expr: %q}", len(rules), query))
 		}
 	}
 	dir := t.TempDir()
-	g.Expect(os.WriteFile(filepath.Join(dir, "rules.yaml"), []byte("groups: [{name: a, rules: ["+strings.Join(rules, ",")+"]}]"), 0o600)).To(Succeed())
+	ruleFile := "groups: [{name: a, rules: [" + strings.Join(rules, ",") + "]}]"
+	g.Expect(os.WriteFile(filepath.Join(dir, "rules.yaml"), []byte(ruleFile), 0o600)).To(Succeed())
 	promtool(t, dir, "check", "rules", "rules.yaml")
 }
 
@@ -71,12 +73,12 @@ func TestTheMonitorReachesTheManagersMetrics(t *testing.T) {
 			JobLabel            string
 			PodMetricsEndpoints []struct{ Port string }
 		}
-	}](t, string(built(g, monitored, "PodMonitor")[0])).Spec
+	}](t, string(buildObjects(g, prometheusDir, "PodMonitor")[0])).Spec
 	selector, err := metav1.LabelSelectorAsSelector(&monitor.Selector)
 	g.Expect(err).NotTo(HaveOccurred())
 	selected := func(set map[string]string) bool { return selector.Matches(labels.Set(set)) }
 	var pods []corev1.PodTemplateSpec
-	for _, object := range built(g, monitored, "Deployment") {
+	for _, object := range buildObjects(g, prometheusDir, "Deployment") {
 		pods = append(pods, literal.Decode[appsv1.Deployment](t, string(object)).Spec.Template)
 	}
 	g.Expect(pods).To(ContainElement(And(

@@ -6,8 +6,9 @@ resources:
   - bases/windlass.dev_workflowruns.yaml
   - bases/windlass.dev_workflows.yaml
 patches:
-  # The API server takes more ways to write a time than the manager can read, and one that it cannot would
-  # make the whole TaskSet unreadable. This status is the only one that a namespace's own account writes.
+  # The API server accepts more time formats than the manager can decode, and one such time would make the whole TaskSet
+  # unreadable. Only this status needs the check, because it is the only one that a service account in a user's
+  # namespace writes.
   - target: {name: tasksets.windlass.dev}
     patch: |
       - op: add

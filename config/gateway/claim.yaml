@@ -1,4 +1,4 @@
-# The repository `default`, and history.
+# This volume holds the repository `default` and the history database.
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:

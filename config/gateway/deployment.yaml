@@ -3,7 +3,7 @@ kind: Deployment
 metadata:
   name: windlass-gateway
 spec:
-  # Two gateways would sweep under each other, so there is never more than one.
+  # There is never more than one gateway, because one gateway's sweep could delete files that another is using.
   replicas: 1
   strategy:
     type: Recreate
@@ -23,7 +23,7 @@ spec:
       securityContext:
         runAsNonRoot: true
         fsGroup: 65532
-        # Or each start would wait for the kubelet to go through every file.
+        # Without this, the kubelet would change the ownership of every file on the volume at each start.
         fsGroupChangePolicy: OnRootMismatch
         seccompProfile:
           type: RuntimeDefault
@@ -32,7 +32,7 @@ spec:
           image: windlass.dev/windlass:v0.1.0
           imagePullPolicy: IfNotPresent
           command: [/windlass-gateway]
-          # The default, so that patches have a list to add to.
+          # This is the default value. It is written out so that patches have a list to append to.
           args: [--bind-address=:8443]
           env:
             - name: POD_NAMESPACE
@@ -81,7 +81,7 @@ spec:
         - name: data
           persistentVolumeClaim:
             claimName: windlass-gateway
-        # A repository's credentials lie here for the moment that it takes to open its bucket.
+        # The gateway writes a repository's credentials here, only for as long as it takes to open the bucket.
         - name: tmp
           emptyDir:
             medium: Memory

@@ -8,29 +8,29 @@ kind: ClusterRole
 metadata:
   name: windlass-gateway
 rules:
-  # Who is calling, and whether they may delete what is retained.
+  # To identify a caller, and to check whether the caller may delete retained data.
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
     verbs: [create]
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
     verbs: [create]
-  # Which of the namespaces that have had a name a request is about.
+  # To tell a namespace from earlier namespaces that had the same name.
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get]
-  # Whether a pod that writes still runs, and the logs that are kept.
+  # To check that an uploading pod is still running, and to read the logs that are archived.
   - apiGroups: [""]
     resources: [pods, pods/log]
     verbs: [get]
-  # Whose blobs are to go, and what history records.
+  # To find the blobs that can be deleted, and to record runs in history.
   - apiGroups: [windlass.dev]
     resources: [workflowruns, stages]
     verbs: [get, list, watch]
   - apiGroups: [apps]
     resources: [controllerrevisions]
     verbs: [list]
-  # A delegate's report. Admission lets it change nothing else of a task but `cancel`.
+  # To store a delegate's report. Apart from that, admission lets the gateway change only a task's `cancel`.
   - apiGroups: [windlass.dev]
     resources: [tasksets]
     verbs: [get, patch]
@@ -64,7 +64,7 @@ rules:
     resources: [secrets]
     resourceNames: [windlass-gateway-certificate]
     verbs: [list, watch]
-  # The UID of its own namespace is the installation's ID.
+  # The gateway uses the UID of its own namespace as the installation's ID.
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get]
@@ -81,7 +81,8 @@ subjects:
   - kind: ServiceAccount
     name: windlass-gateway
 ---
-# The manager lists the buckets' Secrets here. It has no rules, so that applying it again leaves them alone.
+# The manager adds the Secrets of the buckets to this role. The manifest has no rules, so that applying it again does
+# not overwrite them.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -99,18 +100,18 @@ subjects:
   - kind: ServiceAccount
     name: windlass-gateway
 ---
-# What the gateway reads of the installation outside any namespace. It needs this even if it serves only one.
+# The cluster-scoped parts of the installation that the gateway reads. It needs them even if it serves one namespace.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: windlass-gateway-installation
 rules:
-  # Whether runs are going because their CRD is being deleted.
+  # To tell whether runs are being deleted because their CRD is being deleted.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     resourceNames: [workflowruns.windlass.dev, stages.windlass.dev]
     verbs: [list, watch]
-  # The authority of the manager's certificate, for passing deliveries on.
+  # To read the authority of the manager's certificate, which the gateway needs to forward deliveries.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations]
     resourceNames: [windlass-validating-webhook-configuration]

@@ -1,5 +1,6 @@
-# How a user proves a right to the gateway. Anyone may ask for a token of this account, which has no rights, and
-# the policy grants each audience only to those who have the matching right in the audience's namespace.
+# Users prove their rights to the gateway with a token of this service account, which itself has no rights. Anyone may
+# request a token, but the admission policy below grants an audience only to a user who has the matching right in that
+# audience's namespace.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -24,7 +25,7 @@ spec:
       expression: "has(object.spec.audiences) && object.spec.audiences != null && size(object.spec.audiences) == 1 ? object.spec.audiences[0] : ''"
     - name: purpose
       expression: "variables.audience.contains(':') ? variables.audience.split(':', 2)[0] : ''"
-    # Empty for all namespaces.
+    # An empty namespace stands for all namespaces.
     - name: scope
       expression: "variables.audience.replace(variables.purpose + ':', '', 1)"
     - name: place
@@ -70,7 +71,7 @@ rules:
     resources: [serviceaccounts/token]
     resourceNames: [windlass-history-reader]
     verbs: [create]
-  # The way to the gateway's port for users, where each request needs a token.
+  # Lets users reach the gateway's read port through the API server. Each request there still needs a token.
   - apiGroups: [""]
     resources: [services]
     resourceNames: [windlass-gateway]
@@ -92,6 +93,6 @@ subjects:
   - apiGroup: rbac.authorization.k8s.io
     kind: Group
     name: system:authenticated
-  # It checks that the policy is in force.
+  # The gateway requests a token itself to check that the admission policy is enforced.
   - kind: ServiceAccount
     name: windlass-gateway

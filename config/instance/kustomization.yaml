@@ -1,11 +1,11 @@
-# A further manager for an installation. An overlay gives it a name suffix, and the label windlass.dev/instance.
+# An additional manager for an installation. An overlay gives it a name suffix and the label windlass.dev/instance.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: windlass-system
 resources:
   - ../manager
 patches:
-  # With another component, it is neither the first manager's pod nor behind the webhooks' Service.
+  # A different component label keeps the first manager's Deployment and the webhook Service from selecting its pod.
   - target: {kind: Deployment}
     patch: |
       - {op: replace, path: /spec/selector/matchLabels/app.kubernetes.io~1component, value: instance}

@@ -25,10 +25,10 @@ spec:
         - name: manager
           image: windlass.dev/windlass:v0.1.0
           imagePullPolicy: IfNotPresent
-          # The default, so that patches have a list to add to.
+          # This is the default value. It is written out so that patches have a list to append to.
           args: [--leader-elect]
           env:
-            # The manager holds back work that would not fit within this.
+            # The manager delays work that would not fit within this memory limit.
             - name: MEMORY_LIMIT
               valueFrom:
                 resourceFieldRef:
@@ -88,8 +88,8 @@ spec:
               mountPath: /var/run/windlass/gateway
               readOnly: true
       volumes:
-        # The certificate rotator stops the manager unless this file appears within minutes.
-        # The webhooks do not wait for it: they are served from a watch on the Secret.
+        # The certificate rotator stops the manager unless the certificate appears in this volume within minutes. The
+        # webhooks do not wait for the file, because they get the certificate from a watch on the Secret.
         - name: certificate
           secret:
             secretName: windlass-webhook-certificate
@@ -97,7 +97,7 @@ spec:
             items:
               - key: tls.crt
                 path: tls.crt
-        # So does the rotator of the gateway's certificate.
+        # The rotator of the gateway's certificate also needs its certificate to appear as a file.
         - name: gateway-certificate
           secret:
             secretName: windlass-gateway-certificate

@@ -10,12 +10,12 @@ rules:
   - apiGroups: [windlass.dev]
     resources: [tasksets/status]
     verbs: [update]
-  # Those that calls name, for their headers and URLs.
+  # To read the Secrets that calls use for their headers and URLs.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get]
 ---
-# And this one to the account of the plugins' agents, in each namespace that uses a plugin.
+# The manager binds this role to the account of the plugins' agents in each namespace that uses a plugin.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -27,7 +27,7 @@ rules:
   - apiGroups: [windlass.dev]
     resources: [tasksets/status]
     verbs: [update]
-  # For a plugin that asks for the token of its own account, which is not the pod's.
+  # To get a token for a plugin that asks for its own service account, which differs from the pod's.
   - apiGroups: [""]
     resources: [serviceaccounts/token]
     verbs: [create]

@@ -23,7 +23,7 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get]
-  # It lets the gateway read the Secrets that the repositories name, and can grant only a right that it has.
+  # The manager lets the gateway read the Secrets that repositories name. It can grant only a right that it has itself.
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [list, watch]

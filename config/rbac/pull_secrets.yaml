@@ -1,6 +1,5 @@
-# For looking up an image's entrypoint with a pod's pull secrets, and for the kubeconfig of another
-# cluster. It is a role of its own so that the binding can be dropped, or replaced
-# by RoleBindings in chosen namespaces.
+# Lets the manager read a pod's pull secrets, to look up an image's entrypoint, and the kubeconfig of another cluster.
+# It is a separate role so that you can drop its binding, or replace it with RoleBindings in chosen namespaces.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

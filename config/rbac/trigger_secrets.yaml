@@ -1,5 +1,5 @@
-# For checking a delivery against its webhook trigger's Secret. It is a role of its own so that the
-# binding can be dropped, or replaced by RoleBindings in chosen namespaces.
+# Lets the manager check a delivery against its webhook trigger's Secret. It is a separate role so that you can drop its
+# binding, or replace it with RoleBindings in chosen namespaces.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

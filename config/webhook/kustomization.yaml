@@ -9,7 +9,7 @@ patches:
   - path: matching.yaml
     target:
       kind: ValidatingWebhookConfiguration
-# A patch cannot address every item of a list, so the first webhook is patched and then copied from.
+# A patch cannot address every item of a list, so the first webhook is patched and its fields are copied to the others.
 replacements:
   - source:
       kind: ValidatingWebhookConfiguration

@@ -1,4 +1,5 @@
-# Running work, the removal of finalizers and garbage collection go on while the webhooks are down.
+# The webhooks skip the manager's writes and updates that keep the spec. So running work, the removal of finalizers and
+# garbage collection continue while the webhooks are down.
 - op: add
   path: /webhooks/0/matchConditions
   value:
@@ -9,7 +10,7 @@
         request.operation != 'UPDATE' || object.?spec != oldObject.?spec ||
         object.metadata.?labels[?'windlass.dev/instance'] != oldObject.metadata.?labels[?'windlass.dev/instance'] ||
         object.metadata.?annotations[?'windlass.dev/started-as'] != oldObject.metadata.?annotations[?'windlass.dev/started-as']
-# Left to its default, the scope would make each `kubectl apply` report a change.
+# The scope is set explicitly, because with the default each `kubectl apply` would report a change.
 - op: add
   path: /webhooks/0/rules/0/scope
   value: Namespaced

@@ -1,4 +1,4 @@
-# The manager fills this in. It has no data here, so that applying it again leaves the certificate alone.
+# The manager writes the certificate here. The manifest has no data, so that applying it again keeps the certificate.
 apiVersion: v1
 kind: Secret
 metadata:

@@ -28,19 +28,21 @@ import (
 
 const webhookSecret, gatewaySecret = "windlass-webhook-certificate", "windlass-gateway-certificate"
 
+// hosts maps the Secret of each certificate to the host name that the certificate is for.
 var hosts = map[string]string{webhookSecret: "windlass-webhook-service.windlass-system.svc", gatewaySecret: "windlass-gateway.windlass-system.svc"}
 
-func secret(name string) *corev1.Secret {
+func getSecret(name string) *corev1.Secret {
 	GinkgoHelper()
 	var found corev1.Secret
 	Expect(admin.Get(context.Background(), client.ObjectKey{Namespace: "windlass-system", Name: name}, &found)).To(Succeed())
 	return &found
 }
 
-// reissue puts a certificate in a Secret that lasts for a day, signed by the authority there, and returns it.
+// reissue replaces the certificate in a Secret with one that expires in a day, and returns it. The new certificate is
+// signed by the authority in that Secret.
 func reissue(name string) *x509.Certificate {
 	GinkgoHelper()
-	stored := secret(name)
+	stored := getSecret(name)
 	authority, err := tls.X509KeyPair(stored.Data["ca.crt"], stored.Data["ca.key"])
 	Expect(err).NotTo(HaveOccurred())
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
@@ -58,16 +60,18 @@ func reissue(name string) *x509.Certificate {
 	return issued
 }
 
-// served returns what looks at the certificate that a Secret's Service presents. Each look must verify it, and admission must work.
-func served(name string) func() *x509.Certificate {
+// servedCertificate returns a function that fetches the certificate that a Secret's Service presents. Each call also
+// checks that the certificate is trusted and that admission works.
+func servedCertificate(name string) func() *x509.Certificate {
 	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(secret(name).Data["ca.crt"])
+	roots.AppendCertsFromPEM(getSecret(name).Data["ca.crt"])
 	service, _, _ := strings.Cut(hosts[name], ".")
 	address := System("get", "service", service, "--output", "jsonpath={.spec.clusterIP}:443")
 	return func() *x509.Certificate {
 		GinkgoHelper()
-		Expect(admission()).To(Succeed())
-		connection, err := (&tls.Dialer{Config: &tls.Config{RootCAs: roots, ServerName: hosts[name]}}).DialContext(context.Background(), "tcp", address)
+		Expect(checkAdmission()).To(Succeed())
+		dialer := &tls.Dialer{Config: &tls.Config{RootCAs: roots, ServerName: hosts[name]}}
+		connection, err := dialer.DialContext(context.Background(), "tcp", address)
 		Expect(err).NotTo(HaveOccurred())
 		defer connection.Close()
 		return connection.(*tls.Conn).ConnectionState().PeerCertificates[0]
@@ -76,44 +80,44 @@ func served(name string) func() *x509.Certificate {
 
 var _ = Describe("The certificates", func() {
 	BeforeEach(func() {
-		enter("")
+		createNamespace("")
 		install("default")
 	})
 
 	It("are renewed before they expire, and are served and trusted throughout", func() {
 		for name := range hosts {
-			look := served(name)
-			first, expiring := look(), reissue(name)
-			Eventually(look).Should(And(Not(Satisfy(first.Equal)), HaveField("NotAfter", BeTemporally(">", expiring.NotAfter.AddDate(0, 6, 0)))))
+			fetchCertificate := servedCertificate(name)
+			first, expiring := fetchCertificate(), reissue(name)
+			Eventually(fetchCertificate).Should(And(Not(Satisfy(first.Equal)), HaveField("NotAfter", BeTemporally(">", expiring.NotAfter.AddDate(0, 6, 0)))))
 		}
 	})
 
-	It("may get a new authority, which a step that is under way comes to trust", func() {
-		run := space.Start(relay("until test -e /tmp/go; do sleep 0.1; done"))
-		writer, old := run.RunningPod("write"), secret(gatewaySecret).Data["ca.crt"]
+	It("can get a new authority, which a step that is already running then trusts", func() {
+		run := ns.Start(passFileWorkflow("until test -e /tmp/go; do sleep 0.1; done"))
+		writer, oldCA := run.RunningPod("write"), getSecret(gatewaySecret).Data["ca.crt"]
 		System("patch", "secret", gatewaySecret, "--type", "merge", "--patch", `{"data": null}`)
-		Eventually(func() []byte { return secret(gatewaySecret).Data["ca.crt"] }).ShouldNot(Or(BeEmpty(), Equal(old)))
-		Kubectl(space.Name, "exec", writer.Name, "--container", "main", "--", "touch", "/tmp/go")
+		Eventually(func() []byte { return getSecret(gatewaySecret).Data["ca.crt"] }).ShouldNot(Or(BeEmpty(), Equal(oldCA)))
+		Kubectl(ns.Name, "exec", writer.Name, "--container", "main", "--", "touch", "/tmp/go")
 		Expect(run.End()).To(HaveOutputs("text: passed"))
 	})
 
-	// The test stands in for cert-manager, whose own kinds are left out.
-	It("are left to cert-manager by its component", func() {
-		var ours []string
+	// The spec issues the certificates in place of cert-manager, so it does not apply cert-manager's own kinds.
+	It("are left to cert-manager when its component is installed", func() {
+		var objects []string
 		for object := range strings.SplitSeq(System("kustomize", "../../config/testdata/cert-manager"), "\n---\n") {
 			if !strings.HasPrefix(object, "apiVersion: cert-manager.io/") {
-				ours = append(ours, object)
+				objects = append(objects, object)
 			}
 		}
 		file := filepath.Join(GinkgoT().TempDir(), "install.yaml")
-		Expect(os.WriteFile(file, []byte(strings.Join(ours, "\n---\n")), 0o600)).To(Succeed())
+		Expect(os.WriteFile(file, []byte(strings.Join(objects, "\n---\n")), 0o600)).To(Succeed())
 		System("apply", "--filename", file)
-		settle()
+		waitForRollout()
 
 		for name := range hosts {
-			Expect(allowed("windlass-manager", "windlass-system", "update", "secret/"+name)).To(BeFalse())
-			Eventually(served(name)).Should(Satisfy(reissue(name).Equal))
+			Expect(isAllowed("windlass-manager", "windlass-system", "update", "secret/"+name)).To(BeFalse())
+			Eventually(servedCertificate(name)).Should(Satisfy(reissue(name).Equal))
 		}
-		Expect(space.Start(relay("true")).End()).To(HaveOutputs("text: passed"))
+		Expect(ns.Start(passFileWorkflow("true")).End()).To(HaveOutputs("text: passed"))
 	})
 })

@@ -1,7 +1,7 @@
 //go:build e2e
 
-// Package components tests the kustomize components, the certificates' rotation and `windlass uninstall` on the test
-// cluster. It must run in the node's network, and it deletes all of Windlass's objects there.
+// Package components tests the kustomize components, certificate rotation and `windlass uninstall` on the test cluster.
+// It must run in the node's network, and it deletes all Windlass objects in that cluster.
 package components
 
 import (
@@ -20,12 +20,12 @@ import (
 	. "windlass.dev/windlass/test/scenario"
 )
 
-// node is the address at which pods reach this process.
-const node = "10.244.0.1"
+// nodeIP is the address at which pods reach this process.
+const nodeIP = "10.244.0.1"
 
 var (
 	admin client.Client
-	space *Space
+	ns    *Space
 )
 
 func TestComponents(t *testing.T) {
@@ -41,34 +41,39 @@ var _ = BeforeSuite(func() {
 	DeferCleanup(System, "apply", "--kustomize", "../../config/default")
 })
 
-func enter(name string) {
+// createNamespace creates the spec's namespace, and waits until pods can run in it. An empty name is generated.
+func createNamespace(name string) {
 	GinkgoHelper()
-	space = NamedSpace(admin, name)
-	Eventually(Getter[corev1.ServiceAccount](space, "default")).ShouldNot(BeNil())
+	ns = NamedSpace(admin, name)
+	Eventually(Getter[corev1.ServiceAccount](ns, "default")).ShouldNot(BeNil())
 }
 
-// install applies a folder of config, and returns once its programs alone are up.
+// install applies a kustomization under config/, and waits for its rollout.
 func install(dir string) {
 	GinkgoHelper()
 	System("apply", "--kustomize", "../../config/"+dir)
-	settle()
+	waitForRollout()
 }
 
-func settle() {
+// waitForRollout waits until the new pods are ready, the old ones are gone, and the webhooks answer.
+func waitForRollout() {
 	GinkgoHelper()
 	System("rollout", "status", "deployments", "--timeout", "2m")
 	Eventually(func() string {
 		return System("get", "pods", "--output", "jsonpath={.items[*].metadata.deletionTimestamp}")
 	}).Should(BeEmpty())
-	Eventually(admission).Should(Succeed())
+	Eventually(checkAdmission).Should(Succeed())
 }
 
-func admission() error {
-	return (&Space{Client: client.NewDryRunClient(space.Client)}).TryApply(api.KindWorkflow, "probe", `stages: [{name: a, sleep: 0s}]`)
+// checkAdmission applies a Workflow as a dry run, which fails unless the webhooks answer.
+func checkAdmission() error {
+	dryRun := &Space{Client: client.NewDryRunClient(ns.Client)}
+	return dryRun.TryApply(api.KindWorkflow, "probe", `stages: [{name: a, sleep: 0s}]`)
 }
 
-// relay passes a file from one pod to another through the gateway, once a script has ended.
-func relay(script string) string {
+// passFileWorkflow returns a workflow that passes a file from one pod to another through the gateway. The first pod
+// runs the script before it writes the file.
+func passFileWorkflow(script string) string {
 	return fmt.Sprintf(`{
 		stages: [
 		  {name: write, container: {image: $IMAGE, script: '%s; echo passed >"$OUTPUTS/file"'}, outputs: [{name: file, type: artifact}]},

@@ -14,8 +14,8 @@ import (
 )
 
 var _ = Describe("The agent", func() {
-	It("stays within its memory when several large responses are parsed", func() {
-		witness()
+	It("stays within its memory limit while it parses several large responses", func() {
+		startWitness()
 		kubectl("exec", "witness", "--", "sh", "-c", `{ echo [; seq 300000 | sed 's/.*/{"id":&,"name":"n&","ok":true},/'; echo '{}]'; } >/site/list`)
 		var stages strings.Builder
 		for i := range 4 {
@@ -24,8 +24,8 @@ var _ = Describe("The agent", func() {
 		Expect(space.Start("{stages: [" + stages.String() + "]}").End()).To(HaveSucceeded())
 	})
 
-	It("gives up its share of a quota when it is idle and a pod waits", func() {
-		witness()
+	It("is stopped when it is idle and a pod is waiting for its quota", func() {
+		startWitness()
 		space.ApplyManifest(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: two}, spec: {hard: {pods: "2"}}}`)
 		Eventually(Getter[corev1.ResourceQuota](space, "two")).Should(HaveField("Status.Hard", Not(BeEmpty())))
 		Expect(space.Start(`

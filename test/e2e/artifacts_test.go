@@ -12,7 +12,7 @@ import (
 	. "windlass.dev/windlass/test/scenario"
 )
 
-const makeTree = `
+const makeTreeStage = `
 	  - name: make
 	    container:
 	      image: $IMAGE
@@ -22,7 +22,7 @@ const makeTree = `
 	    outputs: [{name: tree, type: artifact, path: /out}, {name: tool, type: artifact, path: /out/tool}]`
 
 var _ = Describe("Artifacts", func() {
-	It("keep their links, empty folders and modes for any user, wherever they are put", func() {
+	It("keep their links, empty folders and modes, for any user and at any path", func() {
 		run := space.Start(`
 			volumes: [{name: data, emptyDir: {}}]
 			templates:
@@ -45,17 +45,17 @@ var _ = Describe("Artifacts", func() {
 			        until test -e /data/seen; do sleep 0.1; done
 			        echo $(/tree/link; tool; /opt/part; stat -c %a /tree/tool /usr/bin/tool /tree/key)
 			    outputs: [{name: seen, stdout: true}]
-			stages:` + makeTree + `
+			stages:` + makeTreeStage + `
 			  - {name: root, uses: {template: read}, with: &files {tree: "${{ stages.make.outputs.tree }}", tool: "${{ stages.make.outputs.tool }}"}}
 			  - {name: user, uses: {template: read}, with: *files, pod: {securityContext: {runAsUser: 1234}}}`)
 
 		Expect(run.End()).To(HaveSucceeded())
 		for _, reader := range []string{"root", "user"} {
-			Expect(stageEnded(run, reader)).To(HaveOutputs("seen: ran ran ran 700 700 600"))
+			Expect(stageStatus(run, reader)).To(HaveOutputs("seen: ran ran ran 700 700 600"))
 		}
 	})
 
-	It("are saved from the path of an optional input, whether or not that is there", func() {
+	It("are saved from the path of an optional input, whether or not that input exists", func() {
 		run := space.Start(`
 			stages:
 			  - {name: none, when: false, container: {image: $IMAGE, script: "true"}, outputs: [{name: state, type: artifact}]}
@@ -72,7 +72,7 @@ var _ = Describe("Artifacts", func() {
 		Expect(run.End()).To(HaveOutputs("{same: false, text: xx}"))
 	})
 
-	It("pass under the restricted level, in a small container, across a gateway that is killed", Serial, func() {
+	It("work at the restricted level in a small container, even if the gateway is killed", Serial, func() {
 		kubectl("label", "namespace", space.Name, "pod-security.kubernetes.io/enforce=restricted")
 		run := space.Start(`
 			defaults:
@@ -98,8 +98,8 @@ var _ = Describe("Artifacts", func() {
 		Expect(run.End()).To(HaveOutputs("intact: true"))
 	})
 
-	It("come from a location, through the courier", func() {
-		witness()
+	It("are downloaded from a location by windlass-courier", func() {
+		startWitness()
 		kubectl("exec", "witness", "--", "sh", "-ec", "cd /site; mkdir in; echo fetched > in/file; tar czf in.tgz -C in .")
 		run := space.Start(`
 			stages:
@@ -111,12 +111,12 @@ var _ = Describe("Artifacts", func() {
 			    outputs: [{name: text, stdout: true}]`)
 
 		Expect(run.End()).To(HaveSucceeded())
-		Expect(stageEnded(run, "a")).To(HaveOutputs("text: fetched"))
+		Expect(stageStatus(run, "a")).To(HaveOutputs("text: fetched"))
 	})
 })
 
 var _ = Describe("A result near 4 KiB", func() {
-	It("is not cut in a pod of several containers", func() {
+	It("is not truncated in a pod with several containers", func() {
 		run := space.Start(`
 			stages:
 			  - name: a
@@ -125,6 +125,6 @@ var _ = Describe("A result near 4 KiB", func() {
 			    outputs: [{name: o, stdout: true}]`)
 
 		Expect(run.End()).To(HaveSucceeded())
-		Expect(stageEnded(run, "a")).To(HaveOutputs(fmt.Sprintf(`o: "%04000d"`, 7)))
+		Expect(stageStatus(run, "a")).To(HaveOutputs(fmt.Sprintf(`o: "%04000d"`, 7)))
 	})
 })

@@ -11,8 +11,8 @@ import (
 )
 
 var _ = Describe("The cache", func() {
-	It("sees the user and a mounted Secret, and on a hit sends its output without running", func() {
-		marks := witness()
+	It("includes the user and a mounted Secret in the key, and uploads the output on a hit", func() {
+		marks := startWitness()
 		const workflow = `
 			volumes: [{name: key, secret: {secretName: key}}]
 			templates:
@@ -43,7 +43,7 @@ var _ = Describe("The cache", func() {
 		Expect(space.Start(workflow).End()).To(HaveOutputs("texts: [1001 new, 1002 new, 1001 new]"))
 	})
 
-	It("is used for a volume only with a key, and never to fill a run's claim", func() {
+	It("needs an explicit key for a stage with a volume, and never skips a stage that fills a claim", func() {
 		const workflow = `
 			volumes: [{name: host, hostPath: {path: /etc}}]
 			volumeClaims: [{name: work, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}}]

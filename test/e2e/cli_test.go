@@ -13,7 +13,7 @@ import (
 	. "github.com/onsi/gomega"
 )
 
-// windlass runs the CLI in the spec's namespace, requires an exit code, and returns standard output.
+// windlass runs the CLI in the spec's namespace, checks its exit code, and returns its standard output.
 func windlass(ctx SpecContext, code int, stdin string, args ...string) string {
 	GinkgoHelper()
 	command := exec.CommandContext(ctx, "../../bin/windlass", append(args, "--namespace", space.Name)...)
@@ -27,7 +27,7 @@ func windlass(ctx SpecContext, code int, stdin string, args ...string) string {
 }
 
 var _ = Describe("The command line", func() {
-	It("reads logs, artifacts and large values from the gateway, once the pods have gone", func(ctx SpecContext) {
+	It("reads logs, artifacts and large values from the gateway after the pods are deleted", func(ctx SpecContext) {
 		Expect(windlass(ctx, 1, `
 apiVersion: windlass.dev/v1alpha1
 kind: Workflow
@@ -54,7 +54,7 @@ spec:
 		Expect(os.ReadFile(filepath.Join(folder, "build.dist", "app"))).To(BeEquivalentTo("app\n"))
 	})
 
-	It("converts Argo's artifacts, whole, in part, raw and absent", func(ctx SpecContext) {
+	It("converts Argo artifacts that are whole, partial, raw or absent", func(ctx SpecContext) {
 		converted := windlass(ctx, 0, `
 apiVersion: argoproj.io/v1alpha1
 kind: Workflow

@@ -12,7 +12,7 @@ import (
 )
 
 var _ = Describe("A daemon", func() {
-	It("is reached at its address once it is ready, by pods and calls, and then stopped", func() {
+	It("is reachable by pods and calls at its address once it is ready, and is then stopped", func() {
 		run := space.Start(`
 			stages:
 			  - name: server

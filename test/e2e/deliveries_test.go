@@ -20,7 +20,7 @@ import (
 	. "windlass.dev/windlass/test/scenario"
 )
 
-// forwardGateway returns an address of this machine that leads to the gateway.
+// forwardGateway forwards a local port to the gateway until the spec ends, and returns the local address.
 func forwardGateway(ctx context.Context) string {
 	GinkgoHelper()
 	forward := exec.CommandContext(ctx, "kubectl", "--namespace", "windlass-system", "port-forward", "service/windlass-gateway", ":443")

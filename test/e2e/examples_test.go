@@ -23,80 +23,88 @@ import (
 	"github.com/onsi/gomega/gexec"
 )
 
-// course is how an example goes, where it does more than succeed.
-type course struct {
-	args []string
-	code int
-	// cues holds, for each command in its comments but `windlass run`, the output that a person would wait for.
+// expectation says how to run an example and what should happen. An example without one must simply succeed.
+type expectation struct {
+	args     []string
+	exitCode int
+	// cues has one pattern for each command in the example's comments, except `windlass run`. The command is run once
+	// the CLI's output matches its pattern.
 	cues []string
-	// meanwhile, if set, does what else the run waits for.
-	meanwhile func(context.Context, *gbytes.Buffer)
-	says      string
+	// whileRunning, if it is set, does anything else that the run is waiting for.
+	whileRunning  func(context.Context, *gbytes.Buffer)
+	outputPattern string
 }
 
-var courses = map[string]course{
+var expectations = map[string]expectation{
 	"http.yaml":               {args: []string{"-p", "url=http://witness/cgi-bin/mark"}},
-	"ci.yaml":                 {args: []string{"-p", `source={"archive": "Tar", "http": {"url": "http://witness/source.tgz"}}`}, says: "unit C.UTF-8 ok\napi C.UTF-8 ok"},
-	"release.yaml":            {args: []string{"-p", "url=http://witness/cgi-bin/healthy"}, cues: []string{"to approve"}, says: `\[rollback\] Skipped`},
-	"delegate.yaml":           {args: []string{"-p", "url=http://witness/cgi-bin/delegate"}, meanwhile: playDelegate, says: "words=4"},
-	"plugin.yaml":             {says: "said=ahoy, Beagle"},
-	"word-frequency.yaml":     {args: []string{"-p", "files=3"}, says: `[1-9]\d* words in 3 files under /etc`},
-	"loops.yaml":              {says: `quotients=\[28,null,21\]`},
-	"run-policy.yaml":         {code: 1, says: `\[soak\] Cancelled`},
-	"approval.yaml":           {cues: []string{"to approve"}, says: "rolling out to 25%"},
-	"suspend-and-cancel.yaml": {code: 4, cues: []string{"to resume", "sleeping"}, says: "after a run that is Cancelled"},
-	"rerun.yaml":              {code: 1, cues: []string{"WorkflowRun rerun Failed", ""}, says: "there is no target"},
+	"ci.yaml":                 {args: []string{"-p", `source={"archive": "Tar", "http": {"url": "http://witness/source.tgz"}}`}, outputPattern: "unit C.UTF-8 ok\napi C.UTF-8 ok"},
+	"release.yaml":            {args: []string{"-p", "url=http://witness/cgi-bin/healthy"}, cues: []string{"to approve"}, outputPattern: `\[rollback\] Skipped`},
+	"delegate.yaml":           {args: []string{"-p", "url=http://witness/cgi-bin/delegate"}, whileRunning: reportAsDelegate, outputPattern: "words=4"},
+	"plugin.yaml":             {outputPattern: "said=ahoy, Beagle"},
+	"word-frequency.yaml":     {args: []string{"-p", "files=3"}, outputPattern: `[1-9]\d* words in 3 files under /etc`},
+	"loops.yaml":              {outputPattern: `quotients=\[28,null,21\]`},
+	"run-policy.yaml":         {exitCode: 1, outputPattern: `\[soak\] Cancelled`},
+	"approval.yaml":           {cues: []string{"to approve"}, outputPattern: "rolling out to 25%"},
+	"suspend-and-cancel.yaml": {exitCode: 4, cues: []string{"to resume", "sleeping"}, outputPattern: "after a run that is Cancelled"},
+	"rerun.yaml":              {exitCode: 1, cues: []string{"WorkflowRun rerun Failed", ""}, outputPattern: "there is no target"},
 }
 
-// furnish gives the witness what the examples ask of it: a source to test, a deployment service and a delegate.
-const furnish = `
+// setUpExampleServices is a script that makes the witness server provide what the examples need: source code to test, a
+// deployment service and a delegate.
+const setUpExampleServices = `
 cd /tmp; printf '#!/bin/sh\necho $SUITE $LOCALE $(wget -qO- $SERVICE/health)' > test.sh; chmod +x test.sh; tar czf /site/source.tgz test.sh
 cd /site/cgi-bin
 printf '#!/bin/sh\necho Content-Type: application/json; echo; echo %s' "'{\"state\": \"healthy\"}'" > healthy
 printf '#!/bin/sh\nhead -c $CONTENT_LENGTH > /tmp/order; echo Content-Type: text/plain; echo' > delegate
 chmod +x healthy delegate`
 
-// playDelegate reports to the callback that the witness was sent. The TLS of busybox is too old to do that.
-func playDelegate(ctx context.Context, said *gbytes.Buffer) {
+// reportAsDelegate reports a result to the callback that the witness server received. The witness cannot do that
+// itself, because busybox's TLS is too old.
+func reportAsDelegate(ctx context.Context, cliOutput *gbytes.Buffer) {
 	GinkgoHelper()
-	Eventually(said.Contents).Should(ContainSubstring("waiting for the delegate's result"))
-	var order struct {
+	Eventually(cliOutput.Contents).Should(ContainSubstring("waiting for the delegate's result"))
+	var delegation struct {
 		Callback struct{ URL, Token, CABundle string }
 	}
-	Expect(json.Unmarshal([]byte(kubectl("exec", "witness", "--", "cat", "/tmp/order")), &order)).To(Succeed())
+	Expect(json.Unmarshal([]byte(kubectl("exec", "witness", "--", "cat", "/tmp/order")), &delegation)).To(Succeed())
 	roots, address := x509.NewCertPool(), forwardGateway(ctx)
-	roots.AppendCertsFromPEM([]byte(order.Callback.CABundle))
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, order.Callback.URL, strings.NewReader(`{"phase": "Succeeded", "outputs": {"words": 4}}`))
+	roots.AppendCertsFromPEM([]byte(delegation.Callback.CABundle))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, delegation.Callback.URL, strings.NewReader(`{"phase": "Succeeded", "outputs": {"words": 4}}`))
 	Expect(err).NotTo(HaveOccurred())
-	request.Header.Set("Authorization", "Bearer "+order.Callback.Token)
-	response, err := (&http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, DialContext: func(ctx context.Context, network, _ string) (net.Conn, error) {
+	request.Header.Set("Authorization", "Bearer "+delegation.Callback.Token)
+	dialGateway := func(ctx context.Context, network, _ string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, network, address)
-	}}).RoundTrip(request)
+	}
+	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, DialContext: dialGateway}
+	response, err := transport.RoundTrip(request)
 	Expect(err).NotTo(HaveOccurred())
 	defer response.Body.Close()
 	Expect(response).To(HaveHTTPStatus(http.StatusNoContent))
 }
 
-// playPerson runs the commands in an example's comments, as they stand, each at its cue.
-func playPerson(ctx context.Context, home, path string, cues []string, said *gbytes.Buffer) {
+// runCommentedCommands runs the commands in an example's comments exactly as they are written. It runs each one when
+// the CLI's output matches that command's cue.
+func runCommentedCommands(ctx context.Context, binDir, path string, cues []string, cliOutput *gbytes.Buffer) {
 	GinkgoHelper()
 	text, err := os.ReadFile(path)
 	Expect(err).NotTo(HaveOccurred())
-	commands := regexp.MustCompile(`(?m)^# {3}((?:kubectl|windlass (?:approve|resume|stop|rerun)) .+)$`).FindAllStringSubmatch(string(text), -1)
+	commandPattern := regexp.MustCompile(`(?m)^# {3}((?:kubectl|windlass (?:approve|resume|stop|rerun)) .+)$`)
+	commands := commandPattern.FindAllStringSubmatch(string(text), -1)
 	Expect(commands).To(HaveLen(len(cues)))
 	for i, command := range commands {
-		Eventually(said.Contents).Should(MatchRegexp(cues[i]))
-		script := `kubectl() { command kubectl --namespace "$0" "$@"; }; home=$1; windlass() { "$home/windlass" --namespace "$0" "$@"; }; ` + command[1]
-		output, err := exec.CommandContext(ctx, "sh", "-c", script, space.Name, home).CombinedOutput()
+		Eventually(cliOutput.Contents).Should(MatchRegexp(cues[i]))
+		script := `kubectl() { command kubectl --namespace "$0" "$@"; }; ` +
+			`home=$1; windlass() { "$home/windlass" --namespace "$0" "$@"; }; ` + command[1]
+		output, err := exec.CommandContext(ctx, "sh", "-c", script, space.Name, binDir).CombinedOutput()
 		Expect(err).NotTo(HaveOccurred(), "%s", output)
 	}
 }
 
 var _ = Describe("The CLI, installed outside the checkout", Ordered, ContinueOnFailure, func() {
-	var home string
+	var binDir string
 	BeforeAll(func(ctx context.Context) {
-		home = GinkgoT().TempDir()
-		output, err := exec.CommandContext(ctx, "go", "build", "-o", home, "../../cmd/windlass").CombinedOutput()
+		binDir = GinkgoT().TempDir()
+		output, err := exec.CommandContext(ctx, "go", "build", "-o", binDir, "../../cmd/windlass").CombinedOutput()
 		Expect(err).NotTo(HaveOccurred(), "%s", output)
 	})
 
@@ -106,22 +114,22 @@ var _ = Describe("The CLI, installed outside the checkout", Ordered, ContinueOnF
 		It("runs "+filepath.Base(example), func(ctx context.Context) {
 			path, err := filepath.Abs(example)
 			Expect(err).NotTo(HaveOccurred())
-			want, said := courses[filepath.Base(example)], gbytes.NewBuffer()
+			want, cliOutput := expectations[filepath.Base(example)], gbytes.NewBuffer()
 			if strings.Contains(strings.Join(want.args, ""), "//witness/") {
-				witness()
-				kubectl("exec", "witness", "--", "sh", "-ec", furnish)
+				startWitness()
+				kubectl("exec", "witness", "--", "sh", "-ec", setUpExampleServices)
 			}
 			command := exec.CommandContext(ctx, "./windlass", append([]string{"run", "--namespace", space.Name, path}, want.args...)...)
-			command.Dir = home
-			both := io.MultiWriter(said, GinkgoWriter)
-			session, err := gexec.Start(command, both, both)
+			command.Dir = binDir
+			writer := io.MultiWriter(cliOutput, GinkgoWriter)
+			session, err := gexec.Start(command, writer, writer)
 			Expect(err).NotTo(HaveOccurred())
-			playPerson(ctx, home, path, want.cues, said)
-			if want.meanwhile != nil {
-				want.meanwhile(ctx, said)
+			runCommentedCommands(ctx, binDir, path, want.cues, cliOutput)
+			if want.whileRunning != nil {
+				want.whileRunning(ctx, cliOutput)
 			}
-			Eventually(session).Should(gexec.Exit(want.code))
-			Expect(string(said.Contents())).To(MatchRegexp(cmp.Or(want.says, "Succeeded")))
+			Eventually(session).Should(gexec.Exit(want.exitCode))
+			Expect(string(cliOutput.Contents())).To(MatchRegexp(cmp.Or(want.outputPattern, "Succeeded")))
 		})
 	}
 })

@@ -13,7 +13,7 @@ import (
 )
 
 var _ = Describe("A run with execution in another namespace", func() {
-	It("has its pods there, with inputs and outputs, until it is deleted", func() {
+	It("runs its pods on the target, with inputs and outputs, and deletes them when it is deleted", func() {
 		there := NewSpace(admin)
 		Eventually(Getter[corev1.ServiceAccount](there, "default")).ShouldNot(BeNil())
 		run := space.StartRun("away", fmt.Sprintf(`

@@ -10,7 +10,7 @@ import (
 )
 
 var _ = Describe("A step's files", func() {
-	It("can lie at or around the working folder of a user who is not root", func() {
+	It("can be placed in or above the working folder of a user who is not root", func() {
 		registry := startSlowRegistry()
 		registry.release()
 		run := space.Start(`
@@ -33,8 +33,8 @@ var _ = Describe("A step's files", func() {
 		Expect(run.End()).To(HaveOutputs("texts: [deep, top, deep]"))
 	})
 
-	It("are sent to a location whose Secret the step does not have", func() {
-		marks := witness()
+	It("are uploaded to a location without exposing its Secret to the step", func() {
+		marks := startWitness()
 		space.ApplyManifest(`{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {token: made-up}}`)
 		run := space.Start(`
 			stages:

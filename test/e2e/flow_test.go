@@ -14,8 +14,8 @@ import (
 var _ = Describe("Control flow", func() {
 	const stoppable = `container: {image: $IMAGE, script: 'trap "exit 1" TERM; sleep 600 & wait'}`
 
-	It("keeps a lock to one holder though the manager is killed", Serial, func() {
-		marks := witness()
+	It("never gives a lock two holders, even if the manager is killed", Serial, func() {
+		marks := startWitness()
 		run := space.Start(`
 			stages:
 			  - name: critical
@@ -47,7 +47,7 @@ var _ = Describe("Control flow", func() {
 		Eventually(space.Pods).ShouldNot(Or(running, ContainElement(HaveField("Status.Phase", corev1.PodPending))))
 	})
 
-	It("runs a loop through a quota of two pods, using no attempt", func() {
+	It("runs a loop within a quota of two pods, without using up attempts", func() {
 		space.ApplyManifest(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: small}, spec: {hard: {pods: "2"}}}`)
 		Eventually(Getter[corev1.ResourceQuota](space, "small")).Should(HaveField("Status.Hard", Not(BeEmpty())))
 		run := space.Start(`stages: [{name: a, forEach: range(5), container: {image: $IMAGE, command: ["true"]}}]`)
@@ -70,7 +70,7 @@ var _ = Describe("Control flow", func() {
 		Eventually(space.Pods).Should(BeEmpty())
 	})
 
-	It("takes an approval from an editor who is named, and from no other", func() {
+	It("accepts an approval only from an editor whom the stage names", func() {
 		kubectl("create", "rolebinding", "editors", "--clusterrole", "edit", "--user", "named", "--user", "other")
 		run := space.Start(`
 			stages: [{name: gate, approval: {users: [named]}}]

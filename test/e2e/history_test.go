@@ -17,7 +17,7 @@ import (
 	. "windlass.dev/windlass/test/scenario"
 )
 
-// serveUI starts `windlass ui`, and returns what opens a path within the spec's namespace.
+// serveUI starts `windlass ui`. The returned function requests a page, given its path within the spec's namespace.
 func serveUI(ctx SpecContext, flags ...string) func(path string) *http.Response {
 	GinkgoHelper()
 	command := exec.CommandContext(ctx, "../../bin/windlass", append([]string{"ui", "--namespace", space.Name}, flags...)...)
@@ -44,7 +44,7 @@ func serveUI(ctx SpecContext, flags ...string) func(path string) *http.Response 
 }
 
 var _ = Describe("History", Serial, func() {
-	It("outlasts a ttl and the gateway's pod, with the logs, for a viewer of the namespace alone", func(ctx SpecContext) {
+	It("keeps a run and its logs past a ttl and a gateway restart, for the namespace's viewers only", func(ctx SpecContext) {
 		space.Start(`{ttl: {failed: 0s}, archiveLogs: true, stages: [{name: a, container: {image: $IMAGE, script: echo last words; exit 3}}]}`)
 		Eventually(space.Runs).Should(BeEmpty())
 		Eventually(space.Pods).Should(BeEmpty())

@@ -21,12 +21,12 @@ var _ = Describe("The installation", func() {
 	})
 
 	It("needs no set-up for a call, even at the restricted Pod Security level", func() {
-		witness()
+		startWitness()
 		kubectl("label", "namespace", space.Name, "pod-security.kubernetes.io/enforce=restricted")
 		Expect(space.Start(`stages: [{name: a, http: {url: "http://witness/"}}]`).End()).To(HaveSucceeded())
 	})
 
-	It("knows the time zones, though its image has no such files", func() {
+	It("knows the time zones, although its image has no time zone files", func() {
 		Expect(space.Start(`
 			stages: [{name: a, when: false, container: {image: $IMAGE}}]
 			outputs: [{name: hour, value: "${{ timestamp('2030-01-02T12:00:00Z').getHours('Europe/Paris') }}"}]`).End()).To(HaveOutputs(`hour: 13`))

@@ -15,11 +15,11 @@ import (
 
 var _ = Describe("Under the installation's memory limits", Serial, func() {
 	BeforeEach(func() {
-		processes := func() string {
+		containerIDs := func() string {
 			return System("get", "pods", "--output", "jsonpath={.items[*].status.containerStatuses[*].containerID}")
 		}
-		before := strings.Fields(processes())
-		DeferCleanup(func() { Expect(before).To(ContainElements(strings.Fields(processes())), "a program has crashed") })
+		before := strings.Fields(containerIDs())
+		DeferCleanup(func() { Expect(before).To(ContainElements(strings.Fields(containerIDs())), "a program has crashed") })
 	})
 	stages := func(count int, fields string) string {
 		var list strings.Builder
@@ -29,23 +29,23 @@ var _ = Describe("Under the installation's memory limits", Serial, func() {
 		return "stages: [" + list.String() + "]"
 	}
 
-	It("each limit is refused by name, all at once", func() {
-		witness()
+	It("workflows that exceed each limit at the same time fail with messages that name the limit", func() {
+		startWitness()
 		kubectl("exec", "witness", "--", "truncate", "-s", "65M", "/site/large")
 		Expect(space.TryApply(api.KindWorkflow, "long", stages(2001, "sleep: 0s"))).To(MatchError(ContainSubstring("at most 2000")))
 		deep := strings.Repeat("[", 5000) + strings.Repeat("]", 5000)
 		Expect(space.TryApply(api.KindWorkflow, "deep", `{params: [{name: p, type: array, default: `+deep+`}], `+stages(1, "sleep: 0s")+`}`)).
 			To(MatchError(ContainSubstring("100 levels")))
 
-		const prints = `{name: a, container: {image: $IMAGE, script: %q}, outputs: [{name: v, type: %s, stdout: true}]}`
-		dense := fmt.Sprintf(prints, `echo "[$(yes '{"a":1},' | head -n 2000000 | tr -d '\n')0]"`, "array")
+		const printingStage = `{name: a, container: {image: $IMAGE, script: %q}, outputs: [{name: v, type: %s, stdout: true}]}`
+		dense := fmt.Sprintf(printingStage, `echo "[$(yes '{"a":1},' | head -n 2000000 | tr -d '\n')0]"`, "array")
 		runs := map[Run]string{}
 		for workflow, limit := range map[string]string{
 			`stages: [{name: a, forEach: "range(1000000 + size(run.name))", sleep: 0s}]`:                                                         "1,000,000",
 			`stages: [{name: a, matrix: {x: "range(size(run.name) * 1000)", z: "range(1000)"}, sleep: 0s}]`:                                      "1,000,000",
 			`stages: [` + dense + `, {name: b, forEach: stages.a.outputs.v, sleep: 0s}]`:                                                         "1,000,000",
-			`stages: [` + fmt.Sprintf(prints, `head -c 200000000 /dev/zero | tr "\0" x`, "string") + `]`:                                         "16 MiB",
-			`stages: [` + fmt.Sprintf(prints, "echo '"+deep+"'", "array") + `]`:                                                                  "100 levels",
+			`stages: [` + fmt.Sprintf(printingStage, `head -c 200000000 /dev/zero | tr "\0" x`, "string") + `]`:                                  "16 MiB",
+			`stages: [` + fmt.Sprintf(printingStage, "echo '"+deep+"'", "array") + `]`:                                                           "100 levels",
 			`stages: [{name: a, http: {url: "http://witness/large"}}]`:                                                                           "64 MiB",
 			`{templates: [{name: t, stages: [{name: a, when: run.name != '', uses: {template: t}}]}], stages: [{name: a, uses: {template: t}}]}`: "100",
 		} {
@@ -56,7 +56,7 @@ var _ = Describe("Under the installation's memory limits", Serial, func() {
 		}
 	})
 
-	It("a run with more costly expressions than there are workers stalls no other", func() {
+	It("a run with more costly expressions than there are workers does not stall other runs", func() {
 		costly := space.Start("{failFast: false, " + stages(20, `sleep: "${{ size(range(1000000).map(i, {run.name: [i]})) }}s"`) + "}")
 		Eventually(space.Stages).Should(HaveLen(20))
 

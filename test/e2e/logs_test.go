@@ -13,7 +13,7 @@ import (
 )
 
 var _ = Describe("An archived log", func() {
-	It("outlasts a pod that goes with its claim, and so does a sidecar's", func(ctx SpecContext) {
+	It("remains, also for a sidecar, after the pod is deleted with its volume claim", func(ctx SpecContext) {
 		run := space.Start(`
 			volumeClaims: [{name: work, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 10Mi}}}}]
 			stages:
@@ -26,7 +26,7 @@ var _ = Describe("An archived log", func() {
 		Expect(windlass(ctx, 0, "", "logs", run.Name, "a", "--container", "helper")).To(Equal("helped\n"))
 	})
 
-	It("has the last words of a run that is deleted midway, until its history is deleted", func(ctx SpecContext) {
+	It("keeps the last lines of a run that is deleted midway, until its history is deleted", func(ctx SpecContext) {
 		run := space.Start(`
 			stages:
 			- name: a
@@ -46,7 +46,7 @@ var _ = Describe("An archived log", func() {
 })
 
 var _ = Describe("A followed log", func() {
-	It("repeats no line after one that the node stores in pieces", func(ctx SpecContext) {
+	It("repeats no line after a long line that the node stores in pieces", func(ctx SpecContext) {
 		const longLine = `head -c 40000 /dev/zero | tr "\0" x; sleep 1.2; head -c 40000 /dev/zero | tr "\0" x; echo`
 		run := space.Start(`stages: [{name: a, container: {image: $IMAGE, script: '` + longLine + `; echo last; sleep 1'}}]`)
 		Expect(windlass(ctx, 0, "", "logs", run.Name, "a", "--follow")).To(Equal(strings.Repeat("x", 80000) + "\nlast\n"))

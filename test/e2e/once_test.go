@@ -14,8 +14,8 @@ import (
 )
 
 var _ = Describe("An attempt", func() {
-	It("runs once though the manager is killed in the middle of the run", Serial, func() {
-		marks := witness()
+	It("runs once even if the manager is killed in the middle of the run", Serial, func() {
+		marks := startWitness()
 		var (
 			stages strings.Builder
 			want   []string
@@ -37,14 +37,14 @@ var _ = Describe("An attempt", func() {
 	})
 
 	It("is not sent again when the agent is killed during a POST", func() {
-		marks := witness()
+		marks := startWitness()
 		run := space.Start(`
 			stages: [{name: post, retry: {limit: 2}, timeout: 2m, http: {method: POST, url: "http://witness/cgi-bin/hang?post"}}]`)
 		Eventually(marks).Should(HaveLen(1))
 		kubectl("delete", "pod", "windlass-agent", "--force", "--grace-period", "0")
 
 		Expect(run.End().Phase).To(Equal(api.PhaseError))
-		Expect(stageEnded(run, "post")).To(BeIn(api.PhaseError, api.ReasonOutcomeUnknown))
+		Expect(stageStatus(run, "post")).To(BeIn(api.PhaseError, api.ReasonOutcomeUnknown))
 		Expect(marks()).To(HaveLen(1))
 	})
 

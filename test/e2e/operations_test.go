@@ -14,22 +14,23 @@ import (
 	. "windlass.dev/windlass/test/scenario"
 )
 
-func managers() []string {
+// managerPods returns the names of the manager's pods.
+func managerPods() []string {
 	GinkgoHelper()
 	return strings.Fields(System("get", "pods", "--selector", "app.kubernetes.io/component=manager", "--output", "jsonpath={.items[*].metadata.name}"))
 }
 
 var _ = Describe("A highly available installation", Serial, func() {
-	It("loses nothing, and admits throughout, while every component is restarted", func() {
+	It("loses no work and keeps serving admission while every component is restarted", func() {
 		System("apply", "--kustomize", "../../config/testdata/high-availability")
 		DeferCleanup(func() {
 			System("apply", "--kustomize", "../../config/default")
 			System("delete", "poddisruptionbudget", "windlass-manager")
-			Eventually(managers).Should(HaveLen(1))
+			Eventually(managerPods).Should(HaveLen(1))
 		})
-		marks := witness()
+		marks := startWitness()
 		System("rollout", "status", "deployment/windlass-manager")
-		Eventually(managers).Should(HaveLen(2))
+		Eventually(managerPods).Should(HaveLen(2))
 		const items = 12
 		run := space.Start(fmt.Sprintf(`
 			templates:
@@ -47,14 +48,14 @@ var _ = Describe("A highly available installation", Serial, func() {
 			stages: [{name: all, forEach: range(%d), parallelism: 3, uses: {template: relay}, with: {i: "${{ item }}"}}]`, items))
 		Eventually(marks).Should(ContainElement("post-0"))
 
-		old := managers()
+		old := managerPods()
 		Expect(old).To(HaveLen(2))
 		System("rollout", "restart", "deployment/windlass-manager", "deployment/windlass-gateway")
 		kubectl("delete", "pod", "windlass-agent", "--wait=false")
 		Expect(run.Status().Phase).To(Equal(api.PhaseRunning))
 		Eventually(func() bool {
 			kubectl("apply", "--dry-run=server", "--filename", "../../config/samples/workflow.yaml")
-			return slices.ContainsFunc(managers(), func(name string) bool { return slices.Contains(old, name) })
+			return slices.ContainsFunc(managerPods(), func(name string) bool { return slices.Contains(old, name) })
 		}).Should(BeFalse())
 
 		Expect(run.End()).To(HaveSucceeded())
@@ -64,7 +65,7 @@ var _ = Describe("A highly available installation", Serial, func() {
 		}
 		Expect(marks()).To(ConsistOf(want))
 		var scraped []string
-		for _, name := range managers() {
+		for _, name := range managerPods() {
 			scraped = append(scraped, kubectl("get", "--raw", "/api/v1/namespaces/windlass-system/pods/"+name+":8080/proxy/metrics"))
 		}
 		Expect(scraped).To(ConsistOf(ContainSubstring("windlass_runs_active"), Not(ContainSubstring("windlass_runs_active"))))

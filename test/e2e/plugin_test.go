@@ -12,8 +12,9 @@ import (
 	. "windlass.dev/windlass/test/scenario"
 )
 
-// plugin declares one that checks its token, and then prints what a script does, which has the request in $task.
-func plugin(name, script string, account bool) {
+// applyPlugin installs a plugin. The plugin checks each request's token, and then responds with the output of the
+// script, which finds the request's body in $task.
+func applyPlugin(name, script string, usesAccount bool) {
 	GinkgoHelper()
 	serve := `while read -r line && [ ${#line} -gt 1 ]; do
 case $line in Content-Length:*) size=$(echo "$line" | tr -dc 0-9) ;; *"Bearer $(cat /var/run/argo/token)"*) known=yes ;; esac
@@ -22,18 +23,19 @@ task=$(head -c "$size")
 [ "$known" ] || { printf 'HTTP/1.0 403 Forbidden\r\n\r\n'; exit; }
 printf 'HTTP/1.0 200 OK\r\n\r\n'
 ` + script
-	container := fmt.Sprintf(`{name: it, image: "busybox:1.35", ports: [{containerPort: 4355}], securityContext: {runAsNonRoot: %t}, command: [sh, -c, 'trap exit TERM; nc -ll -p 4355 -e sh -c "$0" & wait', %q]}`, account, serve)
+	container := fmt.Sprintf(`{name: it, image: "busybox:1.35", ports: [{containerPort: 4355}], securityContext: {runAsNonRoot: %t}, command: [sh, -c, 'trap exit TERM; nc -ll -p 4355 -e sh -c "$0" & wait', %q]}`, usesAccount, serve)
 	space.ApplyManifest(fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap,
 		metadata: {name: %s-executor-plugin, labels: {workflows.argoproj.io/configmap-type: ExecutorPlugin}},
-		data: {sidecar.container: %q, sidecar.automountServiceAccountToken: "%t"}}`, name, container, account))
+		data: {sidecar.container: %q, sidecar.automountServiceAccountToken: "%t"}}`, name, container, usesAccount))
 }
 
+// succeedWith returns a plugin script that reports success with a result.
 func succeedWith(result string) string {
 	return `printf '{"node": {"phase": "Succeeded", "outputs": {"result": "%s"}}}' "` + result + `"`
 }
 
 var _ = Describe("A plugin", func() {
-	It("gets its own account's token or none, and is offered what has no plugin of its name", func() {
+	It("gets its own account's token or none, and is offered the calls that name no installed plugin", func() {
 		const token = "/var/run/secrets/kubernetes.io/serviceaccount/token"
 		run := space.Start(`
 			stages:
@@ -47,20 +49,20 @@ var _ = Describe("A plugin", func() {
 		Eventually(run.Status).Should(BeIn(api.PhaseRunning, api.ReasonPluginUnavailable, "bare-executor-plugin"))
 		run.Patch("{suspend: true}")
 		Eventually(func() bool { return run.Stage("first").Spec.Suspend }).Should(BeTrue())
-		plugin("bare", `case $task in *'"bare"'*) `+succeedWith("$(ls "+token+" 2>/dev/null || echo none)")+` ;; *) echo {} ;; esac`, false)
-		plugin("keyed", `case $task in *nobody*) echo {} ;; *) `+
+		applyPlugin("bare", `case $task in *'"bare"'*) `+succeedWith("$(ls "+token+" 2>/dev/null || echo none)")+` ;; *) echo {} ;; esac`, false)
+		applyPlugin("keyed", `case $task in *nobody*) echo {} ;; *) `+
 			succeedWith(`$(cut -d. -f2 `+token+` | tr _- /+ | base64 -d 2>/dev/null | grep -o 'keyed-executor-plugin' | head -1)`)+` ;; esac`, true)
 		run.Patch("{suspend: false}")
 		Eventually(run.Status).Should(BeIn(api.PhaseRunning, api.ReasonAgentUnavailable, "service account keyed-executor-plugin"))
 		kubectl("create", "serviceaccount", "keyed-executor-plugin")
 
 		Expect(run.End()).To(And(HaveSucceeded(), HaveOutputs("{bare: none, own: keyed-executor-plugin}")))
-		Expect(stageEnded(run, "declined")).To(BeIn(api.PhaseFailed, api.ReasonPluginDeclined, "bare, keyed"))
+		Expect(stageStatus(run, "declined")).To(BeIn(api.PhaseFailed, api.ReasonPluginDeclined, "bare, keyed"))
 	})
 
-	It("is asked again after a crash and an edit, which disturb no other call", func() {
-		marks := witness()
-		plugin("slow", `echo '{"node": {"phase": "Running", "message": "half way"}, "requeue": "1s"}'`, false)
+	It("is called again after a crash and after an edit, without disturbing other calls", func() {
+		marks := startWitness()
+		applyPlugin("slow", `echo '{"node": {"phase": "Running", "message": "half way"}, "requeue": "1s"}'`, false)
 		other := space.Start(`stages: [{name: a, timeout: 5m, http: {method: POST, url: "http://witness/cgi-bin/hang?once"}}]`)
 		run := space.Start(`stages: [{name: a, plugin: {slow: {}}}]`)
 		Eventually(run.Status).Should(BeIn(api.PhaseRunning, api.ReasonPlugin, "half way"))
@@ -69,10 +71,10 @@ var _ = Describe("A plugin", func() {
 		Eventually(func() string {
 			return kubectl("get", "pod", "windlass-plugin-slow", "--output", "jsonpath={.status.initContainerStatuses[1].restartCount}")
 		}).Should(Equal("1"))
-		plugin("slow", succeedWith("edited"), false)
+		applyPlugin("slow", succeedWith("edited"), false)
 
 		Expect(run.End()).To(HaveSucceeded())
-		Expect(stageEnded(run, "a")).To(HaveOutputs("result: edited"))
+		Expect(stageStatus(run, "a")).To(HaveOutputs("result: edited"))
 		Expect(other.Status().Phase).To(Equal(api.PhaseRunning))
 		Expect(marks()).To(Equal([]string{"once"}))
 	})

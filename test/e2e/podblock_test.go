@@ -15,7 +15,8 @@ import (
 
 var _ = Describe("A pod block", func() {
 	It("waits for a node that matches its selector", func() {
-		node, label := kubectl("get", "nodes", "--output", "jsonpath={.items[-1].metadata.name}"), "example.com/"+space.Name
+		node := kubectl("get", "nodes", "--output", "jsonpath={.items[-1].metadata.name}")
+		label := "example.com/" + space.Name
 		run := space.Start(fmt.Sprintf(`
 			stages:
 			  - name: a
@@ -29,7 +30,7 @@ var _ = Describe("A pod block", func() {
 		Expect(space.Pods()).To(ConsistOf(HaveField("Spec.NodeName", node)))
 	})
 
-	It("waits for its service account, which wins over the run's", func() {
+	It("waits for its service account, which overrides the run's", func() {
 		run := space.StartRun("r", `
 			serviceAccountName: default
 			workflow:
@@ -45,7 +46,7 @@ var _ = Describe("A pod block", func() {
 
 		kubectl("create", "serviceaccount", "deployer")
 		Expect(run.End()).To(HaveSucceeded())
-		Expect(stageEnded(run, "a")).To(HaveOutputs("account: deployer"))
+		Expect(stageStatus(run, "a")).To(HaveOutputs("account: deployer"))
 	})
 
 	It("runs as the user of its security context, who can write outputs", func() {
@@ -57,7 +58,7 @@ var _ = Describe("A pod block", func() {
 			    outputs: [{name: who}]`)
 
 		Expect(run.End()).To(HaveSucceeded())
-		Expect(stageEnded(run, "a")).To(HaveOutputs(`who: "1234:2345"`))
+		Expect(stageStatus(run, "a")).To(HaveOutputs(`who: "1234:2345"`))
 	})
 
 	It("gives each attempt more memory", func() {
@@ -69,7 +70,7 @@ var _ = Describe("A pod block", func() {
 			    container: {image: $IMAGE, command: [dd, if=/dev/zero, of=/dev/null, bs=64M, count=1]}`)
 
 		Expect(run.End()).To(HaveSucceeded())
-		Expect(stageEnded(run, "a").Attempts).To(ConsistOf(BeIn(api.PhaseFailed, api.ReasonOOMKilled)))
+		Expect(stageStatus(run, "a").Attempts).To(ConsistOf(BeIn(api.PhaseFailed, api.ReasonOOMKilled)))
 	})
 
 	It("ends with the main container, and stops those that its patch added", func() {
@@ -85,7 +86,7 @@ var _ = Describe("A pod block", func() {
 			    outputs: [{name: v, stdout: true}]`)
 
 		Expect(run.End()).To(HaveSucceeded())
-		Expect(stageEnded(run, "a")).To(HaveOutputs("v: done"))
+		Expect(stageStatus(run, "a")).To(HaveOutputs("v: done"))
 		Eventually(space.Pods).Should(ConsistOf(HaveField("Status.Phase", corev1.PodFailed)))
 	})
 })

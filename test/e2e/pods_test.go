@@ -17,7 +17,7 @@ import (
 	. "windlass.dev/windlass/test/scenario"
 )
 
-func stageEnded(run Run, name string) api.StageStatus { return run.Stage(name).Status }
+func stageStatus(run Run, name string) api.StageStatus { return run.Stage(name).Status }
 
 var _ = Describe("A pod", func() {
 	It("gets a value byte for byte, however it is passed", func() {
@@ -71,10 +71,10 @@ var _ = Describe("A pod", func() {
 			  - {name: greedy, container: {image: $IMAGE, command: [tail, /dev/zero], resources: {limits: {memory: 32Mi}}}}`)
 
 		Expect(run.End()).To(BeIn(api.PhaseFailed, api.ReasonStageFailed, "stage exits", "exit code 3"))
-		Expect(stageEnded(run, "unstartable")).To(BeIn(api.PhaseFailed, api.ReasonStartError, "no-such-command"))
-		Expect(stageEnded(run, "misnamed")).To(BeIn(api.PhaseError, api.ReasonImagePull))
-		Expect(stageEnded(run, "slow")).To(BeIn(api.PhaseFailed, api.ReasonTimedOut))
-		Expect(stageEnded(run, "greedy")).To(BeIn(api.PhaseFailed, api.ReasonOOMKilled, "memory"))
+		Expect(stageStatus(run, "unstartable")).To(BeIn(api.PhaseFailed, api.ReasonStartError, "no-such-command"))
+		Expect(stageStatus(run, "misnamed")).To(BeIn(api.PhaseError, api.ReasonImagePull))
+		Expect(stageStatus(run, "slow")).To(BeIn(api.PhaseFailed, api.ReasonTimedOut))
+		Expect(stageStatus(run, "greedy")).To(BeIn(api.PhaseFailed, api.ReasonOOMKilled, "memory"))
 		Eventually(space.Pods).ShouldNot(ContainElement(HaveField("Status.Phase", BeElementOf(corev1.PodPending, corev1.PodRunning))))
 	})
 
@@ -86,7 +86,7 @@ var _ = Describe("A pod", func() {
 		Eventually(absent.Status).Should(BeIn(api.PhaseRunning, api.ReasonImagePull, "absent"))
 	})
 
-	It("is lost, and tried again, if it is force-deleted or evicted", func(ctx SpecContext) {
+	It("is reported as lost and retried if it is force-deleted or evicted", func(ctx SpecContext) {
 		const work = `retry: {limit: 1}, container: {image: $IMAGE, script: "test ${{ attempt }} = 2 || { trap 'exit 1' TERM; sleep 600 & wait; }"}`
 		run := space.Start(`stages: [{name: deleted, ` + work + `}, {name: evicted, ` + work + `}]`)
 		Eventually(run.Status).Should(HaveStages(Phases{"deleted": api.PhaseRunning, "evicted": api.PhaseRunning}))
@@ -95,11 +95,11 @@ var _ = Describe("A pod", func() {
 
 		Expect(run.End()).To(HaveSucceeded())
 		for _, name := range []string{"deleted", "evicted"} {
-			Expect(stageEnded(run, name).Attempts).To(ConsistOf(BeIn(api.PhaseError, api.ReasonPodLost)))
+			Expect(stageStatus(run, name).Attempts).To(ConsistOf(BeIn(api.PhaseError, api.ReasonPodLost)))
 		}
 	})
 
-	It("waits out a quota without using an attempt", func() {
+	It("waits for quota without using up an attempt", func() {
 		space.ApplyManifest(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: full}, spec: {hard: {pods: "0"}}}`)
 		Eventually(Getter[corev1.ResourceQuota](space, "full")).Should(HaveField("Status.Hard", Not(BeEmpty())))
 		run := space.Start(`stages: [{name: a, container: {image: $IMAGE, command: ["true"]}}]`)
@@ -107,6 +107,6 @@ var _ = Describe("A pod", func() {
 
 		kubectl("delete", "resourcequota", "full")
 		Expect(run.End()).To(HaveSucceeded())
-		Expect(stageEnded(run, "a").Attempt).To(BeEquivalentTo(1))
+		Expect(stageStatus(run, "a").Attempt).To(BeEquivalentTo(1))
 	})
 })

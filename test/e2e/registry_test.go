@@ -10,8 +10,8 @@ import (
 	. "github.com/onsi/gomega"
 )
 
-// slowRegistry serves one image on the node's loopback address, where the container runtime needs no TLS.
-// The image is busybox, with the user 1000 and the working folder /src/sub. A pull hangs until release.
+// slowRegistry serves one image on the node's loopback address, where the container runtime needs no TLS. The image is
+// busybox, with the user 1000 and the working folder /src/sub. A pull hangs until release is called.
 type slowRegistry struct{ image string }
 
 func startSlowRegistry() slowRegistry {
@@ -64,7 +64,7 @@ func (slowRegistry) exec(command ...string) error {
 	return err
 }
 
-func (r slowRegistry) awaitPull() {
+func (r slowRegistry) waitForPull() {
 	GinkgoHelper()
 	Eventually(func() error { return r.exec("test", "-e", "/asked") }).Should(Succeed())
 }

@@ -15,7 +15,7 @@ var _ = Describe("A resource stage", func() {
 		kubectl("create", "rolebinding", "edit", "--clusterrole=edit", "--serviceaccount="+space.Name+":default")
 	})
 
-	It("waits for a Job, which then goes with the run", func() {
+	It("waits for a Job, which is then deleted with the run", func() {
 		run := space.Start(`
 			stages:
 			  - name: job
@@ -35,7 +35,7 @@ var _ = Describe("A resource stage", func() {
 		Eventually(func() string { return kubectl("get", "jobs", "--output=name") }).Should(BeEmpty())
 	})
 
-	It("runs at the restricted level under a quota, and says what it waited for when its time is up", func() {
+	It("runs at the restricted level under a quota, and on a timeout says what it waited for", func() {
 		kubectl("label", "namespace", space.Name, "pod-security.kubernetes.io/enforce=restricted")
 		kubectl("create", "quota", "all", "--hard=requests.cpu=1,requests.memory=1Gi,limits.cpu=1,limits.memory=1Gi")
 		run := space.Start(`

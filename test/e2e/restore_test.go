@@ -15,8 +15,8 @@ import (
 )
 
 var _ = Describe("A restore from a backup", func() {
-	It("runs no pod and sends no call again, and shows the outcome once history is handed back", func(ctx SpecContext) {
-		marks := witness()
+	It("repeats no pod or call, and shows the outcome once history is handed back", func(ctx SpecContext) {
+		marks := startWitness()
 		finished := space.Start(`
 			stages:
 			- {name: pod, container: {image: $IMAGE, script: "wget -qO- http://witness/cgi-bin/mark?pod; echo charged"}}
@@ -35,7 +35,7 @@ var _ = Describe("A restore from a backup", func() {
 
 		space = NamedSpace(admin, space.Name)
 		Eventually(Getter[corev1.ServiceAccount](space, "default")).ShouldNot(BeNil())
-		marks = witness()
+		marks = startWitness()
 		space.Restore(saved, Tool{})
 		Expect(finished.End()).To(BeIn(api.PhaseError, api.ReasonRestored))
 		windlass(ctx, 0, "", "storage", "hand-back", space.Name)
@@ -49,11 +49,11 @@ var _ = Describe("A restore from a backup", func() {
 		Expect(marks()).To(BeEmpty())
 
 		space.Remove(finished.Get())
-		Eventually(space.Backup).Should(HaveLen(1), "the parts go with their run")
+		Eventually(space.Backup).Should(HaveLen(1), "the children are deleted with their run")
 	})
 })
 
-var _ = Describe("What windlass run has stored", func() {
+var _ = Describe("A trigger that `windlass run --apply` has stored", func() {
 	const (
 		bare = `{"apiVersion": "windlass.dev/v1alpha1", "kind": "Workflow", "metadata": {"name": "w"},
 			"spec": {"stages": [{"name": "a", "sleep": "0s"}]`

@@ -31,8 +31,8 @@ var _ = Describe("Steps", func() {
 			    outputs: [{name: o}]`)
 
 		run.End()
-		Expect(stageEnded(run, "fails")).To(And(BeIn(api.PhaseFailed, api.ReasonExitCode, "step check: exit code 3: no disk"), HaveOutputs(`who: "1234"`)))
-		Expect(stageEnded(run, "starves")).To(And(BeIn(api.PhaseFailed, api.ReasonOOMKilled, "step eat"), HaveOutputs("o: kept")))
+		Expect(stageStatus(run, "fails")).To(And(BeIn(api.PhaseFailed, api.ReasonExitCode, "step check: exit code 3: no disk"), HaveOutputs(`who: "1234"`)))
+		Expect(stageStatus(run, "starves")).To(And(BeIn(api.PhaseFailed, api.ReasonOOMKilled, "step eat"), HaveOutputs("o: kept")))
 	})
 
 	It("are stopped in an early step, whose runner passes the signal on", func() {
@@ -48,14 +48,14 @@ var _ = Describe("Steps", func() {
 
 		run.Patch("{cancel: Terminate}")
 		Expect(run.End().Phase).To(Equal(api.PhaseCancelled))
-		Expect(stageEnded(run, "a")).To(HaveOutputs("o: term"))
+		Expect(stageStatus(run, "a")).To(HaveOutputs("o: term"))
 	})
 })
 
 var _ = Describe("The runner", func() {
 	It("reaps orphans, and needs no shell", func() {
-		// Windlass's own image has nothing but its programs.
-		bare := kubectl("get", "deployment", "windlass-manager", "--namespace", "windlass-system", "--output", "jsonpath={..containers[0].image}")
+		// Windlass's own image contains only its programs, and no shell.
+		windlassImage := kubectl("get", "deployment", "windlass-manager", "--namespace", "windlass-system", "--output", "jsonpath={..containers[0].image}")
 		run := space.Start(fmt.Sprintf(`
 			stages:
 			  - name: reaps
@@ -66,10 +66,10 @@ var _ = Describe("The runner", func() {
 			    outputs: [{name: parent, stdout: true}]
 			  - name: bare
 			    container: {image: %q, command: [/windlass-agent, --help], securityContext: {readOnlyRootFilesystem: true}}
-			    outputs: [{name: said, stdout: true}]`, bare))
+			    outputs: [{name: said, stdout: true}]`, windlassImage))
 
 		Expect(run.End()).To(HaveSucceeded())
-		Expect(stageEnded(run, "reaps")).To(HaveOutputs(`parent: "1"`))
-		Expect(stageEnded(run, "bare")).To(HaveOutputs(`said: ""`))
+		Expect(stageStatus(run, "reaps")).To(HaveOutputs(`parent: "1"`))
+		Expect(stageStatus(run, "bare")).To(HaveOutputs(`said: ""`))
 	})
 })

@@ -13,11 +13,11 @@ import (
 )
 
 var _ = Describe("A step that is stopped", func() {
-	It("has not succeeded though it exits with 0", func(ctx SpecContext) {
-		const obeys = `trap 'exit 0' TERM; touch /tmp/up; sleep 600 & wait`
+	It("does not count as succeeded, even if it exits with 0", func(ctx SpecContext) {
+		const exitsZeroOnStop = `trap 'exit 0' TERM; touch /tmp/up; sleep 600 & wait`
 		run := space.Start(`
 			stages:
-			  - {name: drained, container: &obeys {image: $IMAGE, script: "` + obeys + `"}}
+			  - {name: drained, container: &obeys {image: $IMAGE, script: "` + exitsZeroOnStop + `"}}
 			  - {name: wrapped, container: *obeys, outputs: [{name: o, stdout: true}]}
 			  - {name: expired, container: *obeys}
 			  - name: unhealthy
@@ -29,26 +29,26 @@ var _ = Describe("A step that is stopped", func() {
 			      image: $IMAGE
 			      resources: {limits: {ephemeral-storage: 1Mi}}
 			      script: trap 'exit 0' TERM; head -c 9000000 /dev/zero >/tmp/part; sleep 600 & wait`)
-		up := func(stage string) *corev1.Pod {
+		waitUntilReady := func(stage string) *corev1.Pod {
 			pod := run.RunningPod(stage)
 			kubectl("exec", pod.Name, "--", "sh", "-c", "until test -e /tmp/up; do sleep 0.1; done")
 			return pod
 		}
-		Expect(space.SubResource("eviction").Create(ctx, up("drained"), &policyv1.Eviction{})).To(Succeed())
-		space.Remove(up("wrapped"))
-		Expect(space.TryPatch(up("expired"), "spec: {activeDeadlineSeconds: 1}")).To(Succeed())
+		Expect(space.SubResource("eviction").Create(ctx, waitUntilReady("drained"), &policyv1.Eviction{})).To(Succeed())
+		space.Remove(waitUntilReady("wrapped"))
+		Expect(space.TryPatch(waitUntilReady("expired"), "spec: {activeDeadlineSeconds: 1}")).To(Succeed())
 
 		Expect(run.End().Phase).To(Equal(api.PhaseError))
-		for stage, why := range map[string]string{
+		for stage, message := range map[string]string{
 			"drained": "Eviction API", "wrapped": "deleted", "expired": "deadline", "unhealthy": "Liveness",
 			"evicted": "ephemeral",
 		} {
-			Expect(stageEnded(run, stage)).To(BeIn(api.PhaseError, api.ReasonPodLost, why), stage)
+			Expect(stageStatus(run, stage)).To(BeIn(api.PhaseError, api.ReasonPodLost, message), stage)
 		}
 	})
 
-	It("does not start when the pull of its image ends", func() {
-		marks, registry := witness(), startSlowRegistry()
+	It("does not start when its image finishes pulling later", func() {
+		marks, registry := startWitness(), startSlowRegistry()
 		run := space.Start(`
 			stages:
 			  - name: deploy
@@ -58,7 +58,7 @@ var _ = Describe("A step that is stopped", func() {
 			        image: "` + registry.image + `"
 			        imagePullPolicy: Always
 			        script: wget -qO- http://witness/cgi-bin/mark?second`)
-		registry.awaitPull()
+		registry.waitForPull()
 		run.Patch("{cancel: Terminate}")
 		Eventually(space.Pods).Should(ContainElement(HaveField("Spec.ActiveDeadlineSeconds", Not(BeNil()))))
 
@@ -69,7 +69,7 @@ var _ = Describe("A step that is stopped", func() {
 	})
 
 	It("does not start after its run is deleted in the foreground", func() {
-		marks, registry := witness(), startSlowRegistry()
+		marks, registry := startWitness(), startSlowRegistry()
 		run := space.Start(`
 			stages:
 			  - name: deploy
@@ -77,22 +77,22 @@ var _ = Describe("A step that is stopped", func() {
 			      image: "` + registry.image + `"
 			      imagePullPolicy: Always
 			      script: wget -qO- http://witness/cgi-bin/mark?deploy`)
-		registry.awaitPull()
+		registry.waitForPull()
 		name := kubectl("get", "pods", "-l", api.LabelStage+"=deploy", "-o", "jsonpath={.items[0].metadata.name}")
-		gate := Getter[corev1.ConfigMap](space, name+"-stopped")
+		stopConfigMap := Getter[corev1.ConfigMap](space, name+"-stopped")
 		run.Patch("{cancel: Terminate}")
-		Eventually(gate).ShouldNot(BeNil())
-		first, err := gate()
+		Eventually(stopConfigMap).ShouldNot(BeNil())
+		first, err := stopConfigMap()
 		Expect(err).NotTo(HaveOccurred())
 
 		kubectl("delete", "workflowruns", "--all", "--cascade=foreground", "--wait=false")
-		Eventually(gate).Should(HaveField("UID", Not(Equal(first.UID))))
+		Eventually(stopConfigMap).Should(HaveField("UID", Not(Equal(first.UID))))
 		registry.release()
 		Eventually(space.Pods).ShouldNot(ContainElement(HaveField("Name", name)))
 		Expect(marks()).To(BeEmpty())
 	})
 
-	It("has its artifacts saved though it does not end on SIGTERM", func() {
+	It("has its artifacts saved even if it ignores SIGTERM", func() {
 		run := space.Start(`
 			stages:
 			  - name: hung
@@ -104,6 +104,6 @@ var _ = Describe("A step that is stopped", func() {
 		run.Patch("{cancel: Terminate}")
 
 		Expect(run.End().Phase).To(Equal(api.PhaseCancelled))
-		Expect(stageEnded(run, "hung").Outputs["report"].Artifact()).To(HaveField("Size", HaveValue(BeEquivalentTo(5))))
+		Expect(stageStatus(run, "hung").Outputs["report"].Artifact()).To(HaveField("Size", HaveValue(BeEquivalentTo(5))))
 	})
 })

@@ -10,7 +10,7 @@ import (
 )
 
 var _ = Describe("Stored data", func() {
-	It("is hidden from the next namespace of its name, until an administrator hands it back", func(ctx SpecContext) {
+	It("is hidden from a new namespace with the same name until an administrator hands it back", func(ctx SpecContext) {
 		Expect(space.Start(`
 			stages:
 			- name: a
@@ -34,20 +34,21 @@ var _ = Describe("Stored data", func() {
 
 var _ = Describe("The gateway's account", func() {
 	It("may read a bucket's Secret once a repository names it, and never the webhooks' key", Serial, func() {
-		may := func(verb, secret string) string {
-			answer, _ := TryKubectl("windlass-system", "auth", "can-i", verb, secret, // it fails to say no
+		canGateway := func(verb, secret string) string {
+			// `kubectl auth can-i` exits with an error when its answer is no.
+			answer, _ := TryKubectl("windlass-system", "auth", "can-i", verb, secret,
 				"--as", "system:serviceaccount:windlass-system:windlass-gateway")
 			return answer
 		}
-		Expect(may("get", "secret/builds")).To(Equal("no"))
+		Expect(canGateway("get", "secret/builds")).To(Equal("no"))
 		System("create", "configmap", "windlass-repositories", "--from-literal", `repositories.yaml=[
 			{name: builds, namespaces: [none],
 			  s3: {bucket: b, endpoint: "http://127.0.0.1:1", secretRef: {name: builds}}},
 			{name: greedy, namespaces: [none], s3: {bucket: b, secretRef: {name: windlass-webhook-certificate}}}]`)
 		DeferCleanup(System, "delete", "configmap", "windlass-repositories")
-		Eventually(may).WithArguments("get", "secret/builds").Should(Equal("yes"))
+		Eventually(canGateway).WithArguments("get", "secret/builds").Should(Equal("yes"))
 		for _, verb := range []string{"get", "list", "watch"} {
-			Expect([]string{may(verb, "secrets"), may(verb, "secret/windlass-webhook-certificate")}).To(HaveEach("no"))
+			Expect([]string{canGateway(verb, "secrets"), canGateway(verb, "secret/windlass-webhook-certificate")}).To(HaveEach("no"))
 		}
 	})
 })

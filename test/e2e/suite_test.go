@@ -1,7 +1,7 @@
 //go:build e2e
 
-// Package e2e tests a deployed Windlass on a real node. It needs a kubeconfig, kubectl and the image
-// busybox:1.35. Specs run two at a time, so one that disturbs the installation must be Serial.
+// Package e2e tests an installed Windlass on a cluster with a real node. It needs a kubeconfig, kubectl and the image
+// busybox:1.35. Specs run two at a time, so a spec that disturbs the installation must be marked Serial.
 package e2e
 
 import (
@@ -45,15 +45,16 @@ var _ = BeforeEach(func() {
 
 func tryKubectl(args ...string) (string, error) { return scenario.TryKubectl(space.Name, args...) }
 
-// kubectl runs in the spec's namespace, unless the arguments name another.
+// kubectl runs kubectl in the spec's namespace, unless the arguments name another, and returns its output.
 func kubectl(args ...string) string {
 	GinkgoHelper()
 	return scenario.Kubectl(space.Name, args...)
 }
 
-// witness starts a server at http://witness that keeps the query of each call to /cgi-bin/mark, and
-// returns a function that lists them. A call to /cgi-bin/hang is kept too, and then not answered.
-func witness() (marks func() []string) {
+// startWitness starts a web server at http://witness, through which a spec can see what its pods and calls really did.
+// The server records the query of each request to /cgi-bin/mark, and the returned function lists those queries in
+// order. A request to /cgi-bin/hang is recorded too, but never answered.
+func startWitness() (marks func() []string) {
 	GinkgoHelper()
 	space.ApplyManifest(`{apiVersion: v1, kind: Service, metadata: {name: witness}, spec: {selector: {app: witness}, ports: [{port: 80}]}}`)
 	space.ApplyManifest(`
@@ -82,7 +83,7 @@ func witness() (marks func() []string) {
 	return func() []string { return strings.Fields(kubectl("exec", "witness", "--", "cat", "/marks")) }
 }
 
-// killManager gives the manager no time to finish anything, and waits for the next to serve.
+// killManager deletes the manager's pod without a grace period, and waits until its replacement serves the webhooks.
 func killManager() {
 	GinkgoHelper()
 	kubectl("--namespace", "windlass-system", "delete", "pods", "--selector", "app.kubernetes.io/component=manager", "--force", "--grace-period", "0")

@@ -11,7 +11,7 @@ import (
 )
 
 var _ = Describe("Volumes and sidecars", func() {
-	It("share a claim, which goes with its pods at the end", func() {
+	It("share a claim, which is deleted with its pods when the run ends", func() {
 		kubectl("create", "configmap", "words", "--from-literal", "word=ahoy")
 		run := space.Start(`
 			params: [{name: map, default: words}]
@@ -48,7 +48,7 @@ var _ = Describe("Volumes and sidecars", func() {
 			    container: {image: $IMAGE, command: ["true"]}`)
 
 		run.Await("broken", api.PhaseFailed)
-		Expect(stageEnded(run, "broken")).To(BeIn(api.PhaseFailed, api.ReasonStartError, "sidecar web", "nowhere"))
+		Expect(stageStatus(run, "broken")).To(BeIn(api.PhaseFailed, api.ReasonStartError, "sidecar web", "nowhere"))
 		Eventually(run.Status).Should(BeIn(api.PhaseRunning, api.ReasonVolume, "volume keys"))
 	})
 })

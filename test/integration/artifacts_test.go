@@ -19,31 +19,32 @@ import (
 	"windlass.dev/windlass/test/stores"
 )
 
-// gatewayClient has the manager's token.
-func gatewayClient() *gatewayclient.Client {
+// newGatewayClient returns a client that calls the gateway with the manager's token.
+func newGatewayClient() *gatewayclient.Client {
 	GinkgoHelper()
 	endpoint := cluster.GatewayEndpoint()
-	authority, err := endpoint.CABundle()
+	caBundle, err := endpoint.CABundle()
 	Expect(err).NotTo(HaveOccurred())
-	return gatewayclient.New(endpoint.Address, authority, endpoint.Token)
+	return gatewayclient.New(endpoint.Address, caBundle, endpoint.Token)
 }
 
-// kept returns a function that reads a blob, for Eventually.
-func kept(blob api.Blob) func() (string, error) {
+// readBlob returns a function that reads a blob from the gateway, for use with Eventually.
+func readBlob(blob api.Blob) func() (string, error) {
 	return func() (string, error) {
-		data, err := gatewayClient().GetBytes(context.Background(), protocol.Blob(blob))
+		data, err := newGatewayClient().GetBytes(context.Background(), protocol.Blob(blob))
 		return string(data), err
 	}
 }
 
-func gone(blob api.Blob) func() bool {
+// isBlobDeleted returns a function that reports whether the gateway has deleted a blob, for use with Eventually.
+func isBlobDeleted(blob api.Blob) func() bool {
 	return func() bool {
-		_, err := kept(blob)()
+		_, err := readBlob(blob)()
 		return gatewayclient.IsNotFound(err)
 	}
 }
 
-// withoutGateway does something while the gateway is down.
+// withoutGateway stops the gateway, calls do, and starts the gateway again.
 func withoutGateway(do func()) {
 	GinkgoHelper()
 	cluster.StopGateway()
@@ -53,7 +54,7 @@ func withoutGateway(do func()) {
 
 var _ = Describe("Artifacts", func() {
 	It("pass through params and nested runs, whole or in part", func() {
-		run := start(`
+		run := startRun(`
 			templates:
 			  - name: graph
 			    params: [{name: files, type: artifact}]
@@ -82,8 +83,8 @@ var _ = Describe("Artifacts", func() {
 		Expect(run.End()).To(And(HaveSucceeded(), HaveOutputs(`text: 'inin{"k":[2]}'`)))
 	})
 
-	It("fan in from a loop by index, also when it is empty or an item fails", func() {
-		run := start(`
+	It("are collected from a loop by index, even if the loop is empty or an item fails", func() {
+		run := startRun(`
 			templates:
 			  - name: part
 			    params: [{name: i, type: integer}]
@@ -101,8 +102,8 @@ var _ = Describe("Artifacts", func() {
 		Expect(run.Stage("join").Status).To(HaveOutputs(`text: "some/0:0 some/2:2"`))
 	})
 
-	It("are kept of a stage that fails, and an optional one may be absent", func() {
-		run := start(`
+	It("are saved when their stage fails, and may be absent if they are optional", func() {
+		run := startRun(`
 			stages:
 			  - name: test
 			    allowFailure: true
@@ -121,47 +122,47 @@ var _ = Describe("Artifacts", func() {
 		Expect(run.Stage("forgets").Status).To(BeIn(api.PhaseFailed, api.ReasonOutputMissing, "$OUTPUTS/a"))
 	})
 
-	It("go with their run unless retained, and can then be another run's param", func() {
-		run := start(`
+	It("are deleted with their run unless retained, and a retained one can be another run's param", func() {
+		run := startRun(`
 			stages:
 			  - name: make
 			    container: {image: i, script: 'cd "$OUTPUTS"; echo a > plain; echo b > retained'}
 			    outputs: [{name: plain, type: artifact}, {name: retained, type: artifact, retain: true}]
 			outputs: [{name: plain, value: "${{ stages.make.outputs.plain }}"}, {name: retained, value: "${{ stages.make.outputs.retained }}"}]`)
-		made := run.End().Outputs
-		space.Remove(run.Get())
-		Eventually(gone(*made["plain"].Artifact().Blob)).Should(BeTrue())
+		outputs := run.End().Outputs
+		ns.Remove(run.Get())
+		Eventually(isBlobDeleted(*outputs["plain"].Artifact().Blob)).Should(BeTrue())
 
-		read := func(name string) Run {
-			return space.StartRun(name, `
-				params: {file: `+string(made[name].Raw)+`}
+		startReader := func(name string) Run {
+			return ns.StartRun(name, `
+				params: {file: `+string(outputs[name].Raw)+`}
 				workflow:
 				  params: [{name: file, type: artifact}]
 				  stages: [{name: read, inputs: [{name: f, value: "${{ params.file }}"}], container: {image: i, script: 'grep b "$INPUTS/f"'}}]`)
 		}
-		Expect(read("retained").End()).To(HaveSucceeded())
-		Expect(read("plain").End()).To(BeIn(api.PhaseFailed, api.ReasonStageFailed, "input f"))
+		Expect(startReader("retained").End()).To(HaveSucceeded())
+		Expect(startReader("plain").End()).To(BeIn(api.PhaseFailed, api.ReasonStageFailed, "input f"))
 	})
 
-	It("wait for the gateway, while work that does not need it goes on", func() {
+	It("wait while the gateway is down, but stages that do not need the gateway still run", func() {
 		var run Run
 		withoutGateway(func() {
-			run = start(`
+			run = startRun(`
 				stages:
 				  - {name: small, container: {image: i, script: echo s}, outputs: [{name: o, stdout: true}]}
 				  - {name: make, container: {image: i, script: 'mark made; echo a > "$OUTPUTS/a"'}, outputs: [{name: a, type: artifact}]}
 				  - {name: big, sleep: 0s, outputs: [{name: o, value: "${{ range(20000) }}"}]}`)
 			run.Await("small", api.PhaseSucceeded)
-			Eventually(disk.trace).Should(HaveLen(1))
+			Eventually(steps.marks).Should(HaveLen(1))
 			Eventually(run.Status).Should(BeIn(api.PhaseRunning, api.ReasonGateway, "stage big", "not available"))
 		})
 
 		Expect(run.End()).To(HaveSucceeded())
-		Expect(disk.trace()).To(HaveLen(1))
+		Expect(steps.marks()).To(HaveLen(1))
 	})
 
-	It("name a repository that does not exist", func() {
-		run := start(`
+	It("end their stage with an error that names the repository, if that does not exist", func() {
+		run := startRun(`
 			repository: typo
 			stages: [{name: make, container: {image: i, script: 'echo a > "$OUTPUTS/a"'}, outputs: [{name: a, type: artifact}]}]`)
 
@@ -169,17 +170,17 @@ var _ = Describe("Artifacts", func() {
 		Expect(run.Stage("make").Status).To(BeIn(api.PhaseError, api.ReasonTransferFailed, "output a", "typo", "default"))
 	})
 
-	It("go to S3, and come back through an artifact param", func() {
+	It("are uploaded to S3 and downloaded again through an artifact param", func() {
 		bucket := stores.S3(GinkgoTB())
 		keys, _ := json.Marshal(bucket.Secret)
-		space.ApplyManifest(`{apiVersion: v1, kind: Secret, metadata: {name: s3}, stringData: ` + string(keys) + `}`)
-		folder := fmt.Sprintf(`{s3: {endpoint: %q, bucket: %s, key: "${{ run.name }}/site", secretRef: {name: s3}}}`, bucket.Endpoint, bucket.Name)
-		run := start(`
-			params: [{name: site, type: artifact, default: ` + folder + `}]
+		ns.ApplyManifest(`{apiVersion: v1, kind: Secret, metadata: {name: s3}, stringData: ` + string(keys) + `}`)
+		s3Location := fmt.Sprintf(`{s3: {endpoint: %q, bucket: %s, key: "${{ run.name }}/site", secretRef: {name: s3}}}`, bucket.Endpoint, bucket.Name)
+		run := startRun(`
+			params: [{name: site, type: artifact, default: ` + s3Location + `}]
 			stages:
 			  - name: send
 			    container: {image: i, script: 'mkdir -p "$OUTPUTS/site/a b"; echo in > "$OUTPUTS/site/a b/file"'}
-			    outputs: [{name: site, type: artifact, to: ` + folder + `}]
+			    outputs: [{name: site, type: artifact, to: ` + s3Location + `}]
 			  - name: fetch
 			    needs: [send]
 			    inputs: [{name: part, value: "${{ params.site }}", subPath: a b}]
@@ -194,7 +195,8 @@ var _ = Describe("Artifacts", func() {
 		var files sync.Map
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			content, found := files.Load(r.URL.EscapedPath())
-			switch user, password, _ := r.BasicAuth(); {
+			user, password, _ := r.BasicAuth()
+			switch {
 			case user+password != "usecret":
 				w.WriteHeader(http.StatusUnauthorized)
 			case r.Method == http.MethodPut:
@@ -207,31 +209,31 @@ var _ = Describe("Artifacts", func() {
 			}
 		}))
 		DeferCleanup(server.Close)
-		space.ApplyManifest(`{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {username: u, password: secret}}`)
-		at := func(file string) string {
+		ns.ApplyManifest(`{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {username: u, password: secret}}`)
+		location := func(file string) string {
 			return `archive: Tar, http: {url: "` + server.URL + `/${{ '` + file + `' }}", secretRef: {name: login}}`
 		}
-		run := start(`
+		run := startRun(`
 			stages:
 			  - name: send
 			    container: {image: i, script: 'mkdir "$OUTPUTS/a"; echo in > "$OUTPUTS/a/file"'}
-			    outputs: [{name: a, type: artifact, to: {` + at("a/b?") + `}}]
+			    outputs: [{name: a, type: artifact, to: {` + location("a/b?") + `}}]
 			  - name: fails
 			    allowFailure: true
 			    container: {image: i, script: 'echo half > "$OUTPUTS/a"; exit 1'}
-			    outputs: [{name: a, type: artifact, to: {` + at("half") + `}}]
+			    outputs: [{name: a, type: artifact, to: {` + location("half") + `}}]
 			  - name: fetch
 			    needs: [send, fails]
-			    inputs: [{name: a, ` + at("a/b?") + `}, {name: half, optional: true, ` + at("half") + `}]
+			    inputs: [{name: a, ` + location("a/b?") + `}, {name: half, optional: true, ` + location("half") + `}]
 			    container: {image: i, script: 'cd "$INPUTS"; grep -r . *'}
 			    outputs: [{name: text, stdout: true}]
-			  - {name: misses, allowFailure: true, inputs: [{name: a, ` + at("none") + `}], container: {image: i, script: mark ran}}`)
+			  - {name: misses, allowFailure: true, inputs: [{name: a, ` + location("none") + `}], container: {image: i, script: mark ran}}`)
 
 		Expect(run.End()).To(HaveSucceeded())
 		_, escaped := files.Load("/a%2Fb%3F")
 		Expect(escaped).To(BeTrue())
 		Expect(run.Stage("fetch").Status).To(HaveOutputs("text: a/file:in"))
 		Expect(run.Stage("misses").Status).To(BeIn(api.PhaseFailed, api.ReasonInputMissing, "input a", "/none"))
-		Expect(disk.trace()).To(BeEmpty())
+		Expect(steps.marks()).To(BeEmpty())
 	})
 })

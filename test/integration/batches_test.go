@@ -15,21 +15,22 @@ import (
 	. "windlass.dev/windlass/test/scenario"
 )
 
-func agentOf(space *Space) (pod *corev1.Pod) {
+// waitForAgentPod waits until the namespace has an agent pod, and returns it.
+func waitForAgentPod(ns *Space) (pod *corev1.Pod) {
 	GinkgoHelper()
 	Eventually(func() (err error) {
-		pod, err = Getter[corev1.Pod](space, agent.Program)()
+		pod, err = Getter[corev1.Pod](ns, agent.Program)()
 		return err
 	}).Should(Succeed())
 	return pod
 }
 
 var _ = Describe("A loop of calls", func() {
-	var web *server
-	BeforeEach(func() { web = newServer() })
+	var web *webServer
+	BeforeEach(func() { web = newWebServer() })
 
-	It("shares TaskSets that stay small, and retries an item by itself", func() {
-		run := start(web.in(`
+	It("shares a few small TaskSets among its items, and retries only the item that failed", func() {
+		run := startRun(web.expand(`
 			stages:
 			  - name: a
 			    forEach: range(150)
@@ -42,42 +43,42 @@ var _ = Describe("A loop of calls", func() {
 			outputs: [{name: same, value: "${{ stages.a.outputs.list.map(list, list[0]) == range(150) }}"}]`))
 
 		Expect(run.End()).To(HaveOutputs("same: true"))
-		Expect(web.seen()).To(HaveLen(151))
-		Expect(len(space.TaskSets())).To(BeNumerically("<", 10))
-		Eventually(space.TaskSets).Should(released)
+		Expect(web.receivedRequests()).To(HaveLen(151))
+		Expect(len(ns.TaskSets())).To(BeNumerically("<", 10))
+		Eventually(ns.TaskSets).Should(haveNoFinalizers)
 		expectSmallObjects()
 	})
 
-	It("keeps to a run's parallelism, and aborts its calls when cancelled", func() {
-		run := start(web.in(`{parallelism: 3, stages: [{name: a, forEach: range(20), http: {url: $WEB/hang}}]}`))
-		Eventually(web.seen).Should(HaveLen(3))
-		Consistently(web.seen).Should(HaveLen(3))
+	It("respects the run's parallelism, and aborts its calls when the run is cancelled", func() {
+		run := startRun(web.expand(`{parallelism: 3, stages: [{name: a, forEach: range(20), http: {url: $WEB/hang}}]}`))
+		Eventually(web.receivedRequests).Should(HaveLen(3))
+		Consistently(web.receivedRequests).Should(HaveLen(3))
 
 		run.Patch("{cancel: Stop}")
 		Expect(run.End().Phase).To(Equal(api.PhaseCancelled))
 		Eventually(web.aborted.Load).Should(BeEquivalentTo(3))
 	})
 
-	It("holds up no other run, though its calls hang or poll", func() {
-		start(web.in(`
+	It("does not delay other runs while its calls hang or poll", func() {
+		startRun(web.expand(`
 			stages:
 			  - {name: polls, forEach: range(200), http: {url: $WEB/broken, pollInterval: 1h}}
 			  - {name: hangs, forEach: range(600), timeout: 5m, http: {url: $WEB/hang}}`))
-		hanging := func() (count int) {
-			for _, request := range web.seen() {
+		countHangingCalls := func() (count int) {
+			for _, request := range web.receivedRequests() {
 				count += strings.Count(request.URI, "hang")
 			}
 			return count
 		}
-		Eventually(hanging).Should(Equal(256))
+		Eventually(countHangingCalls).Should(Equal(256))
 
-		Expect(start(web.in(`stages: [{name: a, http: {url: $WEB/count}}]`)).End()).To(HaveSucceeded())
-		Expect(hanging()).To(Equal(256))
+		Expect(startRun(web.expand(`stages: [{name: a, http: {url: $WEB/count}}]`)).End()).To(HaveSucceeded())
+		Expect(countHangingCalls()).To(Equal(256))
 	})
 
-	It("sends no POST twice and finishes every GET, though the agent is killed again and again", func() {
+	It("sends no POST twice and finishes every GET while the agent is killed repeatedly", func() {
 		const calls = 1000 // of each method
-		run := start(web.in(fmt.Sprintf(`
+		run := startRun(web.expand(fmt.Sprintf(`
 			stages:
 			  - {name: get, forEach: range(%d), parallelism: 20, timeout: 5m, http: {url: "$WEB/slow?get=${{ item }}"}}
 			  - name: post
@@ -87,19 +88,21 @@ var _ = Describe("A loop of calls", func() {
 			    retry: {limit: 3}
 			    http: {method: POST, url: "$WEB/slow?post=${{ item }}"}`, calls)))
 		for kill := 1; kill <= 8; kill++ {
-			Eventually(func() int { return len(web.seen()) }).Should(BeNumerically(">", kill*200))
-			Expect(client.IgnoreNotFound(space.Delete(context.Background(), agentOf(space), client.GracePeriodSeconds(0)))).To(Succeed())
+			Eventually(func() int { return len(web.receivedRequests()) }).Should(BeNumerically(">", kill*200))
+			err := ns.Delete(context.Background(), waitForAgentPod(ns), client.GracePeriodSeconds(0))
+			Expect(client.IgnoreNotFound(err)).To(Succeed())
 		}
 		Expect(run.End()).To(HaveSucceeded())
 
-		seen, unknown := map[string]int{}, 0
-		for _, request := range web.seen() {
-			seen[request.URI]++
+		requestCounts, unknownOutcomes := map[string]int{}, 0
+		for _, request := range web.receivedRequests() {
+			requestCounts[request.URI]++
 		}
-		for _, stage := range space.Stages() {
+		for _, stage := range ns.Stages() {
 			name := stage.Labels[api.LabelStage]
 			for _, item := range stage.Status.Items {
-				switch times := seen[fmt.Sprintf("/slow?%s=%d", name, item.Index)]; {
+				times := requestCounts[fmt.Sprintf("/slow?%s=%d", name, item.Index)]
+				switch {
 				case name == "get":
 					Expect(item).To(HaveSucceeded())
 					Expect(times).To(BeNumerically(">=", 1))
@@ -108,11 +111,11 @@ var _ = Describe("A loop of calls", func() {
 				default:
 					Expect(item).To(BeIn(api.PhaseError, api.ReasonOutcomeUnknown))
 					Expect(times).To(BeNumerically("<=", 1))
-					unknown++
+					unknownOutcomes++
 				}
 			}
 		}
-		Expect(unknown).To(BeNumerically(">", 0), "no kill met a call in flight")
-		AddReportEntry(fmt.Sprintf("%d requests, %d unknown outcomes", len(web.seen()), unknown))
+		Expect(unknownOutcomes).To(BeNumerically(">", 0), "no kill met a call in flight")
+		AddReportEntry(fmt.Sprintf("%d requests, %d unknown outcomes", len(web.receivedRequests()), unknownOutcomes))
 	})
 })

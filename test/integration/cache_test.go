@@ -11,9 +11,9 @@ import (
 )
 
 var _ = Describe("The cache", func() {
-	pipeline := func(name, source, cache string) Run {
+	startPipeline := func(name, source, cache string) Run {
 		GinkgoHelper()
-		return space.StartRun(name, disk.script(fmt.Sprintf(`
+		return ns.StartRun(name, steps.expand(fmt.Sprintf(`
 			workflow:
 			  stages:
 			    - name: fetch
@@ -31,33 +31,33 @@ var _ = Describe("The cache", func() {
 			  outputs: [{name: text, value: "${{ stages.use.outputs.text }}"}]`, source, cache)))
 	}
 
-	It("goes by the inputs' content, and outlives the run that filled it", func() {
-		first := pipeline("first", "one", "{}")
+	It("is keyed by the content of the inputs, and keeps an entry after its run is deleted", func() {
+		first := startPipeline("first", "one", "{}")
 		Expect(first.End()).To(HaveSucceeded())
 		source := *first.Stage("fetch").Status.Outputs["src"].Artifact().Blob
-		space.Remove(first.Get())
-		Eventually(gone(source)).Should(BeTrue())
+		ns.Remove(first.Get())
+		Eventually(isBlobDeleted(source)).Should(BeTrue())
 
-		same := pipeline("same", "one", "{}")
+		same := startPipeline("same", "one", "{}")
 		Expect(same.End()).To(HaveOutputs("text: one"))
 		Expect(same.Stage("build").Status).To(BeIn(api.PhaseSucceeded, api.ReasonCached))
-		Expect(disk.trace()).To(HaveLen(1))
+		Expect(steps.marks()).To(HaveLen(1))
 
-		Expect(pipeline("changed", "two", "{}").End()).To(HaveOutputs("text: two"))
-		Expect(pipeline("too-old", "one", "{maxAge: 1ms}").End()).To(HaveSucceeded())
-		Expect(disk.trace()).To(HaveLen(3))
+		Expect(startPipeline("changed", "two", "{}").End()).To(HaveOutputs("text: two"))
+		Expect(startPipeline("too-old", "one", "{maxAge: 1ms}").End()).To(HaveSucceeded())
+		Expect(steps.marks()).To(HaveLen(3))
 	})
 
-	It("goes by a key alone if there is one, within one namespace", func() {
-		Expect(pipeline("first", "one", "{key: k}").End()).To(HaveSucceeded())
-		Expect(pipeline("second", "two", "{key: k}").End()).To(HaveOutputs("text: one"))
+	It("uses only the explicit key if there is one, and is not shared between namespaces", func() {
+		Expect(startPipeline("first", "one", "{key: k}").End()).To(HaveSucceeded())
+		Expect(startPipeline("second", "two", "{key: k}").End()).To(HaveOutputs("text: one"))
 
-		space = NewSpace(admin)
-		Expect(pipeline("elsewhere", "two", "{key: k}").End()).To(HaveOutputs("text: two"))
+		ns = NewSpace(admin)
+		Expect(startPipeline("elsewhere", "two", "{key: k}").End()).To(HaveOutputs("text: two"))
 	})
 
-	It("runs a graph whose key has an entry without an output that is read", func() {
-		run := start(`
+	It("runs a graph again if the entry for its key lacks an output that the workflow reads", func() {
+		run := startRun(`
 			templates: [{name: graph, stages: [{name: s, container: {image: i, script: mark graph}}], outputs: [{name: o, value: made}]}]
 			stages:
 			  - {name: other, cache: {key: k}, container: {image: i, script: mark other}}
@@ -65,22 +65,22 @@ var _ = Describe("The cache", func() {
 			  - {name: twice, needs: [once], cache: {key: k}, uses: {template: graph}}
 			outputs: [{name: o, value: "${{ stages.once.outputs.o + stages.twice.outputs.o }}"}]`)
 		Expect(run.End()).To(HaveOutputs("o: mademade"))
-		Expect(disk.trace()).To(Equal([]string{"other", "graph"}))
+		Expect(steps.marks()).To(Equal([]string{"other", "graph"}))
 	})
 
-	It("keeps each item, a success on a later attempt and a graph, but no failure", func() {
+	It("stores each item, a success after a retry and a graph, but never a failure", func() {
 		const workflow = `
 			templates: [{name: graph, stages: [{name: s, container: {image: i, script: mark graph}}]}]
 			stages:
 			  - {name: items, forEach: %s, cache: {}, container: {image: i, script: "mark item${{ item }}"}}
 			  - {name: late, cache: {}, retry: {limit: 1, backoff: {initial: 1ms}}, container: {image: i, script: "mark late; test ${{ attempt }} = 2"}}
 			  - {name: fails, cache: {}, allowFailure: true, container: {image: i, script: "mark fails; false"}}`
-		Expect(start(fmt.Sprintf(workflow, "[1, 2]")).End()).To(HaveSucceeded())
-		Expect(start(fmt.Sprintf(workflow, "[3, 2]")).End()).To(HaveSucceeded())
-		Expect(start(fmt.Sprintf(workflow, "[]") + `
+		Expect(startRun(fmt.Sprintf(workflow, "[1, 2]")).End()).To(HaveSucceeded())
+		Expect(startRun(fmt.Sprintf(workflow, "[3, 2]")).End()).To(HaveSucceeded())
+		Expect(startRun(fmt.Sprintf(workflow, "[]") + `
 			  - {name: once, cache: {}, uses: {template: graph}}
 			  - {name: twice, needs: [once], cache: {}, uses: {template: graph}}`).End()).To(HaveSucceeded())
 
-		Expect(disk.trace()).To(ConsistOf("item1", "item2", "item3", "late", "late", "fails", "fails", "fails", "graph"))
+		Expect(steps.marks()).To(ConsistOf("item1", "item2", "item3", "late", "late", "fails", "fails", "fails", "graph"))
 	})
 })

@@ -25,21 +25,21 @@ import (
 
 var _ = Describe("A cache key", func() {
 	setConfigMap := func(value string) {
-		space.ApplyManifest(`{apiVersion: v1, kind: ConfigMap, metadata: {name: site}, data: {REGION: ` + value + `}}`)
+		ns.ApplyManifest(`{apiVersion: v1, kind: ConfigMap, metadata: {name: site}, data: {REGION: ` + value + `}}`)
 	}
 	setSecret := func(value string) {
-		space.ApplyManifest(`{apiVersion: v1, kind: Secret, metadata: {name: api}, stringData: {TOKEN: ` + value + `}}`)
+		ns.ApplyManifest(`{apiVersion: v1, kind: Secret, metadata: {name: api}, stringData: {TOKEN: ` + value + `}}`)
 	}
-	succeed := func(workflow string) Run {
+	runToSuccess := func(workflow string) Run {
 		GinkgoHelper()
-		run := start(workflow)
+		run := startRun(workflow)
 		Expect(run.End()).To(HaveSucceeded())
 		return run
 	}
 
-	It("follows the ConfigMaps and Secrets of a pod, a call and a graph", func() {
-		web := newServer()
-		workflow := web.in(`
+	It("changes with the ConfigMaps and Secrets that a pod, a call or a graph reads", func() {
+		web := newWebServer()
+		workflow := web.expand(`
 			templates:
 			  - name: graph
 			    params: [{name: region, valueFrom: {configMapKeyRef: {name: site, key: REGION}}}]
@@ -54,42 +54,42 @@ var _ = Describe("A cache key", func() {
 			  - {name: graph, needs: [pod], cache: {}, uses: {template: graph}}`)
 		setConfigMap("east")
 		setSecret("one")
-		succeed(workflow)
-		succeed(workflow)
+		runToSuccess(workflow)
+		runToSuccess(workflow)
 		setSecret("two")
-		succeed(workflow)
+		runToSuccess(workflow)
 		setConfigMap("west")
-		succeed(workflow)
+		runToSuccess(workflow)
 		setConfigMap("east")
-		succeed(workflow)
+		runToSuccess(workflow)
 
-		Expect(disk.trace()).To(Equal([]string{"pod-east", "graph-one", "graph-two", "pod-west", "graph-two"}))
-		Expect(web.seen()).To(HaveExactElements(
+		Expect(steps.marks()).To(Equal([]string{"pod-east", "graph-one", "graph-two", "pod-west", "graph-two"}))
+		Expect(web.receivedRequests()).To(HaveExactElements(
 			HaveField("Header", HaveKeyWithValue("X-Token", []string{"one"})),
 			HaveField("Header", HaveKeyWithValue("X-Token", []string{"two"}))))
 	})
 
-	It("is given no result if an input changed while the stage ran, even if it changed back", func() {
+	It("gets no entry if an input changed while the stage ran, even if it changed back", func() {
 		const workflow = `
 			stages:
 			  - name: a
 			    cache: {}
 			    container: {image: i, envFrom: [{configMapRef: {name: site}}], script: "mark ran; await gate"}`
 		setConfigMap("east")
-		run := start(workflow)
+		run := startRun(workflow)
 		run.RunningPod("a")
 		setConfigMap("west")
 		setConfigMap("east")
-		disk.open("gate")
+		steps.openGate("gate")
 		Expect(run.End()).To(HaveSucceeded())
 		Expect(run.Stage("a").Status.Message).To(Equal("not cached, since what it depends on changed while it ran"))
 
-		succeed(workflow)
-		succeed(workflow)
-		Expect(disk.trace()).To(HaveLen(2))
+		runToSuccess(workflow)
+		runToSuccess(workflow)
+		Expect(steps.marks()).To(HaveLen(2))
 	})
 
-	It("has the digest of a moving tag, which the pods then run, and is not used if the registry is down", func() {
+	It("includes the digest of an image's tag, and is not used while the registry is down", func() {
 		server := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))))
 		DeferCleanup(server.Close)
 		tag, err := name.NewTag(server.Listener.Addr().String() + "/app:latest")
@@ -102,39 +102,38 @@ var _ = Describe("A cache key", func() {
 			Expect(err).NotTo(HaveOccurred())
 			return tag.String() + "@" + digest.String()
 		}
-		cluster.StopManager()
-		startManager(func(options *manager.Options) { options.IgnoreImages = false })
-		DeferCleanup(withoutManager, func() {})
+		restartManager(func(options *manager.Options) { options.IgnoreImages = false })
+		restoreDefaultManagerAfterSpec()
 		workflow := fmt.Sprintf(`
 			templates: [{name: graph, stages: [{name: s, container: {image: %[1]q, script: "true"}}]}]
 			stages:
 			  - {name: pod, cache: {}, container: {image: %[1]q, script: "true"}}
 			  - {name: graph, cache: {}, uses: {template: graph}}`, tag)
-		images := func() (all []string) {
-			for _, pod := range space.Pods() {
+		podImages := func() (all []string) {
+			for _, pod := range ns.Pods() {
 				all = append(all, pod.Spec.Containers[0].Image)
 			}
 			return all
 		}
 
-		old := push("old")
-		succeed(workflow)
-		succeed(workflow)
-		moved := push("new")
-		succeed(workflow)
-		Expect(images()).To(ConsistOf(old, old, moved, moved))
+		oldImage := push("old")
+		runToSuccess(workflow)
+		runToSuccess(workflow)
+		newImage := push("new")
+		runToSuccess(workflow)
+		Expect(podImages()).To(ConsistOf(oldImage, oldImage, newImage, newImage))
 
-		plain := start(fmt.Sprintf(`stages: [{name: a, container: {image: %q}, outputs: [{name: o, stdout: true}]}]`, tag))
+		plain := startRun(fmt.Sprintf(`stages: [{name: a, container: {image: %q}, outputs: [{name: o, stdout: true}]}]`, tag))
 		Expect(plain.End()).To(HaveSucceeded())
 		Expect(plain.Stage("a").Status).To(HaveOutputs("o: new"))
 
 		server.Close()
-		run := succeed(workflow)
+		run := runToSuccess(workflow)
 		Expect(run.Stage("pod").Status).To(BeIn(api.PhaseSucceeded, "", "not cached", "cannot be resolved"))
-		Expect(images()).To(ConsistOf(old, old, moved, moved, moved, tag.String(), tag.String()))
+		Expect(podImages()).To(ConsistOf(oldImage, oldImage, newImage, newImage, newImage, tag.String(), tag.String()))
 	})
 
-	It("is passed over by a stage that a rerun names, with all within it, whose entries are replaced", func() {
+	It("is ignored by the stages that a rerun names and by their children, which replace the entries", func() {
 		const workflow = `
 			templates:
 			  - name: count
@@ -148,17 +147,17 @@ var _ = Describe("A cache key", func() {
 			  - {name: graph, cache: {}, uses: {template: graph}}
 			  - {name: after, needs: [items, graph], uses: {template: count}, with: {as: after}}
 			outputs: [{name: pids, value: "${{ stages.items.outputs.pid }}"}]`
-		run := succeed(workflow)
+		run := runToSuccess(workflow)
 		first := run.Status().Outputs
 		run.Patch(`{rerun: {count: 1, stages: [items, graph]}}`)
 		Expect(run.End()).To(HaveSucceeded())
 		Expect(run.Status().Outputs).NotTo(Equal(first))
 
-		Expect(succeed(workflow).Status().Outputs).To(Equal(run.Status().Outputs))
-		Expect(disk.trace()).To(ConsistOf("item", "item", "nested", "nested", "after"))
+		Expect(runToSuccess(workflow).Status().Outputs).To(Equal(run.Status().Outputs))
+		Expect(steps.marks()).To(ConsistOf("item", "item", "nested", "nested", "after"))
 	})
 
-	It("is given no result by a graph that kept stages from before its inputs changed", func() {
+	It("gets no entry from a rerun graph that kept stages from before its inputs changed", func() {
 		const workflow = `
 			templates:
 			  - name: graph
@@ -167,40 +166,40 @@ var _ = Describe("A cache key", func() {
 			      - {name: check, needs: [read], container: {<<: *site, script: test $REGION = west}}
 			stages: [{name: a, cache: {}, uses: {template: graph}}]`
 		setConfigMap("east")
-		run := start(workflow)
+		run := startRun(workflow)
 		Expect(run.End().Phase).To(Equal(api.PhaseFailed))
 		setConfigMap("west")
 		run.Patch(`{rerun: {count: 1}}`)
 		Expect(run.End()).To(HaveSucceeded())
 
-		succeed(workflow)
-		Expect(disk.trace()).To(Equal([]string{"east", "west"}))
+		runToSuccess(workflow)
+		Expect(steps.marks()).To(Equal([]string{"east", "west"}))
 	})
 
-	It("has the params of the run that a delegate is sent", func() {
-		web := newServer()
-		space.Apply(api.KindWorkflow, "w", web.in(`
+	It("includes the run's params for a delegate, because the delegate receives them", func() {
+		web := newWebServer()
+		ns.Apply(api.KindWorkflow, "w", web.expand(`
 			params: [{name: scene}]
 			stages: [{name: a, cache: {}, delegate: {url: $WEB/count}}]`))
 		for i, scene := range []string{"one", "two"} {
-			run := space.StartRun(scene, "{workflowRef: {name: w}, params: {scene: "+scene+"}}")
+			run := ns.StartRun(scene, "{workflowRef: {name: w}, params: {scene: "+scene+"}}")
 			Expect(web.callback(i + 1).report(`{"phase": "Succeeded"}`)).To(HavePrefix("204"))
 			Expect(run.End()).To(HaveSucceeded())
 		}
-		Expect(space.StartRun("again", "{workflowRef: {name: w}, params: {scene: one}}").End()).To(HaveSucceeded())
-		Expect(web.seen()).To(HaveLen(2))
+		Expect(ns.StartRun("again", "{workflowRef: {name: w}, params: {scene: one}}").End()).To(HaveSucceeded())
+		Expect(web.receivedRequests()).To(HaveLen(2))
 	})
 
-	It("serves a Stage alone that uses a Workflow", func() {
-		space.Apply(api.KindWorkflow, "w", disk.script(`stages: [{name: a, container: {image: i, script: mark ran}}]`))
+	It("works for a standalone Stage that uses a Workflow", func() {
+		ns.Apply(api.KindWorkflow, "w", steps.expand(`stages: [{name: a, container: {image: i, script: mark ran}}]`))
 		for _, name := range []string{"first", "second"} {
-			space.Apply(api.KindStage, name, `{cache: {key: k}, uses: {workflow: w}}`)
-			Eventually(Getter[api.Stage](space, name)).Should(HaveField("Status.Phase", api.PhaseSucceeded))
+			ns.Apply(api.KindStage, name, `{cache: {key: k}, uses: {workflow: w}}`)
+			Eventually(Getter[api.Stage](ns, name)).Should(HaveField("Status.Phase", api.PhaseSucceeded))
 		}
-		Expect(disk.trace()).To(HaveLen(1))
+		Expect(steps.marks()).To(HaveLen(1))
 	})
 
-	It("leaves out where an output goes, and a hit still sends it there", func() {
+	It("excludes an output's destination, and a cache hit still uploads the output there", func() {
 		var files sync.Map
 		server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 			body, _ := io.ReadAll(r.Body)
@@ -220,16 +219,16 @@ var _ = Describe("A cache key", func() {
 			  - {name: one, uses: {template: build}, with: {as: one}}
 			  - {name: items, forEach: [item], uses: {template: build}, with: {as: "${{ item }}"}}
 			outputs: [{name: sizes, value: "${{ [stages.one.outputs.log.size(), stages.items.outputs.log[0].size()] }}"}]`
-		succeed(workflow)
-		run := succeed(workflow)
+		runToSuccess(workflow)
+		run := runToSuccess(workflow)
 
-		Expect(disk.trace()).To(HaveLen(2))
+		Expect(steps.marks()).To(HaveLen(2))
 		Expect(run.Status()).To(HaveOutputs("sizes: [3892, 3892]"))
 		Expect(run.Stage("one").Status).To(BeIn(api.PhaseSucceeded, api.ReasonCached))
 		for _, as := range []string{"one", "item"} {
 			sent, _ := files.Load("/" + run.Name + "/" + as)
 			Expect(sent).To(Equal(as + "\n"))
 		}
-		Expect(space.Pods()).To(HaveEach(HaveField("Status.Phase", corev1.PodSucceeded)))
+		Expect(ns.Pods()).To(HaveEach(HaveField("Status.Phase", corev1.PodSucceeded)))
 	})
 })

@@ -16,17 +16,18 @@ import (
 )
 
 var _ = Describe("A volume claim", func() {
-	claims := func() (names []string) {
+	claimNames := func() (names []string) {
 		var list corev1.PersistentVolumeClaimList
-		Expect(space.List(context.Background(), &list)).To(Succeed())
+		Expect(ns.List(context.Background(), &list)).To(Succeed())
 		for _, claim := range list.Items {
 			names = append(names, claim.Name)
 		}
 		return names
 	}
-	// The stand-in for a node mounts nothing, so `fill` only might.
+	// Local mode mounts no volumes, so the stage that mounts the claim is skipped. The template `fill` still counts as
+	// one that may write to the claim.
 	workflow := func(retain string) string {
-		return disk.script(fmt.Sprintf(`
+		return steps.expand(fmt.Sprintf(`
 			volumeClaims: [{name: work, retain: %s, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: "${{ 1 + 1 }}Mi"}}}}]
 			templates:
 			- name: fill
@@ -36,29 +37,29 @@ var _ = Describe("A volume claim", func() {
 			stages:
 			- {name: first, container: {image: x, script: mark first}}
 			- {name: fill, needs: [first], uses: {template: fill}}
-			- {name: last, needs: [fill], container: {image: x, script: test -e %s}}`, retain, disk.path("mended")))
+			- {name: last, needs: [fill], container: {image: x, script: test -e %s}}`, retain, steps.path("mended")))
 	}
 
-	DescribeTable("stays by its retain, and a rerun fills one that is gone", func(retain string, nested bool, afterFailure, afterSuccess int, trace []string) {
-		space.Apply(api.KindWorkflow, "w", workflow(retain))
+	DescribeTable("is kept as `retain` says, and a rerun refills a claim that was deleted", func(retain string, nested bool, afterFailure, afterSuccess int, wantMarks []string) {
+		ns.Apply(api.KindWorkflow, "w", workflow(retain))
 		spec := "workflowRef: {name: w}"
 		if nested {
 			spec = "workflow: {stages: [{name: inner, uses: {workflow: w}}]}"
 		}
-		run := space.StartRun("r", spec)
+		run := ns.StartRun("r", spec)
 		Expect(run.End().Phase).To(Equal(api.PhaseFailed))
-		Eventually(claims).Should(HaveLen(afterFailure))
-		Consistently(claims).Should(HaveLen(afterFailure))
+		Eventually(claimNames).Should(HaveLen(afterFailure))
+		Consistently(claimNames).Should(HaveLen(afterFailure))
 
-		disk.open("mended")
+		steps.openGate("mended")
 		run.Patch("{rerun: {count: 1}}")
 		Eventually(run.Status).Should(HaveSucceeded())
-		Expect(disk.trace()).To(Equal(trace))
-		Eventually(claims).Should(HaveLen(afterSuccess))
-		Consistently(claims).Should(HaveLen(afterSuccess))
+		Expect(steps.marks()).To(Equal(wantMarks))
+		Eventually(claimNames).Should(HaveLen(afterSuccess))
+		Consistently(claimNames).Should(HaveLen(afterSuccess))
 
-		space.Remove(run.Get())
-		Eventually(claims).Should(BeEmpty())
+		ns.Remove(run.Get())
+		Eventually(claimNames).Should(BeEmpty())
 	},
 		Entry("Never", "Never", false, 0, 0, []string{"first", "fill", "fill"}),
 		Entry("OnFailure", "OnFailure", false, 1, 0, []string{"first", "fill"}),
@@ -67,27 +68,34 @@ var _ = Describe("A volume claim", func() {
 		Entry("OnFailure, in a Workflow that is used", "OnFailure", true, 1, 0, []string{"first", "fill"}),
 	)
 
-	It("waits for quota without its locks, says so, and goes on", func(ctx context.Context) {
+	It("makes its run wait for quota without holding locks, and the run says why", func(ctx context.Context) {
 		storage := func(size string) corev1.ResourceList {
 			return corev1.ResourceList{corev1.ResourceRequestsStorage: resource.MustParse(size)}
 		}
 		quota := &corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Name: "q"}, Spec: corev1.ResourceQuotaSpec{Hard: storage("1Mi")}}
-		Expect(space.Create(ctx, quota)).To(Succeed())
+		Expect(ns.Create(ctx, quota)).To(Succeed())
 		quota.Status = corev1.ResourceQuotaStatus{Hard: storage("1Mi"), Used: storage("0")}
-		Expect(space.Status().Update(ctx, quota)).To(Succeed())
-		Eventually(func() error { // the API server learns of a quota through a cache
-			return space.Create(ctx, &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: "probe"}, Spec: corev1.PersistentVolumeClaimSpec{
+		Expect(ns.Status().Update(ctx, quota)).To(Succeed())
+		probe := &corev1.PersistentVolumeClaim{
+			ObjectMeta: metav1.ObjectMeta{Name: "probe"},
+			Spec: corev1.PersistentVolumeClaimSpec{
 				AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
-				Resources:   corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("2Mi")}},
-			}}, client.DryRunAll)
+				Resources: corev1.VolumeResourceRequirements{
+					Requests: corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("2Mi")},
+				},
+			},
+		}
+		// The API server reads quotas from a cache, so it takes a moment to enforce this one.
+		Eventually(func() error {
+			return ns.Create(ctx, probe.DeepCopy(), client.DryRunAll)
 		}).Should(MatchError(ContainSubstring("exceeded quota")))
 
-		disk.open("mended")
-		run := space.Start("locks: [{name: l}]" + workflow("Never"))
+		steps.openGate("mended")
+		run := ns.Start("locks: [{name: l}]" + workflow("Never"))
 		Eventually(run.Status).Should(BeIn(api.PhasePending, api.ReasonQuota, "volume claim work", "requests.storage=2Mi"))
-		Expect(start("{locks: [{name: l}], stages: [{name: a, sleep: 1ms}]}").End()).To(HaveSucceeded())
+		Expect(startRun("{locks: [{name: l}], stages: [{name: a, sleep: 1ms}]}").End()).To(HaveSucceeded())
 
-		space.Remove(quota)
+		ns.Remove(quota)
 		Expect(run.End()).To(HaveSucceeded())
 	})
 })

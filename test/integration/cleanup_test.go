@@ -15,62 +15,62 @@ import (
 
 var _ = Describe("Cleanup", func() {
 	stagesWithPods := func() (stages []string) {
-		for _, pod := range space.Pods() {
+		for _, pod := range ns.Pods() {
 			stages = append(stages, pod.Labels[api.LabelStage])
 		}
 		return stages
 	}
-	settleAt := func(stages []string) {
+	expectPodsOf := func(stages []string) {
 		GinkgoHelper()
 		Eventually(stagesWithPods).Should(ConsistOf(stages))
 		Consistently(stagesWithPods).Should(ConsistOf(stages))
 	}
 
-	It("deletes a run, with what it owns, after the ttl for its outcome", func() {
+	It("deletes a run and its children after the ttl for the run's outcome", func() {
 		const ttl = "ttl: {succeeded: 2s, failed: 1h}\n"
-		failed := start(ttl + `stages: [{name: bad, container: {image: x, script: exit 1}}]`)
+		failed := startRun(ttl + `stages: [{name: bad, container: {image: x, script: exit 1}}]`)
 		failed.End()
-		began := time.Now().Truncate(time.Second)
-		start(ttl + `stages: [{name: good, container: {image: x, script: "true"}}]`)
+		startedAt := time.Now().Truncate(time.Second)
+		startRun(ttl + `stages: [{name: good, container: {image: x, script: "true"}}]`)
 
-		Eventually(space.Runs).Should(ConsistOf(HaveField("Name", failed.Name)))
-		Expect(time.Since(began)).To(BeNumerically(">=", 2*time.Second))
-		settleAt([]string{"bad"})
+		Eventually(ns.Runs).Should(ConsistOf(HaveField("Name", failed.Name)))
+		Expect(time.Since(startedAt)).To(BeNumerically(">=", 2*time.Second))
+		expectPodsOf([]string{"bad"})
 	})
 
-	all := []string{"good", "bad", "last"}
-	DescribeTable("deletes pods by podGC", func(policy, exit string, during, after []string) {
-		run := start(`
+	allStages := []string{"good", "bad", "last"}
+	DescribeTable("deletes pods as podGC says", func(policy, exit string, during, after []string) {
+		run := startRun(`
 			podGC: ` + policy + `
 			stages:
 			- {name: good, container: {image: x, script: "true"}}
 			- {name: bad, allowFailure: true, container: {image: x, script: exit 1}}
 			- {name: last, needs: [good, bad], container: {image: x, script: "await end; exit ` + exit + `"}}`)
 		run.RunningPod("last")
-		settleAt(during)
-		disk.open("end")
+		expectPodsOf(during)
+		steps.openGate("end")
 		Expect(run.End()).To(HaveStages(Phases{"good": api.PhaseSucceeded, "bad": api.PhaseFailed}))
-		settleAt(after)
+		expectPodsOf(after)
 	},
-		Entry("Never", "Never", "0", all, all),
+		Entry("Never", "Never", "0", allStages, allStages),
 		Entry("OnPodCompletion", "OnPodCompletion", "1", []string{"last"}, []string{}),
 		Entry("OnPodSuccess", "OnPodSuccess", "0", []string{"bad", "last"}, []string{"bad"}),
-		Entry("OnRunCompletion", "OnRunCompletion", "1", all, []string{}),
-		Entry("OnRunSuccess", "OnRunSuccess", "0", all, []string{}),
-		Entry("OnRunSuccess, of a run that fails", "OnRunSuccess", "1", all, all),
+		Entry("OnRunCompletion", "OnRunCompletion", "1", allStages, []string{}),
+		Entry("OnRunSuccess", "OnRunSuccess", "0", allStages, []string{}),
+		Entry("OnRunSuccess, of a run that fails", "OnRunSuccess", "1", allStages, allStages),
 	)
 
 	It("deletes the successful pods of a finished shard", func(ctx context.Context) {
-		manager := pastTheWebhooks()
+		asManager := bypassWebhooks()
 		withoutManager(func() {
-			manager.Apply(api.KindStage, "shard", `{container: {image: x}, origin: {shard: {offset: 0, count: 2}}}`)
-			shard := &space.Stages()[0]
+			asManager.Apply(api.KindStage, "shard", `{container: {image: x}, origin: {shard: {offset: 0, count: 2}}}`)
+			shard := &ns.Stages()[0]
 			shard.Status.Phase = api.PhaseFailed
 			for name, phase := range map[string]api.Phase{"good": api.PhaseSucceeded, "bad": api.PhaseFailed} {
 				item := api.ItemStatus{Index: int32(len(shard.Status.Items))}
 				item.Phase, item.Launch.Name = phase, name
 				shard.Status.Items = append(shard.Status.Items, item)
-				Expect(manager.Create(ctx, &corev1.Pod{
+				Expect(asManager.Create(ctx, &corev1.Pod{
 					ObjectMeta: metav1.ObjectMeta{
 						Name: name, Labels: map[string]string{api.LabelComponent: api.ComponentStep, api.LabelStage: name},
 						OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(shard, api.GroupVersion.WithKind(api.KindStage))},
@@ -81,8 +81,8 @@ var _ = Describe("Cleanup", func() {
 					},
 				})).To(Succeed())
 			}
-			Expect(space.Status().Update(ctx, shard)).To(Succeed())
+			Expect(ns.Status().Update(ctx, shard)).To(Succeed())
 		})
-		settleAt([]string{"bad"})
+		expectPodsOf([]string{"bad"})
 	})
 })

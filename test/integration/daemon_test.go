@@ -11,8 +11,8 @@ import (
 var _ = Describe("A daemon", func() {
 	const server = `container: {image: x, script: "mark up; exec sleep 600"}`
 
-	It("serves what needs it, holds no slot, takes only the default pod, and is stopped before finally", func() {
-		run := start(`
+	It("serves the stages that need it, takes no permit, gets the default pod, and stops before finally", func() {
+		run := startRun(`
 			parallelism: 1
 			defaults: {pod: {labels: {plain: "true"}}}
 			templates: [{name: server, daemon: true, ` + server + `}]
@@ -25,24 +25,24 @@ var _ = Describe("A daemon", func() {
 
 		Expect(run.End()).To(And(HaveSucceeded(), HaveOutputs(`seen: [127.0.0.1, Succeeded]`),
 			HaveStages(Phases{"db": api.PhaseSucceeded, "never": api.PhaseSkipped})))
-		Expect(space.Pods()).To(And(HaveLen(2), HaveEach(HaveField("Labels", HaveKey("plain")))))
+		Expect(ns.Pods()).To(And(HaveLen(2), HaveEach(HaveField("Labels", HaveKey("plain")))))
 	})
 
 	It("fails its run if it dies", func() {
-		run := start(`
+		run := startRun(`
 			stages:
 			  - {name: db, daemon: true, container: {image: x, script: "await crash; exit 4"}}
 			  - {name: client, needs: [db], container: {image: x, script: await go}}
 			  - {name: later, needs: [db, client], sleep: 0s}`)
 		run.Await("client", api.PhaseRunning)
-		disk.open("crash")
+		steps.openGate("crash")
 		run.Await("db", api.PhaseFailed)
-		disk.open("go")
+		steps.openGate("go")
 		Expect(run.End()).To(And(BeIn(api.PhaseFailed, api.ReasonStageFailed, "stage db", "exit code 4"), HaveStages(Phases{"later": api.PhaseOmitted})))
 	})
 
-	It("comes up again for a rerun, which keeps what succeeded beside it", func() {
-		run := start(`
+	It("starts again for a rerun, which keeps the stages that succeeded", func() {
+		run := startRun(`
 			stages:
 			  - {name: db, daemon: true, ` + server + `}
 			  - {name: good, needs: [db], container: {image: x, script: mark good}}
@@ -50,11 +50,11 @@ var _ = Describe("A daemon", func() {
 		run.End()
 		run.Patch(`{rerun: {count: 1}}`)
 		Expect(run.End()).To(HaveStages(Phases{"db": api.PhaseSucceeded, "good": api.PhaseSucceeded, "bad": api.PhaseFailed}))
-		Expect(disk.trace()).To(ConsistOf("up", "good", "bad", "up", "bad"))
+		Expect(steps.marks()).To(ConsistOf("up", "good", "bad", "up", "bad"))
 	})
 
-	It("is refused where it could not serve", func() {
-		Expect(space.TryApply(api.KindWorkflow, "w", `
+	It("is rejected at admission where a daemon makes no sense", func() {
+		Expect(ns.TryApply(api.KindWorkflow, "w", `
 			stages:
 			  - {name: a, daemon: true, sleep: 1s}
 			  - {name: b, daemon: true, forEach: [1], container: {image: x}}

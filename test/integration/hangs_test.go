@@ -18,9 +18,10 @@ import (
 	. "windlass.dev/windlass/test/scenario"
 )
 
-// forbid has the API server refuse to create a resource in the spec's namespace, as a company's policy might.
-// It returns once the probe, an object of that resource, is refused.
-func forbid(ctx context.Context, group, resource string, probe client.Object) {
+// forbidCreation makes the API server reject the creation of a resource in the spec's namespace, as a company's
+// admission policy might. The probe is an object of that resource. The function returns once a dry run of creating the
+// probe is rejected.
+func forbidCreation(ctx context.Context, group, resource string, probe client.Object) {
 	GinkgoHelper()
 	policy := literal.Decode[admissionv1.ValidatingAdmissionPolicy](GinkgoTB(), fmt.Sprintf(`
 metadata: {name: %s}
@@ -28,15 +29,15 @@ spec:
   matchConstraints:
     namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}
     resourceRules: [{apiGroups: [%s], apiVersions: ["*"], resources: [%s], operations: [CREATE]}]
-  validations: [{expression: "false", message: not in this company}]`, space.Name, group, resource))
+  validations: [{expression: "false", message: not in this company}]`, ns.Name, group, resource))
 	binding := literal.Decode[admissionv1.ValidatingAdmissionPolicyBinding](GinkgoTB(),
-		fmt.Sprintf(`{metadata: {name: %s}, spec: {policyName: %[1]s, validationActions: [Deny]}}`, space.Name))
+		fmt.Sprintf(`{metadata: {name: %s}, spec: {policyName: %[1]s, validationActions: [Deny]}}`, ns.Name))
 	for _, object := range []client.Object{policy, binding} {
 		Expect(admin.Create(ctx, object)).To(Succeed())
 		DeferCleanup(func(ctx context.Context) error { return admin.Delete(ctx, object) })
 	}
 	Eventually(func() error {
-		return space.Create(ctx, probe.DeepCopyObject().(client.Object), client.DryRunAll)
+		return ns.Create(ctx, probe.DeepCopyObject().(client.Object), client.DryRunAll)
 	}).Should(MatchError(ContainSubstring("not in this company")))
 }
 
@@ -49,29 +50,29 @@ func manyStages(count int, fields string) string {
 	return stages.String()
 }
 
-var _ = Describe("A run that cannot go on", func() {
+var _ = Describe("A run that cannot make progress", func() {
 	probe := metav1.ObjectMeta{Name: "probe"}
 
-	It("ends when more of its Stages are refused than its summary lists", func(ctx context.Context) {
-		forbid(ctx, "windlass.dev", "stages", &api.Stage{ObjectMeta: probe, Spec: api.StageSpec{Work: api.Work{Sleep: "0s"}}})
-		status := start(`stages: [` + manyStages(270, "sleep: 0s") + `]`).End()
+	It("ends when the API server rejects more Stages than the run's summary can list", func(ctx context.Context) {
+		forbidCreation(ctx, "windlass.dev", "stages", &api.Stage{ObjectMeta: probe, Spec: api.StageSpec{Work: api.Work{Sleep: "0s"}}})
+		status := startRun(`stages: [` + manyStages(270, "sleep: 0s") + `]`).End()
 		Expect(status).To(BeIn(api.PhaseError, api.ReasonStageError, "and 269 more", "not in this company"))
 		Expect(status.StagePhases).To(Equal(strings.Repeat("R", 270)))
 	})
 
-	It("says that its ControllerRevision was refused", func(ctx context.Context) {
+	It("ends with an error when the API server rejects its ControllerRevision", func(ctx context.Context) {
 		revision := &appsv1.ControllerRevision{ObjectMeta: probe, Data: runtime.RawExtension{Raw: []byte(`{}`)}}
-		forbid(ctx, "apps", "controllerrevisions", revision)
-		space.Apply(api.KindWorkflow, "large", `stages: [`+manyStages(400, "sleep: 0s")+`]`)
-		status := space.StartRun("r", `workflowRef: {name: large}`).End()
+		forbidCreation(ctx, "apps", "controllerrevisions", revision)
+		ns.Apply(api.KindWorkflow, "large", `stages: [`+manyStages(400, "sleep: 0s")+`]`)
+		status := ns.StartRun("r", `workflowRef: {name: large}`).End()
 		Expect(status).To(BeIn(api.PhaseError, api.ReasonRefused, "ControllerRevision", "not in this company"))
 	})
 
 	It("ends when a shard of its loop has been aborted", func(ctx context.Context) {
-		run := start(`stages: [{name: a, forEach: range(201), sleep: "${{ item == 200 ? '1h' : '0s' }}"}]`)
+		run := startRun(`stages: [{name: a, forEach: range(201), sleep: "${{ item == 200 ? '1h' : '0s' }}"}]`)
 		lastShard := func() *api.Stage {
-			for _, stage := range space.Stages() {
-				if part := stage.Spec.Origin.Shard; part != nil && part.Offset == 200 {
+			for _, stage := range ns.Stages() {
+				if shard := stage.Spec.Origin.Shard; shard != nil && shard.Offset == 200 {
 					return &stage
 				}
 			}
@@ -81,27 +82,27 @@ var _ = Describe("A run that cannot go on", func() {
 		withoutManager(func() {
 			shard := lastShard()
 			shard.Status.State = api.State{Phase: api.PhaseError, Reason: api.ReasonExpression, Message: "the list is gone"}
-			Expect(space.Status().Update(ctx, shard)).To(Succeed())
+			Expect(ns.Status().Update(ctx, shard)).To(Succeed())
 		})
 		Expect(run.End()).To(BeIn(api.PhaseError, api.ReasonStageError, "items from 200", "the list is gone"))
 	})
 
 	It("ends when a Stage has no workload that the manager knows", func() {
-		// A newer manager could have made it. The webhooks do not check what a manager writes.
-		manager, err := cluster.AddUser("system:serviceaccount:windlass-system:windlass-manager", "system:masters")
+		// A newer manager could have created such a Stage. The webhooks do not check what a manager writes.
+		managerUser, err := cluster.AddUser("system:serviceaccount:windlass-system:windlass-manager", "system:masters")
 		Expect(err).NotTo(HaveOccurred())
-		space.As(manager).Apply(api.KindStage, "new", `{teleport: {to: mars}, origin: {root: r, rootUID: u}}`)
-		Eventually(Getter[api.Stage](space, "new")).Should(
+		ns.As(managerUser).Apply(api.KindStage, "new", `{teleport: {to: mars}, origin: {root: r, rootUID: u}}`)
+		Eventually(Getter[api.Stage](ns, "new")).Should(
 			HaveField("Status", BeIn(api.PhaseError, api.ReasonInvalidSpec, "no workload")))
 	})
 
-	DescribeTable("is deleted after ttl.failed though it never began", func(workflow, orders string) {
-		run := space.StartRun("r", `{workflow: {ttl: {failed: "${{ params.keep }}"}, `+workflow+`}, params: {keep: 1s}}`)
-		if orders != "" {
+	DescribeTable("is deleted after ttl.failed even if it never started", func(workflow, runControls string) {
+		run := ns.StartRun("r", `{workflow: {ttl: {failed: "${{ params.keep }}"}, `+workflow+`}, params: {keep: 1s}}`)
+		if runControls != "" {
 			Eventually(run.Status).Should(HaveField("Phase", api.PhasePending))
-			run.Patch(orders)
+			run.Patch(runControls)
 		}
-		Eventually(space.Runs).Should(BeEmpty())
+		Eventually(ns.Runs).Should(BeEmpty())
 	},
 		Entry("because a default cannot be computed",
 			`params: [{name: keep}, {name: count, default: "${{ string(int(run.name)) }}"}], stages: [{name: a, sleep: 0s}]`, ""),
@@ -111,43 +112,43 @@ var _ = Describe("A run that cannot go on", func() {
 })
 
 var _ = Describe("A finished Stage of a graph with over 200 stages", func() {
-	DescribeTable("is not run again when it is forced away", func(around func(func())) {
-		run := start(`stages: [` + manyStages(200, "when: false, sleep: 0s") + `
+	DescribeTable("is not run again when it is deleted by force", func(wrapRemoval func(func())) {
+		run := startRun(`stages: [` + manyStages(200, "when: false, sleep: 0s") + `
 			{name: once, container: {image: x, script: mark once}},
 			{name: last, needs: [once], container: {image: x, script: await go}}]`)
 		run.Await("last", api.PhaseRunning)
-		around(func() {
-			Expect(space.TryPatch(run.Stage("once"), `metadata: {finalizers: null}`)).To(Succeed())
-			space.Remove(run.Stage("once"))
+		wrapRemoval(func() {
+			Expect(ns.TryPatch(run.Stage("once"), `metadata: {finalizers: null}`)).To(Succeed())
+			ns.Remove(run.Stage("once"))
 		})
 		Eventually(run.Status).Should(HaveStages(Phases{"once": api.PhaseError}))
-		disk.open("go")
+		steps.openGate("go")
 
 		status := run.End()
 		Expect(status).To(BeIn(api.PhaseError, api.ReasonStageError, "its Stage was removed"))
 		Expect(status.StagePhases).To(Equal(strings.Repeat("K", 200) + "DS"))
-		Expect(disk.trace()).To(Equal([]string{"once"}))
+		Expect(steps.marks()).To(Equal([]string{"once"}))
 	},
-		Entry("under the same manager", func(do func()) { do() }),
-		Entry("between two managers", withoutManager),
+		Entry("while the manager is running", func(do func()) { do() }),
+		Entry("while the manager is down", withoutManager),
 	)
 })
 
-var _ = Describe("A pod that loses the annotation of its locks", func() {
-	It("keeps them until it has stopped, and no longer", func() {
+var _ = Describe("A pod whose annotation of held locks is removed", func() {
+	It("holds its locks until it has stopped, and then releases them", func() {
 		const script = `stop() { mark stopping; await stopped; exit; }; trap stop TERM; mark first; sleep 600 & wait`
-		first := start(`stages: [{name: a, locks: [{name: db}], container: {image: x, script: "` + script + `"}}]`)
-		Eventually(disk.trace).Should(HaveLen(1))
-		next := start(`stages: [{name: a, locks: [{name: db}], container: {image: x, script: mark next}}]`)
+		first := startRun(`stages: [{name: a, locks: [{name: db}], container: {image: x, script: "` + script + `"}}]`)
+		Eventually(steps.marks).Should(HaveLen(1))
+		next := startRun(`stages: [{name: a, locks: [{name: db}], container: {image: x, script: mark next}}]`)
 		Eventually(next.Status).Should(BeIn(api.PhaseRunning, api.ReasonLock))
 
 		patch := fmt.Sprintf(`metadata: {annotations: {%s: null}}`, api.AnnotationHeld)
-		Expect(space.TryPatch(first.RunningPod("a"), patch)).To(Succeed())
-		space.Remove(first.Get())
-		Eventually(disk.trace).Should(HaveLen(2))
-		Consistently(disk.trace).Should(HaveLen(2))
+		Expect(ns.TryPatch(first.RunningPod("a"), patch)).To(Succeed())
+		ns.Remove(first.Get())
+		Eventually(steps.marks).Should(HaveLen(2))
+		Consistently(steps.marks).Should(HaveLen(2))
 
-		disk.open("stopped")
+		steps.openGate("stopped")
 		Expect(next.End()).To(HaveSucceeded())
 	})
 })

@@ -19,18 +19,18 @@ import (
 )
 
 var _ = Describe("History", func() {
-	past := func() *proxyclient.Client {
+	historyClient := func() *proxyclient.Client {
 		return proxyclient.New(cluster.Config, corev1client.NewForConfigOrDie(cluster.Config), proxyclient.DefaultNamespace)
 	}
-	look := func(name string) *runtree.Snapshot {
+	findSnapshot := func(name string) *runtree.Snapshot {
 		GinkgoHelper()
-		seen, err := runtree.FindSnapshot(context.Background(), admin, past(), space.Name, name)
+		snapshot, err := runtree.FindSnapshot(context.Background(), admin, historyClient(), ns.Name, name)
 		Expect(err).NotTo(HaveOccurred())
-		return seen
+		return snapshot
 	}
 
-	It("has a run whose ttl is nothing, with its shards, nested runs, large definitions and last log", func(ctx SpecContext) {
-		run := start(`
+	It("records a run with a zero ttl, with its shards, nested runs, large definitions and last log", func(ctx SpecContext) {
+		run := startRun(`
 			ttl: {succeeded: 0s}
 			archiveLogs: true
 			params: [{name: padding, default: ` + strings.Repeat("x", 9000) + `}]
@@ -39,47 +39,45 @@ var _ = Describe("History", func() {
 			- {name: long, forEach: range(201), sleep: 0s}
 			- {name: nest, uses: {template: graph}}
 			- {name: last, needs: [long, nest], container: {image: x, script: echo last words}}`)
-		Eventually(space.Runs).Should(BeEmpty())
+		Eventually(ns.Runs).Should(BeEmpty())
 
-		seen, paths := look(run.Name), map[string]*runtree.Node{}
-		for node := range seen.Root().All() {
+		snapshot, paths := findSnapshot(run.Name), map[string]*runtree.Node{}
+		for node := range snapshot.Root().All() {
 			paths[node.Path] = node
 			Expect(node.Phase).To(Equal(api.PhaseSucceeded), node.Path)
 		}
-		Expect(seen).To(And(HaveField("FromHistory", true), HaveField("Program", Not(BeNil()))))
+		Expect(snapshot).To(And(HaveField("FromHistory", true), HaveField("Program", Not(BeNil()))))
 		Expect(paths).To(And(HaveLen(206), HaveKey("long#200"), HaveKey("nest/inner")))
-		log, err := past().OpenLog(ctx, space.Name, workload.StageStorageScope(paths["last"].Stage), paths["last"].Execution.Launch.Name, "main")
+		last := paths["last"]
+		storage := workload.StageStorageScope(last.Stage)
+		log, err := historyClient().OpenLog(ctx, ns.Name, storage, last.Execution.Launch.Name, "main")
 		Expect(err).NotTo(HaveOccurred())
 		Expect(log).NotTo(BeNil())
 		Expect(io.ReadAll(log)).To(BeEquivalentTo("last words\n"))
 	})
 
-	It("keeps a run from its ttl and from its trigger's limit until it is recorded, and says so", func() {
-		cluster.StopGateway()
-		DeferCleanup(func() {
-			cluster.StopGateway()
-			Expect(cluster.StartGateway()).To(Succeed())
-		})
-		expired := start(`{ttl: {succeeded: 0s}, stages: [{name: a, sleep: 0s}]}`)
-		space.Apply(api.KindWorkflow, "w", `{triggers: [{name: t, suspend: true, cron: {schedules: ["@yearly"]}, history: {succeeded: 0}}], stages: [{name: a, sleep: 0s}]}`)
-		workflow, err := Getter[api.Workflow](space, "w")()
+	It("delays deletion by a ttl or a trigger's history limit until the run is recorded", func() {
+		stopGateway()
+		expired := startRun(`{ttl: {succeeded: 0s}, stages: [{name: a, sleep: 0s}]}`)
+		ns.Apply(api.KindWorkflow, "w", `{triggers: [{name: t, suspend: true, cron: {schedules: ["@yearly"]}, history: {succeeded: 0}}], stages: [{name: a, sleep: 0s}]}`)
+		workflow, err := Getter[api.Workflow](ns, "w")()
 		Expect(err).NotTo(HaveOccurred())
 		surplus := &api.WorkflowRun{Spec: api.WorkflowRunSpec{WorkflowRef: &api.WorkflowRef{Name: "w"}}}
 		surplus.Name, surplus.Labels = "surplus", map[string]string{api.LabelWorkflow: "w", api.LabelTrigger: "t"}
 		surplus.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(workflow, api.GroupVersion.WithKind(api.KindWorkflow))}
-		Expect(space.Create(context.Background(), surplus)).To(Succeed())
+		Expect(ns.Create(context.Background(), surplus)).To(Succeed())
 
-		Eventually(space.Events).Should(ContainElement(ContainSubstring("NotRecorded")))
-		Expect(space.Runs()).To(ConsistOf(HaveField("Status", HaveSucceeded()), HaveField("Status", HaveSucceeded())))
+		Eventually(ns.Events).Should(ContainElement(ContainSubstring("NotRecorded")))
+		Expect(ns.Runs()).To(ConsistOf(HaveField("Status", HaveSucceeded()), HaveField("Status", HaveSucceeded())))
 		Expect(cluster.StartGateway()).To(Succeed())
-		Eventually(space.Runs).Should(BeEmpty())
-		Expect([]*runtree.Snapshot{look(expired.Name), look("surplus")}).To(HaveEach(HaveField("FromHistory", true)))
+		Eventually(ns.Runs).Should(BeEmpty())
+		Expect([]*runtree.Snapshot{findSnapshot(expired.Name), findSnapshot("surplus")}).To(HaveEach(HaveField("FromHistory", true)))
 	})
 })
 
-var _ = Describe("A Stage's record of its work", func() {
-	It("has a span for each attempt, and none for the time that it waits", func() {
-		run := start(`
+var _ = Describe("A Stage's status.worked", func() {
+	It("has a span for each attempt, and none for time spent waiting", func() {
+		run := startRun(`
 			stages:
 			- {name: pause, sleep: 10ms}
 			- {name: flaky, retry: {limit: 1, backoff: {initial: 300ms}}, container: {image: x, script: "test ${{ attempt }} = 2"}}

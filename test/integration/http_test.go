@@ -18,11 +18,11 @@ import (
 )
 
 var _ = Describe("An http stage", func() {
-	var web *server
-	BeforeEach(func() { web = newServer() })
+	var web *webServer
+	BeforeEach(func() { web = newWebServer() })
 
 	It("sends a query, JSON and binary bodies, with values kept as data", func() {
-		run := space.StartRun("r", web.in(`
+		run := ns.StartRun("r", web.expand(`
 			params: {text: "a&b=\"c\" #"}
 			workflow:
 			  params: [{name: text}]
@@ -37,15 +37,15 @@ var _ = Describe("An http stage", func() {
 			  outputs: [{name: v, value: "${{ stages.binary.outputs.v }}"}]`))
 
 		Expect(run.End()).To(HaveOutputs(`v: /wD+`))
-		Expect(web.seen()).To(HaveExactElements(
+		Expect(web.receivedRequests()).To(HaveExactElements(
 			And(HaveField("URI", "/echo/?first=1&page=2&q=a%26b%3D%22c%22%20%23&tag=x&tag=2"),
 				HaveField("Body", `{"id":9007199254740993,"none":null,"text":"a&b=\"c\" #"}`),
 				HaveField("Header", HaveKeyWithValue("Content-Type", []string{"application/json"}))),
 			HaveField("Body", "\xff\x00\xfe")))
 	})
 
-	It("keeps a response over the limit as an artifact, and converts one in another charset", func() {
-		run := start(web.in(`
+	It("stores a response over the size limit as an artifact, and converts other charsets to UTF-8", func() {
+		run := startRun(web.expand(`
 			stages:
 			  - {name: get, http: {url: $WEB/mebibytes/65}, outputs: [{name: file, type: artifact}]}
 			  - name: size
@@ -58,9 +58,9 @@ var _ = Describe("An http stage", func() {
 		Expect(run.End()).To(HaveOutputs(`{bytes: 68157440, text: café}`))
 	})
 
-	It("keeps Secrets out of every object, and from a redirect to another host", func() {
-		other := newServer()
-		run := start(web.in(`
+	It("writes Secrets into no object, and does not send them to another host on a redirect", func() {
+		other := newWebServer()
+		run := startRun(web.expand(`
 			stages:
 			  - name: header
 			    http:
@@ -72,24 +72,24 @@ var _ = Describe("An http stage", func() {
 			  - {name: url, http: {urlFrom: {secretKeyRef: {name: api, key: url}}}, outputs: [{name: sent, value: "${{ request.url }}"}]}
 			  - {name: closed, allowFailure: true, http: {urlFrom: {secretKeyRef: {name: api, key: closed}}}}`))
 		Eventually(run.Status).Should(BeIn(api.PhaseRunning, api.ReasonSecretNotFound, "of Secret api"))
-		gone := httptest.NewServer(nil)
-		gone.Close()
-		space.ApplyManifest(web.in(`{apiVersion: v1, kind: Secret, metadata: {name: api}, stringData: {token: "s3cret-token\n",
-			url: "$WEB/redirect?key=s3cret-url&to=` + url.QueryEscape(other.url+"/count") + `", closed: "` + gone.URL + `/s3cret-path"}}`))
+		closedServer := httptest.NewServer(nil)
+		closedServer.Close()
+		ns.ApplyManifest(web.expand(`{apiVersion: v1, kind: Secret, metadata: {name: api}, stringData: {token: "s3cret-token\n",
+			url: "$WEB/redirect?key=s3cret-url&to=` + url.QueryEscape(other.url+"/count") + `", closed: "` + closedServer.URL + `/s3cret-path"}}`))
 
 		Expect(run.End()).To(HaveSucceeded())
-		Expect(web.seen()).To(ContainElement(HaveField("Header", HaveKeyWithValue("X-Token", []string{"Key s3cret-token"}))))
+		Expect(web.receivedRequests()).To(ContainElement(HaveField("Header", HaveKeyWithValue("X-Token", []string{"Key s3cret-token"}))))
 		Expect(run.Stage("repeated").Status).To(BeIn(api.PhaseFailed, api.ReasonBadResponse, "Key ***"))
 		Expect(run.Stage("closed").Status).To(BeIn(api.PhaseError, api.ReasonRequestFailed, "the URL in Secret api", "refused"))
 		var events eventsv1.EventList
-		Expect(space.List(context.Background(), &events)).To(Succeed())
-		Expect(other.seen()).To(HaveLen(2))
-		Expect(json.Marshal(struct{ A, B, C, D, E any }{run.Get(), space.Stages(), space.TaskSets(), events, other.seen()})).NotTo(ContainSubstring("s3cret"))
+		Expect(ns.List(context.Background(), &events)).To(Succeed())
+		Expect(other.receivedRequests()).To(HaveLen(2))
+		Expect(json.Marshal(struct{ A, B, C, D, E any }{run.Get(), ns.Stages(), ns.TaskSets(), events, other.receivedRequests()})).NotTo(ContainSubstring("s3cret"))
 	})
 
-	It("masks a Secret that the server repeats in every kind of output, but not for its conditions", func() {
-		space.ApplyManifest(`{apiVersion: v1, kind: Secret, metadata: {name: api}, stringData: {token: "s3cret<&>token"}}`)
-		run := start(web.in(`
+	It("masks a Secret that the server echoes in every kind of output, but not in its conditions", func() {
+		ns.ApplyManifest(`{apiVersion: v1, kind: Secret, metadata: {name: api}, stringData: {token: "s3cret<&>token"}}`)
+		run := startRun(web.expand(`
 			stages:
 			  - name: small
 			    http:
@@ -114,20 +114,20 @@ var _ = Describe("An http stage", func() {
 		Expect(run.Stage("read").Status).To(HaveOutputs(`text: '["***","***","","***"]["***","***","","***"]'`))
 	})
 
-	It("stops saying that it waits for a Secret once it has that", func() {
-		run := start(web.in(`stages: [{name: a, http: {url: $WEB/hang, headers: [{name: X-Token, valueFrom: {secretKeyRef: {name: late, key: token}}}]}}]`))
+	It("clears the message about a missing Secret once the Secret exists", func() {
+		run := startRun(web.expand(`stages: [{name: a, http: {url: $WEB/hang, headers: [{name: X-Token, valueFrom: {secretKeyRef: {name: late, key: token}}}]}}]`))
 		Eventually(run.Status).Should(BeIn(api.PhaseRunning, api.ReasonSecretNotFound, "of Secret late"))
-		space.ApplyManifest(`{apiVersion: v1, kind: Secret, metadata: {name: late}, stringData: {token: s3cret-token}}`)
+		ns.ApplyManifest(`{apiVersion: v1, kind: Secret, metadata: {name: late}, stringData: {token: s3cret-token}}`)
 
-		Eventually(web.seen).Should(HaveLen(1))
+		Eventually(web.receivedRequests).Should(HaveLen(1))
 		Eventually(func() string { return run.Stage("a").Status.Message }).Should(BeEmpty())
 	})
 
-	It("trusts a caBundle, and no other private authority", func() {
+	It("trusts a private certificate authority only if it is in caBundle", func() {
 		secure := httptest.NewTLSServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 		DeferCleanup(secure.Close)
 		bundle := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw})
-		run := start(fmt.Sprintf(`
+		run := startRun(fmt.Sprintf(`
 			stages:
 			  - {name: trusts, http: {url: %q, caBundle: %q}}
 			  - {name: skips, http: {url: %[1]q, insecureSkipVerify: true}}
@@ -137,21 +137,21 @@ var _ = Describe("An http stage", func() {
 	})
 
 	DescribeTable("polls", func(spec string, outcome OmegaMatcher) {
-		Expect(alone(web.in(spec))).To(outcome)
+		Expect(runStandaloneStage(web.expand(spec))).To(outcome)
 	},
 		Entry("through errors and lost connections", `http: {method: POST, url: $WEB/shaky, pollInterval: 100ms, successCondition: "int(response.body) >= 4"}`,
 			HaveSucceeded()),
-		Entry("until it is to fail", `http: {url: $WEB/count, pollInterval: 100ms, successCondition: response.json == 2, failureCondition: response.json == 2}`,
+		Entry("until its failureCondition is true", `http: {url: $WEB/count, pollInterval: 100ms, successCondition: response.json == 2, failureCondition: response.json == 2}`,
 			BeIn(api.PhaseFailed, api.ReasonBadResponse, "failureCondition holds: 2")),
 		Entry("until its timeout", `{timeout: 3s, http: {url: $WEB/broken, pollInterval: 100ms}}`,
 			BeIn(api.PhaseFailed, api.ReasonTimedOut, "502")),
 	)
 
-	It("hands a poll to the next agent at once, and stops it when cancelled", func() {
-		run := start(web.in(`stages: [{name: a, http: {method: POST, url: $WEB/broken, pollInterval: 1h}}]`))
+	It("is polled at once by a replacement agent, and stops polling when it is cancelled", func() {
+		run := startRun(web.expand(`stages: [{name: a, http: {method: POST, url: $WEB/broken, pollInterval: 1h}}]`))
 		Eventually(run.Status).Should(BeIn(api.PhaseRunning, api.ReasonPolling, "502"))
-		space.Remove(agentOf(space))
-		Eventually(web.seen).Should(HaveLen(2))
+		ns.Remove(waitForAgentPod(ns))
+		Eventually(web.receivedRequests).Should(HaveLen(2))
 
 		run.Patch("{cancel: Stop}")
 		Expect(run.End().Phase).To(Equal(api.PhaseCancelled))

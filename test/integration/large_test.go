@@ -17,6 +17,7 @@ import (
 	. "windlass.dev/windlass/test/scenario"
 )
 
+// expectSmallObjects checks that every run, Stage and TaskSet in the namespace is smaller than 256 KiB.
 func expectSmallObjects() {
 	GinkgoHelper()
 	size := func(object json.Marshaler) int {
@@ -26,7 +27,7 @@ func expectSmallObjects() {
 	for _, kind := range []string{api.KindWorkflowRun, api.KindStage, api.KindTaskSet} {
 		var list unstructured.UnstructuredList
 		list.SetGroupVersionKind(api.GroupVersion.WithKind(kind))
-		Expect(space.List(context.Background(), &list)).To(Succeed())
+		Expect(ns.List(context.Background(), &list)).To(Succeed())
 		for i := range list.Items {
 			Expect(size(&list.Items[i])).To(BeNumerically("<", 256<<10), "%s %s", kind, list.Items[i].GetName())
 		}
@@ -34,8 +35,8 @@ func expectSmallObjects() {
 }
 
 var _ = Describe("Large values", func() {
-	It("serve in expressions, conditions, loops, params and inputs", func() {
-		run := start(`
+	It("work in expressions, conditions, loops, params and inputs", func() {
+		run := startRun(`
 			templates:
 			  - name: graph
 			    params: [{name: list, type: array}, {name: text}, {name: last, type: integer, default: "${{ params.list[size(params.list) - 1] }}"}]
@@ -64,19 +65,19 @@ var _ = Describe("Large values", func() {
 		status := run.End()
 		Expect(status).To(And(HaveSucceeded(), HaveStages(Phases{"skipped": api.PhaseSkipped})))
 		Expect(status).To(HaveOutputs(`{each: [50000, 100000], last: 100000, said: "200000 ,100000]"}`))
-		Expect(kept(status.OutputRefs["text"].Blob)()).To(HaveSuffix("\n200000!"))
+		Expect(readBlob(status.OutputRefs["text"].Blob)()).To(HaveSuffix("\n200000!"))
 		expectSmallObjects()
 	})
 
-	It("are inline up to 64 KiB, though no termination message holds them", func() {
-		run := start(`stages: [{name: a, container: {image: i, script: "printf %060000d 7"}, outputs: [{name: o, stdout: true}]}]`)
+	It("stay in the status up to 64 KiB, although that exceeds a termination message", func() {
+		run := startRun(`stages: [{name: a, container: {image: i, script: "printf %060000d 7"}, outputs: [{name: o, stdout: true}]}]`)
 
 		Expect(run.End()).To(HaveSucceeded())
 		Expect(run.Stage("a").Status).To(HaveOutputs(fmt.Sprintf(`o: "%060000d"`, 7)))
 	})
 
-	It("are collected from a long loop whole, as an input, and refused by name in env", func() {
-		run := start(`
+	It("are collected from a long loop and passed as an input, but are too large for env", func() {
+		run := startRun(`
 			stages:
 			  - name: each
 			    forEach: range(250)
@@ -96,16 +97,17 @@ var _ = Describe("Large values", func() {
 		expectSmallObjects()
 	})
 
-	It("come from a response of 5 MiB, and go out as a body", func() {
+	It("can come from a response of 5 MiB and be sent as a request body", func() {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if received, _ := io.Copy(io.Discard, r.Body); received > 0 {
+			received, _ := io.Copy(io.Discard, r.Body)
+			if received > 0 {
 				fmt.Fprint(w, received)
 			} else {
 				fmt.Fprint(w, strings.Repeat("x", 5<<20))
 			}
 		}))
 		DeferCleanup(server.Close)
-		run := start(`
+		run := startRun(`
 			stages:
 			  - {name: get, http: {url: "` + server.URL + `"}}
 			  - name: post
@@ -121,7 +123,7 @@ var _ = Describe("Large values", func() {
 	})
 
 	It("of another namespace cannot be read through the manager", func() {
-		secret := start(`
+		secret := startRun(`
 			stages: [{name: a, sleep: 0s}]
 			outputs: [{name: o, value: "${{ range(20000) }}"}]`).End().OutputRefs["o"]
 
@@ -133,7 +135,7 @@ var _ = Describe("Large values", func() {
 
 	It("do not keep a run from being cancelled while the gateway is down", func() {
 		withoutGateway(func() {
-			run := start(`stages: [{name: big, sleep: 0s, outputs: [{name: o, value: "${{ range(20000) }}"}]}]`)
+			run := startRun(`stages: [{name: big, sleep: 0s, outputs: [{name: o, value: "${{ range(20000) }}"}]}]`)
 			Eventually(run.Status).Should(BeIn(api.PhaseRunning, api.ReasonGateway))
 
 			run.Patch("{cancel: Stop}")

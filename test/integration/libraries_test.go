@@ -21,8 +21,8 @@ func (w *warningLog) HandleWarningHeaderWithContext(_ context.Context, _ int, _,
 
 var _ = Describe("A library's defaults", func() {
 	BeforeEach(func() {
-		space.ApplyManifest(`{apiVersion: v1, kind: ConfigMap, metadata: {name: site}, data: {team: platform}}`)
-		space.Apply(api.KindWorkflow, "lib", disk.script(`
+		ns.ApplyManifest(`{apiVersion: v1, kind: ConfigMap, metadata: {name: site}, data: {team: platform}}`)
+		ns.Apply(api.KindWorkflow, "lib", steps.expand(`
 			params: [{name: team, valueFrom: {configMapKeyRef: {name: site, key: team}}}]
 			defaults:
 			  retry: {limit: 1, backoff: {initial: 1ms}}
@@ -34,8 +34,8 @@ var _ = Describe("A library's defaults", func() {
 			  - {name: server, daemon: true, container: {image: x, script: "await never"}}`))
 	})
 
-	It("lie between a template's own settings and the caller's defaults", func() {
-		run := start(`
+	It("override the caller's defaults, but not a template's own settings", func() {
+		run := startRun(`
 			defaults:
 			  retry: {limit: 2, backoff: {initial: 1ms}}
 			  pod: {labels: {team: caller, app: shop}}
@@ -47,60 +47,60 @@ var _ = Describe("A library's defaults", func() {
 			  - {name: e, uses: {workflow: lib, template: server}}
 			  - {name: f, needs: [e], sleep: 0s}`)
 		run.End()
-		Expect(disk.trace()).To(ConsistOf("library", "library", "template", "stage", "nested", "nested"))
-		Expect(space.Pods()).To(HaveEach(HaveField("Labels", And(
+		Expect(steps.marks()).To(ConsistOf("library", "library", "template", "stage", "nested", "nested"))
+		Expect(ns.Pods()).To(HaveEach(HaveField("Labels", And(
 			HaveKeyWithValue("team", "platform"), HaveKeyWithValue("app", "shop")))))
 	})
 
-	It("apply when a Stage alone uses a template", func() {
-		space.Apply(api.KindStage, "alone", `{uses: {workflow: lib, template: plain}, with: {word: alone}}`)
-		Eventually(Getter[api.Stage](space, "alone")).Should(HaveField("Status.Phase", api.PhaseFailed))
-		Expect(disk.trace()).To(ConsistOf("alone", "alone"))
+	It("apply when a standalone Stage uses a template", func() {
+		ns.Apply(api.KindStage, "alone", `{uses: {workflow: lib, template: plain}, with: {word: alone}}`)
+		Eventually(Getter[api.Stage](ns, "alone")).Should(HaveField("Status.Phase", api.PhaseFailed))
+		Expect(steps.marks()).To(ConsistOf("alone", "alone"))
 	})
 })
 
 var _ = Describe("A change that breaks a library's callers", func() {
-	library := func(deployParams string) string {
-		return disk.script(`
+	librarySpec := func(deployParams string) string {
+		return steps.expand(`
 			templates:
 			  - {name: deploy, params: [` + deployParams + `], container: {image: x, script: "mark deploy"}}
 			  - {name: notify, params: [{name: text}], container: {image: x, script: "mark ${{ quote(params.text) }}"}}`)
 	}
 	BeforeEach(func() {
-		space.Apply(api.KindWorkflow, "lib", library(""))
-		space.Apply(api.KindWorkflow, "release", disk.script(`
+		ns.Apply(api.KindWorkflow, "lib", librarySpec(""))
+		ns.Apply(api.KindWorkflow, "release", steps.expand(`
 			stages:
 			  - {name: build, container: {image: x, script: "mark build"}}
 			  - {name: deploy, needs: [build], uses: {workflow: lib, template: deploy}}
 			finally:
 			  - {name: tell, uses: {workflow: lib, template: notify}, with: {text: "${{ run.phase }}-${{ stages.deploy.phase }}"}}`))
-		Eventually(Getter[api.Workflow](space, "release")).Should(
+		Eventually(Getter[api.Workflow](ns, "release")).Should(
 			HaveField("Status.Conditions", ConsistOf(HaveField("Status", metav1.ConditionTrue))))
 	})
 
-	It("gets a warning that names them", func() {
+	It("gets a warning that names the callers", func() {
 		var warnings warningLog
 		config := rest.CopyConfig(cluster.Config)
 		config.WarningHandlerWithContext = &warnings
-		author := space.As(config)
+		author := ns.As(config)
 
-		author.Apply(api.KindWorkflow, "lib", library("{name: target, default: staging}"))
+		author.Apply(api.KindWorkflow, "lib", librarySpec("{name: target, default: staging}"))
 		Expect(warnings).To(BeEmpty())
-		author.Apply(api.KindWorkflow, "lib", library("{name: target}"))
+		author.Apply(api.KindWorkflow, "lib", librarySpec("{name: target}"))
 		Expect(warnings).To(HaveEach(HavePrefix("this breaks Workflow release: spec.stages[1].with.target: Required")))
-		author.Remove(&api.Workflow{ObjectMeta: metav1.ObjectMeta{Namespace: space.Name, Name: "lib"}})
+		author.Remove(&api.Workflow{ObjectMeta: metav1.ObjectMeta{Namespace: ns.Name, Name: "lib"}})
 		Expect(warnings).To(ContainElement("deleting Workflow lib breaks the Workflows that use it (1): release"))
 	})
 
-	It("does not keep finally from running, and a rerun reads the mended library", func() {
-		space.Apply(api.KindWorkflow, "lib", library("{name: target}"))
-		run := space.StartRun("r", `workflowRef: {name: release}`)
+	It("does not keep finally from running, and a rerun reads the fixed library", func() {
+		ns.Apply(api.KindWorkflow, "lib", librarySpec("{name: target}"))
+		run := ns.StartRun("r", `workflowRef: {name: release}`)
 		Expect(run.End()).To(BeIn(api.PhaseError, api.ReasonInvalidSpec, "with.target"))
-		Expect(disk.trace()).To(HaveExactElements("Error-Omitted"))
+		Expect(steps.marks()).To(HaveExactElements("Error-Omitted"))
 
-		space.Apply(api.KindWorkflow, "lib", library(""))
+		ns.Apply(api.KindWorkflow, "lib", librarySpec(""))
 		run.Patch(`{rerun: {count: 1}}`)
 		Eventually(run.Status).Should(HaveSucceeded())
-		Expect(disk.trace()).To(HaveExactElements("Error-Omitted", "build", "deploy", "Succeeded-Succeeded"))
+		Expect(steps.marks()).To(HaveExactElements("Error-Omitted", "build", "deploy", "Succeeded-Succeeded"))
 	})
 })

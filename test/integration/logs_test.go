@@ -19,14 +19,14 @@ import (
 	. "windlass.dev/windlass/test/scenario"
 )
 
-// archive is the way to the gateway's history and logs, as a user takes it.
-func archive() *proxyclient.Client {
+// newHistoryClient returns a client that reads history and logs as a user does, through the API server's proxy.
+func newHistoryClient() *proxyclient.Client {
 	return proxyclient.New(cluster.Config, corev1client.NewForConfigOrDie(cluster.Config), proxyclient.DefaultNamespace)
 }
 
 // archivedLog returns the archived log of one of a Stage's pods, which is empty if there is none.
 func archivedLog(stage *api.Stage, pod, container string) (string, error) {
-	log, err := archive().OpenLog(context.Background(), space.Name, workload.StageStorageScope(stage), pod, container)
+	log, err := newHistoryClient().OpenLog(context.Background(), ns.Name, workload.StageStorageScope(stage), pod, container)
 	if log == nil {
 		return "", err
 	}
@@ -35,25 +35,26 @@ func archivedLog(stage *api.Stage, pod, container string) (string, error) {
 	return string(text), err
 }
 
-// recordedRound returns the nodes of a round of a run by their paths, as history has them.
+// recordedRound reads one round of a run from history, and returns its nodes by path.
 func recordedRound(name string, round int32) (map[string]*runtree.Node, error) {
-	seen, err := runtree.FindRoundSnapshot(context.Background(), admin, archive(), space.Name, name, round)
+	snapshot, err := runtree.FindRoundSnapshot(context.Background(), admin, newHistoryClient(), ns.Name, name, round)
 	if err != nil {
 		return nil, err
 	}
-	Expect(seen.FromHistory).To(BeTrue())
+	Expect(snapshot.FromHistory).To(BeTrue())
 	nodes := map[string]*runtree.Node{}
-	for node := range seen.Root().All() {
+	for node := range snapshot.Root().All() {
 		nodes[node.Path] = node
 	}
 	return nodes, nil
 }
 
+// mainLogOf returns the archived log of the main container of a node's last attempt.
 func mainLogOf(node *runtree.Node) (string, error) {
 	return archivedLog(node.Stage, node.Execution.Launch.Name, api.MainContainer)
 }
 
-// stopGateway stops the gateway until the spec starts it again, or ends.
+// stopGateway stops the gateway until the spec starts it again or ends.
 func stopGateway() {
 	cluster.StopGateway()
 	DeferCleanup(func() {
@@ -62,13 +63,13 @@ func stopGateway() {
 	})
 }
 
-// talksWhenStopped is a container that says something when it has started, and again when it is told to stop.
-const talksWhenStopped = `{image: x, script: 'trap "echo stopped; exit 1" TERM; echo started; mark up; sleep 600 & wait'}`
+// logsOnStop is a container that prints one line when it starts and another when it gets SIGTERM.
+const logsOnStop = `{image: x, script: 'trap "echo stopped; exit 1" TERM; echo started; mark up; sleep 600 & wait'}`
 
 var _ = Describe("A log", func() {
-	It("outlasts podGC by default, for each attempt and step, though the gateway was down", func() {
+	It("is archived for each attempt and step before podGC deletes the pod, even if the gateway was down", func() {
 		stopGateway()
-		run := start(`
+		run := startRun(`
 			podGC: OnPodCompletion
 			stages:
 			- name: a
@@ -78,62 +79,62 @@ var _ = Describe("A log", func() {
 			  - {name: test, image: x, script: "echo tested ${{ attempt }}; test ${{ attempt }} = 2"}
 			- {name: b, needs: [a], container: {image: x, script: "true"}}`)
 		Expect(run.End()).To(HaveSucceeded())
-		Consistently(space.Pods).Should(And(HaveLen(3), HaveEach(HaveField("DeletionTimestamp", BeNil()))))
+		Consistently(ns.Pods).Should(And(HaveLen(3), HaveEach(HaveField("DeletionTimestamp", BeNil()))))
 
 		Expect(cluster.StartGateway()).To(Succeed())
-		Eventually(space.Pods).Should(BeEmpty())
+		Eventually(ns.Pods).Should(BeEmpty())
 		stage := run.Stage("a")
 		first := names.Launch(stage.Name, stage.UID, 0)
 		Expect(archivedLog(stage, first, "test")).To(Equal("tested 1\n"))
 		Expect(archivedLog(stage, stage.Status.Launch.Name, "build")).To(Equal("built 2\n"))
 	})
 
-	It("is archived by the time that its run is seen to have ended", func() {
-		run := start(`stages: [{name: a, container: {image: x, script: echo done}}]`)
+	It("is already archived when its run is reported as ended", func() {
+		run := startRun(`stages: [{name: a, container: {image: x, script: echo done}}]`)
 		Expect(run.End()).To(HaveSucceeded())
 		stage := run.Stage("a")
 		Expect(archivedLog(stage, stage.Status.Launch.Name, api.MainContainer)).To(Equal("done\n"))
 	})
 
-	It("is archived for a Stage that stands alone, and not where a workflow says so", func() {
-		run := start(`{archiveLogs: false, podGC: OnPodCompletion, stages: [{name: a, container: {image: x, script: echo done}}]}`)
+	It("is not archived with archiveLogs: false, and is archived for a standalone Stage", func() {
+		run := startRun(`{archiveLogs: false, podGC: OnPodCompletion, stages: [{name: a, container: {image: x, script: echo done}}]}`)
 		Expect(run.End()).To(HaveSucceeded())
-		Eventually(space.Pods).Should(BeEmpty())
+		Eventually(ns.Pods).Should(BeEmpty())
 		Expect(archivedLog(run.Stage("a"), run.Stage("a").Status.Launch.Name, api.MainContainer)).To(BeEmpty())
 
-		space.Apply(api.KindStage, "alone", `container: {image: x, script: echo done}`)
-		Eventually(Getter[api.Stage](space, "alone")).Should(HaveField("Status", HaveSucceeded()))
-		stage, err := Getter[api.Stage](space, "alone")()
+		ns.Apply(api.KindStage, "alone", `container: {image: x, script: echo done}`)
+		Eventually(Getter[api.Stage](ns, "alone")).Should(HaveField("Status", HaveSucceeded()))
+		stage, err := Getter[api.Stage](ns, "alone")()
 		Expect(err).NotTo(HaveOccurred())
 		Eventually(archivedLog).WithArguments(stage, stage.Status.Launch.Name, api.MainContainer).Should(Equal("done\n"))
 	})
 
-	It("is archived to its end when someone deletes its pod", func() {
-		run := start(`stages: [{name: a, container: ` + talksWhenStopped + `}]`)
-		Eventually(disk.trace).Should(ConsistOf("up"))
+	It("is archived completely when someone deletes its pod", func() {
+		run := startRun(`stages: [{name: a, container: ` + logsOnStop + `}]`)
+		Eventually(steps.marks).Should(ConsistOf("up"))
 		pod := run.RunningPod("a")
-		space.Remove(pod)
-		Eventually(space.Pods).Should(BeEmpty())
+		ns.Remove(pod)
+		Eventually(ns.Pods).Should(BeEmpty())
 		Eventually(archivedLog).WithArguments(run.Stage("a"), pod.Name, api.MainContainer).Should(Equal("started\nstopped\n"))
 	})
 })
 
 var _ = Describe("A run that is deleted before it ends", func() {
-	startAndAwait := func() Run {
-		run := start(`
+	startAndWaitForWork := func() Run {
+		run := startRun(`
 			templates: [{name: graph, stages: [{name: inner, container: {image: x, script: echo inside}}]}]
 			stages:
 			- {name: nest, uses: {template: graph}}
 			- {name: long, forEach: range(201), sleep: 0s}
-			- {name: work, needs: [nest, long], container: ` + talksWhenStopped + `}
+			- {name: work, needs: [nest, long], container: ` + logsOnStop + `}
 			- {name: never, needs: [work], sleep: 0s}`)
-		Eventually(disk.trace).Should(ConsistOf("up"))
+		Eventually(steps.marks).Should(ConsistOf("up"))
 		Eventually(func() api.Phase { return run.Stage("work").Status.Phase }).Should(Equal(api.PhaseRunning))
 		return run
 	}
 	expectRecord := func(run Run) {
 		GinkgoHelper()
-		Eventually(space.Runs).Should(BeEmpty())
+		Eventually(ns.Runs).Should(BeEmpty())
 		nodes, err := recordedRound(run.Name, 0)
 		Expect(err).NotTo(HaveOccurred())
 		Expect([]api.State{nodes[""].State, nodes["work"].State}).To(HaveEach(BeIn(api.PhaseCancelled, api.ReasonDeleted)))
@@ -143,25 +144,25 @@ var _ = Describe("A run that is deleted before it ends", func() {
 		Eventually(mainLogOf).WithArguments(nodes["work"]).Should(HavePrefix("started\n"))
 	}
 
-	It("is recorded though it had not begun", func() {
-		run := space.StartRun("early", `workflowRef: {name: absent}`)
+	It("is recorded even if it had not started", func() {
+		run := ns.StartRun("early", `workflowRef: {name: absent}`)
 		Eventually(run.Status).Should(BeIn(api.PhasePending, api.ReasonWorkflowNotFound))
-		space.Remove(run.Get())
-		Eventually(space.Runs).Should(BeEmpty())
+		ns.Remove(run.Get())
+		Eventually(ns.Runs).Should(BeEmpty())
 		Expect(recordedRound(run.Name, 0)).To(HaveKeyWithValue("", HaveField("Phase", api.PhaseCancelled)))
 	})
 
-	It("is recorded with what it had done, though it is deleted in the foreground", func() {
-		run := startAndAwait()
-		space.Remove(run.Get(), client.PropagationPolicy(metav1.DeletePropagationForeground))
+	It("is recorded with its finished stages, even when it is deleted in the foreground", func() {
+		run := startAndWaitForWork()
+		ns.Remove(run.Get(), client.PropagationPolicy(metav1.DeletePropagationForeground))
 		expectRecord(run)
 	})
 
-	It("is stopped at once, and stays for its record while the gateway is down", func() {
+	It("stops at once while the gateway is down, but is not removed until it is recorded", func() {
 		stopGateway()
-		run := startAndAwait()
-		space.Remove(run.Get())
-		Eventually(space.Pods).Should(HaveEach(HaveField("Status.Phase", Not(Equal(corev1.PodRunning)))))
+		run := startAndWaitForWork()
+		ns.Remove(run.Get())
+		Eventually(ns.Pods).Should(HaveEach(HaveField("Status.Phase", Not(Equal(corev1.PodRunning)))))
 		Expect(run.Get().Finalizers).To(ConsistOf(api.FinalizerRecord))
 		Expect(cluster.StartGateway()).To(Succeed())
 		expectRecord(run)
@@ -169,24 +170,24 @@ var _ = Describe("A run that is deleted before it ends", func() {
 
 	It("does not wait for the gateway if its namespace is being deleted", func(ctx SpecContext) {
 		stopGateway()
-		run := start(`stages: [{name: a, container: ` + talksWhenStopped + `}]`)
+		run := startRun(`stages: [{name: a, container: ` + logsOnStop + `}]`)
 		run.RunningPod("a")
-		Expect(admin.Delete(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: space.Name}})).To(Succeed())
-		space.Remove(run.Get()) // as a namespace controller would
-		Eventually(space.Runs).Should(BeEmpty())
-		Eventually(space.Pods).Should(BeEmpty())
+		Expect(admin.Delete(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: ns.Name}})).To(Succeed())
+		ns.Remove(run.Get()) // as a namespace controller would
+		Eventually(ns.Runs).Should(BeEmpty())
+		Eventually(ns.Pods).Should(BeEmpty())
 	})
 })
 
 var _ = Describe("A rerun", func() {
-	It("keeps the record of each earlier round, with its logs and its approver, though the gateway was down", func() {
+	It("keeps each earlier round in history with its logs and approver, even if the gateway was down", func() {
 		stopGateway()
-		run := start(`
+		run := startRun(`
 			stages:
 			- {name: ask, approval: {}}
-			- {name: work, needs: [ask], container: {image: x, script: "mark run; wc -l <` + disk.path("trace") + `; false"}}`)
+			- {name: work, needs: [ask], container: {image: x, script: "mark run; wc -l <` + steps.path("trace") + `; false"}}`)
 		run.Await("ask", api.PhaseWaiting)
-		Expect(space.TryPatch(run.Stage("ask"), `spec: {result: {phase: Succeeded}}`)).To(Succeed())
+		Expect(ns.TryPatch(run.Stage("ask"), `spec: {result: {phase: Succeeded}}`)).To(Succeed())
 		Expect(run.End().Phase).To(Equal(api.PhaseFailed))
 		run.Patch(`{rerun: {count: 2}}`)
 		Expect(run.End().Round.Number).To(BeEquivalentTo(2))
@@ -194,7 +195,7 @@ var _ = Describe("A rerun", func() {
 		run.Await("ask", api.PhaseWaiting)
 
 		Expect(cluster.StartGateway()).To(Succeed())
-		Eventually(archive().ListRounds).WithArguments(context.Background(), space.Name, run.Name).Should(HaveLen(2))
+		Eventually(newHistoryClient().ListRounds).WithArguments(context.Background(), ns.Name, run.Name).Should(HaveLen(2))
 		for round, log := range map[int32]string{0: `^\s*1\n$`, 2: `^\s*2\n$`} {
 			nodes, err := recordedRound(run.Name, round)
 			Expect(err).NotTo(HaveOccurred())

@@ -8,19 +8,19 @@ import (
 	. "windlass.dev/windlass/test/scenario"
 )
 
-// peak returns how many steps were ever between `mark in` and `mark out` at once.
-func peak() (most int) {
-	now := 0
-	for _, word := range disk.trace() {
-		now += map[string]int{"in": 1, "out": -1}[word]
-		most = max(most, now)
+// peakConcurrency returns the largest number of steps that were between `mark in` and `mark out` at the same time.
+func peakConcurrency() (peak int) {
+	running := 0
+	for _, mark := range steps.marks() {
+		running += map[string]int{"in": 1, "out": -1}[mark]
+		peak = max(peak, running)
 	}
-	return most
+	return peak
 }
 
 var _ = Describe("A loop", func() {
-	It("collects objects in the order of a computed list, and keeps each item's digits", func() {
-		Expect(start(`
+	It("collects outputs in the order of a computed list, and keeps large integers exact", func() {
+		Expect(startRun(`
 			stages:
 			  - name: list
 			    container: {image: x, script: "echo [9007199254740993, 1234567, 3]"}
@@ -34,11 +34,11 @@ var _ = Describe("A loop", func() {
 			    outputs: [{name: row, type: object, stdout: true}]
 			outputs: [{name: rows, value: "${{ stages.each.outputs.row }}"}]`).End(),
 		).To(HaveOutputs(`rows: [{id: 9007199254740993}, {id: 1234567}, {id: 3}]`))
-		Eventually(space.Pods).Should(And(HaveLen(4), released))
+		Eventually(ns.Pods).Should(And(HaveLen(4), haveNoFinalizers))
 	})
 
-	It("succeeds over nothing, runs over a matrix, and filters its items", func() {
-		Expect(start(`
+	It("succeeds with an empty list, runs over a matrix, and filters its items", func() {
+		Expect(startRun(`
 			stages:
 			  - {name: none, forEach: [], container: {image: x, script: exit 1}, outputs: [{name: v}]}
 			  - name: grid
@@ -53,22 +53,22 @@ var _ = Describe("A loop", func() {
 		).To(HaveOutputs(`{none: [], grid: [red1, red2, blue2], phases: [Succeeded, Succeeded, Skipped, Succeeded]}`))
 	})
 
-	It("keeps to its parallelism, and with one slot to its order, retries included", func() {
-		Expect(start(`stages: [{name: a, forEach: range(6), parallelism: 2, container: {image: x, script: "mark in; sleep 0.1; mark out"}}]`).End()).To(HaveSucceeded())
-		Expect(peak()).To(BeNumerically("<=", 2))
+	It("respects its parallelism, and with parallelism 1 runs items and their retries in order", func() {
+		Expect(startRun(`stages: [{name: a, forEach: range(6), parallelism: 2, container: {image: x, script: "mark in; sleep 0.1; mark out"}}]`).End()).To(HaveSucceeded())
+		Expect(peakConcurrency()).To(BeNumerically("<=", 2))
 
-		Expect(start(`
+		Expect(startRun(`
 			stages:
 			  - name: a
 			    forEach: [1, 2]
 			    parallelism: 1
 			    retry: {limit: 1, backoff: {initial: 100ms}}
 			    container: {image: x, script: "mark ${{ item }}.${{ attempt }}; test ${{ attempt }} = 2"}`).End()).To(HaveSucceeded())
-		Expect(disk.trace()[12:]).To(Equal([]string{"1.1", "1.2", "2.1", "2.2"}))
+		Expect(steps.marks()[12:]).To(Equal([]string{"1.1", "1.2", "2.1", "2.2"}))
 	})
 
 	DescribeTable("with an item that fails", func(policy string, outcome OmegaMatcher, ran ...string) {
-		Expect(start(`
+		Expect(startRun(`
 			stages:
 			  - name: a
 			    forEach: [0, 3, 0]
@@ -77,7 +77,7 @@ var _ = Describe("A loop", func() {
 			    container: {image: x, script: "mark ${{ index }}; echo ok; exit ${{ item }}"}
 			    outputs: [{name: v, stdout: true}]
 			outputs: [{name: v, value: "${{ stages.a.outputs.v }}"}]`).End()).To(outcome)
-		Expect(disk.trace()).To(Equal(ran))
+		Expect(steps.marks()).To(Equal(ran))
 	},
 		Entry("runs the rest, and fails", "", BeIn(api.PhaseFailed, api.ReasonStageFailed, "1 of 3", "item 1", "exit code 3"), "0", "1", "2"),
 		Entry("succeeds within maxFailures", "maxFailures: 1", And(HaveSucceeded(), HaveOutputs(`v: [ok, null, ok]`)), "0", "1", "2"),
@@ -85,18 +85,18 @@ var _ = Describe("A loop", func() {
 	)
 
 	It("cancels the running items with failFast", func() {
-		run := start(`stages: [{name: a, forEach: [0, 1], failFast: true, container: {image: x, script: "test ${{ item }} = 1 && exit 1; exec sleep 600"}}]`)
+		run := startRun(`stages: [{name: a, forEach: [0, 1], failFast: true, container: {image: x, script: "test ${{ item }} = 1 && exit 1; exec sleep 600"}}]`)
 		Expect(run.End().Phase).To(Equal(api.PhaseFailed))
 		Expect(run.Stage("a").Status.Items).To(HaveExactElements(HaveField("Phase", api.PhaseCancelled), HaveField("Phase", api.PhaseFailed)))
 	})
 
-	It("names the cause when what it is given is not a list, or is too long", func() {
-		Expect(start(`stages: [{name: a, forEach: "fromJSON('7')", sleep: 0s}]`).End()).To(BeIn(api.PhaseError, api.ReasonStageError, "forEach", "not a list"))
-		Expect(start(`stages: [{name: a, matrix: {x: range(2000), z: range(2000)}, sleep: 0s}]`).End()).To(BeIn(api.PhaseError, api.ReasonStageError, "1,000,000"))
+	It("explains the error when forEach is not a list or has too many items", func() {
+		Expect(startRun(`stages: [{name: a, forEach: "fromJSON('7')", sleep: 0s}]`).End()).To(BeIn(api.PhaseError, api.ReasonStageError, "forEach", "not a list"))
+		Expect(startRun(`stages: [{name: a, matrix: {x: range(2000), z: range(2000)}, sleep: 0s}]`).End()).To(BeIn(api.PhaseError, api.ReasonStageError, "1,000,000"))
 	})
 
-	It("names the limit on collected outputs", func() {
-		run := start(`
+	It("fails with a message that names the limit when its collected outputs are too large", func() {
+		run := startRun(`
 			stages:
 			  - name: a
 			    forEach: range(3)
@@ -106,55 +106,55 @@ var _ = Describe("A loop", func() {
 		Expect(run.End()).To(BeIn(api.PhaseFailed, api.ReasonStageFailed, "stage a", "16 MiB"))
 	})
 
-	It("runs alone", func() {
-		Expect(alone(`{forEach: [a, b], container: {image: x, command: [echo, "${{ item }}"]}, outputs: [{name: v, stdout: true}]}`)).
+	It("runs as a standalone Stage", func() {
+		Expect(runStandaloneStage(`{forEach: [a, b], container: {image: x, command: [echo, "${{ item }}"]}, outputs: [{name: v, stdout: true}]}`)).
 			To(And(HaveSucceeded(), HaveOutputs(`v: [a, b]`)))
 	})
 
 	Context("that is long", func() {
-		It("becomes shards, and collects over them", func() {
-			Expect(start(`
+		It("is split into shards, and collects their outputs", func() {
+			Expect(startRun(`
 				stages: [{name: a, forEach: range(1050), when: item % 2 == 0, sleep: 0s, outputs: [{name: v, value: "${{ item }}"}]}]
 				outputs: [{name: same, value: "${{ stages.a.outputs.v == range(525).map(i, 2 * i) }}"}]`).End()).To(HaveOutputs(`same: true`))
-			Eventually(space.Stages).Should(And(HaveLen(12), released))
+			Eventually(ns.Stages).Should(And(HaveLen(12), haveNoFinalizers))
 		})
 
-		It("makes shards as they are needed, under one parallelism, and is cancelled as a whole", func() {
-			run := start(`stages: [{name: a, forEach: range(100000), parallelism: 150, sleep: 1h}]`)
-			loop := func() *api.LoopStatus { return space.Stages()[0].Status.Loop }
-			Eventually(space.Stages).Should(HaveLen(5))
+		It("creates shards as needed, shares one parallelism among them, and cancels them all", func() {
+			run := startRun(`stages: [{name: a, forEach: range(100000), parallelism: 150, sleep: 1h}]`)
+			loop := func() *api.LoopStatus { return ns.Stages()[0].Status.Loop }
+			Eventually(ns.Stages).Should(HaveLen(5))
 			Eventually(loop).Should(HaveField("Active", int32(150)))
-			withoutManager(func() {})
+			restartManager()
 			Consistently(loop).Should(And(HaveField("Active", int32(150)), HaveField("Shards", int32(4))))
 
 			run.Patch(`{cancel: Stop}`)
 			Expect(run.End().Phase).To(Equal(api.PhaseCancelled))
-			Expect(space.Stages()).To(HaveEach(HaveField("Status.Phase", api.PhaseCancelled)))
+			Expect(ns.Stages()).To(HaveEach(HaveField("Status.Phase", api.PhaseCancelled)))
 			Expect(loop().Cancelled).To(BeEquivalentTo(100000))
 		})
 
 		It("makes each call once across a restart, and on a rerun only those that failed", func() {
-			web := newServer()
-			run := start(web.in(`
+			web := newWebServer()
+			run := startRun(web.expand(`
 				stages:
 				  - name: a
 				    forEach: range(210)
 				    http: {method: POST, url: "$WEB/count?${{ item }}", successCondition: "item != 205 || response.json > 210"}
 				outputs: [{name: codes, value: "${{ stages.a.outputs.statusCode.filter(c, c == 200).size() }}"}]`))
-			Eventually(web.seen).ShouldNot(BeEmpty())
-			withoutManager(func() {})
+			Eventually(web.receivedRequests).ShouldNot(BeEmpty())
+			restartManager()
 			Expect(run.End()).To(BeIn(api.PhaseFailed, api.ReasonStageFailed, "item 205"))
-			Expect(web.seen()).To(HaveLen(210))
+			Expect(web.receivedRequests()).To(HaveLen(210))
 
 			run.Patch(`{rerun: {count: 1}}`)
 			Expect(run.End()).To(And(HaveSucceeded(), HaveOutputs(`codes: 210`)))
-			Expect(web.seen()[210:]).To(ConsistOf(HaveField("URI", "/count?205")))
+			Expect(web.receivedRequests()[210:]).To(ConsistOf(HaveField("URI", "/count?205")))
 		})
 
-		It("stops making shards with failFast", func() {
-			status := start(`stages: [{name: a, forEach: range(100000), failFast: true, sleep: "${{ item == 150 ? 'soon' : '50ms' }}"}]`).End()
+		It("stops creating shards after a failure with failFast", func() {
+			status := startRun(`stages: [{name: a, forEach: range(100000), failFast: true, sleep: "${{ item == 150 ? 'soon' : '50ms' }}"}]`).End()
 			Expect(status).To(BeIn(api.PhaseError, api.ReasonStageError, "item 150", "soon"))
-			Expect(len(space.Stages())).To(BeNumerically("<", 100))
+			Expect(len(ns.Stages())).To(BeNumerically("<", 100))
 		})
 	})
 })

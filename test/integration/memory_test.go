@@ -18,15 +18,16 @@ import (
 	. "windlass.dev/windlass/test/scenario"
 )
 
-// flakyReads fails the first request for each single Stage.
+// flakyReads is an HTTP transport that fails the first GET of each Stage.
 type flakyReads struct {
-	next  http.RoundTripper
-	asked *sync.Map
+	next           http.RoundTripper
+	requestedPaths *sync.Map
 }
 
 func (f flakyReads) RoundTrip(request *http.Request) (*http.Response, error) {
 	if request.Method == http.MethodGet && path.Base(path.Dir(request.URL.Path)) == "stages" {
-		if _, again := f.asked.LoadOrStore(request.URL.Path, true); !again {
+		_, isRepeat := f.requestedPaths.LoadOrStore(request.URL.Path, true)
+		if !isRepeat {
 			return nil, errors.New("the request was lost")
 		}
 	}
@@ -34,8 +35,8 @@ func (f flakyReads) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 var _ = Describe("Finished work that is not in the manager's memory", func() {
-	It("is read again for a rerun and for a loop's outputs, and a failed read runs nothing twice", func() {
-		run := start(`
+	It("is fetched again for a rerun and for a loop's outputs, and a failed fetch runs nothing twice", func() {
+		run := startRun(`
 			templates: [{name: graph, stages: [{name: inner, container: {image: x, script: mark inner}}]}]
 			stages:
 			  - {name: first, sleep: 0s, outputs: [{name: v, value: kept}]}
@@ -46,34 +47,34 @@ var _ = Describe("Finished work that is not in the manager's memory", func() {
 			    when: item % 100 == 0
 			    container:
 			      image: x
-			      script: "mark ${{ item }}; echo ${{ item }}; test ${{ item }} != 100 -o -e ` + disk.path("mended") + `"
+			      script: "mark ${{ item }}; echo ${{ item }}; test ${{ item }} != 100 -o -e ` + steps.path("mended") + `"
 			    outputs: [{name: v, type: integer, stdout: true}]
 			outputs:
 			  - {name: first, value: "${{ stages.first.outputs.v }}"}
 			  - {name: each, value: "${{ stages.each.outputs.v }}"}`)
 		Expect(run.End()).To(BeIn(api.PhaseFailed, api.ReasonStageFailed, "item 100"))
-		Eventually(space.Stages).Should(released)
+		Eventually(ns.Stages).Should(haveNoFinalizers)
 		before := run.Status()
 
-		var asked sync.Map
+		var requestedPaths sync.Map
 		cluster.StopManager()
 		Expect(cluster.StartManager(func(config *rest.Config, _ *manager.Options) {
-			config.Wrap(func(next http.RoundTripper) http.RoundTripper { return flakyReads{next, &asked} })
+			config.Wrap(func(next http.RoundTripper) http.RoundTripper { return flakyReads{next, &requestedPaths} })
 		})).To(Succeed())
-		DeferCleanup(withoutManager, func() {})
+		restoreDefaultManagerAfterSpec()
 
-		By("keeping the whole status when an edit of the spec has the conditions written")
+		By("keeping the whole status when an edit of the spec makes the manager update the conditions")
 		run.Patch(`{cancel: Stop}`)
 		Eventually(run.Status).Should(HaveField("Conditions", HaveEach(HaveField("ObservedGeneration", int64(2)))))
 		after := run.Status()
 		after.Conditions = before.Conditions
 		Expect(after).To(Equal(before))
 
-		disk.open("mended")
+		steps.openGate("mended")
 		run.Patch(`{cancel: null, rerun: {count: 1}}`)
 		Expect(run.End()).To(And(HaveSucceeded(), HaveOutputs(`{first: kept, each: [0, 100, 200]}`)))
-		Expect(disk.trace()).To(ConsistOf("inner", "0", "100", "200", "100"))
-		Expect(space.Stages()).To(ContainElement(HaveField("Labels", HaveKeyWithValue(api.LabelSuperseded, "each"))))
+		Expect(steps.marks()).To(ConsistOf("inner", "0", "100", "200", "100"))
+		Expect(ns.Stages()).To(ContainElement(HaveField("Labels", HaveKeyWithValue(api.LabelSuperseded, "each"))))
 	})
 })
 
@@ -84,18 +85,17 @@ var _ = Describe("A manager that is short of memory", func() {
 
 	BeforeEach(func() {
 		percentUsed.Store(0)
-		cluster.StopManager()
-		startManager(func(options *manager.Options) {
+		restartManager(func(options *manager.Options) {
 			options.Memory = memory.Gauge{Limit: limit, Used: func() int64 { return limit / 100 * percentUsed.Load() }}
 		})
-		DeferCleanup(withoutManager, func() {})
+		restoreDefaultManagerAfterSpec()
 	})
 
-	It("holds back long loops first, and lets them go on when there is room", func() {
+	It("pauses long loops first, and resumes them when memory is free", func() {
 		percentUsed.Store(60)
-		long := start(`stages: [{name: a, forEach: range(400), sleep: 1h}]`)
+		long := startRun(`stages: [{name: a, forEach: range(400), sleep: 1h}]`)
 		Eventually(long.Status).Should(waitsForMemory)
-		loop := func() *api.LoopStatus { return space.Stages()[0].Status.Loop }
+		loop := func() *api.LoopStatus { return ns.Stages()[0].Status.Loop }
 		Eventually(loop).Should(And(HaveField("Active", int32(100)), HaveField("Shards", int32(1))))
 
 		Expect(NewSpace(admin).Start(`stages: [{name: a, forEach: range(20), sleep: 0s}]`).End()).To(HaveSucceeded())
@@ -108,28 +108,28 @@ var _ = Describe("A manager that is short of memory", func() {
 
 	It("queues a loop whose list does not fit, until the loop before it is deleted", func() {
 		const large = `stages: [{name: a, forEach: range(500000), parallelism: 1, sleep: 50ms}]`
-		first := start(large)
+		first := startRun(large)
 		first.Await("a", api.PhaseRunning)
-		second := start(large)
+		second := startRun(large)
 		Eventually(second.Status).Should(And(waitsForMemory, HaveStages(Phases{"a": api.PhasePending})))
 
-		space.Remove(first.Get())
+		ns.Remove(first.Get())
 		second.Await("a", api.PhaseRunning)
 	})
 
-	It("queues runs and stages when it is nearly full, and still ends nested loops, locks and finally", func() {
+	It("queues runs and stages when nearly full, but still finishes nested loops, locks and finally", func() {
 		percentUsed.Store(90)
-		var wide string
+		var wideStages string
 		for i := range 10 {
-			wide += fmt.Sprintf("{name: s%d, sleep: 1h},", i)
+			wideStages += fmt.Sprintf("{name: s%d, sleep: 1h},", i)
 		}
-		wideRun := start("stages: [" + wide + "]")
+		wideRun := startRun("stages: [" + wideStages + "]")
 		Eventually(wideRun.Status).Should(And(waitsForMemory, HaveField("Phase", api.PhaseRunning)))
-		Eventually(space.Stages).Should(HaveLen(8))
+		Eventually(ns.Stages).Should(HaveLen(8))
 		for range 7 {
-			start(`stages: [{name: a, sleep: 1h}]`).Await("a", api.PhaseWaiting)
+			startRun(`stages: [{name: a, sleep: 1h}]`).Await("a", api.PhaseWaiting)
 		}
-		queued := start(`
+		queued := startRun(`
 			locks: [{name: outer}]
 			templates: [{name: inner, stages: [{name: b, forEach: [1, 2], locks: [{name: db}], sleep: 0s}]}]
 			stages: [{name: a, forEach: [1, 2], uses: {template: inner}}]

@@ -11,62 +11,62 @@ import (
 )
 
 var _ = Describe("A run with execution in another namespace", func() {
-	var there *Space
-	BeforeEach(func() { there = NewSpace(admin) })
-	editor := func(name string) *Space {
+	var target *Space
+	BeforeEach(func() { target = NewSpace(admin) })
+	newEditor := func(name string) *Space {
 		GinkgoHelper()
 		config, err := cluster.AddUser(name)
 		Expect(err).NotTo(HaveOccurred())
-		space.ApplyManifest(fmt.Sprintf(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: %s},
+		ns.ApplyManifest(fmt.Sprintf(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: %s},
 			roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: edit}, subjects: [{kind: User, name: %[1]s}]}`, name))
-		as := space.As(config)
-		Eventually(func() error { return as.TryApply(api.KindWorkflow, name, `stages: [{name: s, sleep: 1s}]`) }).Should(Succeed())
-		return as
+		asEditor := ns.As(config)
+		Eventually(func() error { return asEditor.TryApply(api.KindWorkflow, name, `stages: [{name: s, sleep: 1s}]`) }).Should(Succeed())
+		return asEditor
 	}
-	refusal := func(words string) OmegaMatcher {
-		return MatchError(And(ContainSubstring("mallory may not create pods in namespace "+there.Name), ContainSubstring(words)))
+	beDeniedWith := func(words string) OmegaMatcher {
+		return MatchError(And(ContainSubstring("mallory may not create pods in namespace "+target.Name), ContainSubstring(words)))
 	}
 	const work = `stages: [{name: work, container: {image: i, script: "true"}}]`
 
-	It("is refused to a user without rights there, who cannot change or rerun another's either", func() {
-		allowPods(there, "alice")
-		alice, mallory := editor("alice"), editor("mallory")
-		spec := fmt.Sprintf(`{execution: {namespace: %s}, workflowRef: {name: late}}`, there.Name)
-		Expect(mallory.TryApply(api.KindWorkflowRun, "away", spec)).To(refusal("spec.execution.namespace"))
+	It("is denied to a user without rights on the target, who also cannot alter or rerun such a run", func() {
+		allowPods(target, "alice")
+		alice, mallory := newEditor("alice"), newEditor("mallory")
+		spec := fmt.Sprintf(`{execution: {namespace: %s}, workflowRef: {name: late}}`, target.Name)
+		Expect(mallory.TryApply(api.KindWorkflowRun, "away", spec)).To(beDeniedWith("spec.execution.namespace"))
 
 		run := alice.StartRun("away", spec)
 		Eventually(run.Status).Should(BeIn(api.PhasePending, api.ReasonWorkflowNotFound))
-		Expect(mallory.TryApply(api.KindWorkflow, "late", work)).To(refusal("WorkflowRun away"))
+		Expect(mallory.TryApply(api.KindWorkflow, "late", work)).To(beDeniedWith("WorkflowRun away"))
 		alice.Apply(api.KindWorkflow, "late", work)
 		Expect(run.End()).To(HaveSucceeded())
-		Expect(space.Pods()).To(BeEmpty())
-		Expect(there.Pods()).To(HaveLen(1))
-		Expect(mallory.TryPatch(run.Get(), `spec: {rerun: {count: 1, stages: [work]}}`)).To(refusal("spec.rerun"))
+		Expect(ns.Pods()).To(BeEmpty())
+		Expect(target.Pods()).To(HaveLen(1))
+		Expect(mallory.TryPatch(run.Get(), `spec: {rerun: {count: 1, stages: [work]}}`)).To(beDeniedWith("spec.rerun"))
 		Expect(alice.TryPatch(run.Get(), `spec: {execution: {namespace: default}}`)).To(MatchError(ContainSubstring("immutable")))
 
 		mallory.Remove(run.Get())
-		Eventually(there.Pods).Should(BeEmpty())
+		Eventually(target.Pods).Should(BeEmpty())
 	})
 
-	It("asks the right of whoever writes a trigger's Workflow, or one that it uses", func() {
-		mallory := editor("mallory")
+	It("requires those rights to edit a Workflow that triggers it, or a library of that Workflow", func() {
+		mallory := newEditor("mallory")
 		nightly := fmt.Sprintf(`{stages: [{name: s, uses: {workflow: library}}],
-			triggers: [{name: t, suspend: true, cron: {schedules: ["@daily"]}, run: {execution: {namespace: %s}}}]}`, there.Name)
-		Expect(mallory.TryApply(api.KindWorkflow, "nightly", nightly)).To(refusal("spec.triggers[0].run.execution.namespace"))
-		space.Apply(api.KindWorkflow, "nightly", nightly)
-		Eventually(Getter[api.Workflow](space, "nightly")).Should(HaveField("Status.Conditions", Not(BeEmpty())))
-		Expect(mallory.TryApply(api.KindWorkflow, "nightly", work)).To(refusal("this trigger"))
-		Expect(mallory.TryApply(api.KindWorkflow, "library", work)).To(refusal("a trigger of Workflow nightly"))
+			triggers: [{name: t, suspend: true, cron: {schedules: ["@daily"]}, run: {execution: {namespace: %s}}}]}`, target.Name)
+		Expect(mallory.TryApply(api.KindWorkflow, "nightly", nightly)).To(beDeniedWith("spec.triggers[0].run.execution.namespace"))
+		ns.Apply(api.KindWorkflow, "nightly", nightly)
+		Eventually(Getter[api.Workflow](ns, "nightly")).Should(HaveField("Status.Conditions", Not(BeEmpty())))
+		Expect(mallory.TryApply(api.KindWorkflow, "nightly", work)).To(beDeniedWith("this trigger"))
+		Expect(mallory.TryApply(api.KindWorkflow, "library", work)).To(beDeniedWith("a trigger of Workflow nightly"))
 	})
 
-	It("ends at its start if its Workflow turns out to need what cannot work there", func() {
-		run := space.StartRun("away", fmt.Sprintf(`{execution: {namespace: %s}, workflowRef: {name: late}}`, there.Name))
-		space.Apply(api.KindWorkflow, "late", "archiveLogs: true\n"+work)
+	It("ends at its start if its Workflow uses a feature that remote pods lack", func() {
+		run := ns.StartRun("away", fmt.Sprintf(`{execution: {namespace: %s}, workflowRef: {name: late}}`, target.Name))
+		ns.Apply(api.KindWorkflow, "late", "archiveLogs: true\n"+work)
 		Expect(run.End()).To(BeIn(api.PhaseError, api.ReasonInvalidSpec, "archiveLogs cannot work there"))
 	})
 
-	It("has the pods of a long loop's shards there, and its lock outlasts it until they have stopped", func() {
-		run := space.StartRun("away", disk.script(fmt.Sprintf(`
+	It("runs a long loop's pods on the target, and holds its lock until they have stopped", func() {
+		run := ns.StartRun("away", steps.expand(fmt.Sprintf(`
 			execution: {namespace: %s}
 			workflow:
 			  locks: [{name: one}]
@@ -74,16 +74,16 @@ var _ = Describe("A run with execution in another namespace", func() {
 			    - name: loop
 			      forEach: ${{ range(201) }}
 			      when: item == 200
-			      container: {image: i, script: "stop() { mark stopping; await go; exit; }; trap stop TERM; mark up; while true; do sleep 0.05; done"}`, there.Name)))
-		Eventually(disk.trace).Should(Equal([]string{"up"}))
-		Expect(there.Pods()).To(HaveLen(1))
-		next := start(`{locks: [{name: one}], stages: [{name: next, container: {image: i, script: "mark next"}}]}`)
-		space.Remove(run.Get())
-		Eventually(disk.trace).Should(ContainElement("stopping"))
-		Consistently(disk.trace).ShouldNot(ContainElement("next"))
-		disk.open("go")
+			      container: {image: i, script: "stop() { mark stopping; await go; exit; }; trap stop TERM; mark up; while true; do sleep 0.05; done"}`, target.Name)))
+		Eventually(steps.marks).Should(Equal([]string{"up"}))
+		Expect(target.Pods()).To(HaveLen(1))
+		next := startRun(`{locks: [{name: one}], stages: [{name: next, container: {image: i, script: "mark next"}}]}`)
+		ns.Remove(run.Get())
+		Eventually(steps.marks).Should(ContainElement("stopping"))
+		Consistently(steps.marks).ShouldNot(ContainElement("next"))
+		steps.openGate("go")
 		Expect(next.End()).To(HaveSucceeded())
-		Eventually(there.Pods).Should(BeEmpty())
-		Eventually(space.Stages).Should(HaveLen(1))
+		Eventually(target.Pods).Should(BeEmpty())
+		Eventually(ns.Stages).Should(HaveLen(1))
 	})
 })

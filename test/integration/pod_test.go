@@ -13,8 +13,8 @@ import (
 )
 
 var _ = Describe("A pod block", func() {
-	It("reaches the pod, which local mode runs wherever and as whomever it asks", func(ctx SpecContext) {
-		Expect(alone(`
+	It("is copied to the pod, and local mode runs the pod whatever node or user it names", func(ctx SpecContext) {
+		Expect(runStandaloneStage(`
 			container: {image: x, script: echo ahoy}
 			pod:
 			  labels: {attempt: "${{ attempt }}"}
@@ -25,26 +25,27 @@ var _ = Describe("A pod block", func() {
 			  securityContext: {runAsUser: 1234}
 			  patch: {nodeName: elsewhere, runtimeClassName: sandboxed}`)).To(HaveSucceeded())
 
-		pod := space.Pods()[0]
+		pod := ns.Pods()[0]
 		Expect(pod.Labels).To(HaveKeyWithValue("attempt", "1"))
 		Expect(pod.Spec).To(And(HaveField("ServiceAccountName", "deployer"), HaveField("NodeSelector", HaveKey("disk")), HaveField("NodeName", "elsewhere")))
-		logs := kubernetes.NewForConfigOrDie(cluster.Config).CoreV1().Pods(space.Name).GetLogs(pod.Name, &corev1.PodLogOptions{})
+		pods := kubernetes.NewForConfigOrDie(cluster.Config).CoreV1().Pods(ns.Name)
+		logs := pods.GetLogs(pod.Name, &corev1.PodLogOptions{})
 		Expect(logs.DoRaw(ctx)).To(BeEquivalentTo("ahoy\n"))
 	})
 
-	It("is rendered anew for each attempt", func() {
-		Expect(alone(`
+	It("is rendered again for each attempt", func() {
+		Expect(runStandaloneStage(`
 			retry: {limit: 1, backoff: {initial: 10ms}}
 			container: {image: x, script: "test ${{ attempt }} = 2"}
 			pod: {patch: {containers: [{name: main, resources: {limits: {memory: "${{ 64 * attempt }}Mi"}}}]}}`)).To(HaveSucceeded())
 
 		memory := func(pod corev1.Pod) string { return pod.Spec.Containers[0].Resources.Limits.Memory().String() }
-		Expect(space.Pods()).To(ConsistOf(WithTransform(memory, Equal("64Mi")), WithTransform(memory, Equal("128Mi"))))
+		Expect(ns.Pods()).To(ConsistOf(WithTransform(memory, Equal("64Mi")), WithTransform(memory, Equal("128Mi"))))
 	})
 
 	It("passes a value byte for byte to a patched command, and collects its outputs", func() {
 		text, _ := json.Marshal("a \"b\" 'c' `id` $(OUTPUTS) $$ ${{ 1 }} \\n\nさよなら")
-		Expect(alone(`
+		Expect(runStandaloneStage(`
 			scope: {params: {text: {value: ` + string(text) + `}}}
 			container: {image: x, command: ["false"]}
 			pod:
@@ -57,30 +58,30 @@ var _ = Describe("A pod block", func() {
 		).To(HaveOutputs(`{arg: ` + string(text) + `, env: ` + string(text) + `}`))
 	})
 
-	It("ends with the main container, and then stops the others", func() {
-		Expect(alone(`
+	It("ends the stage when the main container ends, and then stops the other containers", func() {
+		Expect(runStandaloneStage(`
 			container: {image: x, script: echo done}
 			pod:
 			  patch:
 			    containers: [{name: failing, image: x, command: ["false"]}, {name: endless, image: x, command: [sleep, "600"]}]
 			outputs: [{name: v, stdout: true}]`)).To(And(HaveSucceeded(), HaveOutputs("v: done")))
 
-		Eventually(space.Pods).Should(And(released, HaveEach(HaveField("Status.Phase", corev1.PodFailed))))
+		Eventually(ns.Pods).Should(And(haveNoFinalizers, HaveEach(HaveField("Status.Phase", corev1.PodFailed))))
 	})
 
 	It("fails the stage if an init container of its patch fails", func() {
-		Expect(alone(`{container: {image: x, script: mark ran}, pod: {patch: {initContainers: [{name: prepare, image: x, command: ["false"]}]}}}`)).
+		Expect(runStandaloneStage(`{container: {image: x, script: mark ran}, pod: {patch: {initContainers: [{name: prepare, image: x, command: ["false"]}]}}}`)).
 			To(BeIn(api.PhaseFailed, api.ReasonExitCode, "init container prepare"))
-		Expect(disk.trace()).To(BeEmpty())
+		Expect(steps.marks()).To(BeEmpty())
 	})
 
-	It("is refused at admission if it is written wrongly, and at launch if it is computed wrongly", func() {
-		Expect(space.TryApply(api.KindStage, "a", `{container: {image: x}, pod: {nodeSelecter: {a: b}, patch: {hostNetwrok: true}}}`)).To(MatchError(And(
+	It("is rejected at admission for a literal mistake, and at launch for a computed one", func() {
+		Expect(ns.TryApply(api.KindStage, "a", `{container: {image: x}, pod: {nodeSelecter: {a: b}, patch: {hostNetwrok: true}}}`)).To(MatchError(And(
 			ContainSubstring(`spec.pod.nodeSelecter: Forbidden: unknown field: did you mean "nodeSelector"?`),
 			ContainSubstring(`spec.pod.patch.hostNetwrok: Forbidden: unknown field: did you mean "hostNetwork"?`))))
 
-		Expect(alone(`{container: {image: x}, pod: {patch: "${{ {'restartPolicy': 'Always'} }}"}}`)).
+		Expect(runStandaloneStage(`{container: {image: x}, pod: {patch: "${{ {'restartPolicy': 'Always'} }}"}}`)).
 			To(BeIn(api.PhaseError, api.ReasonExpression, "pod.patch.restartPolicy"))
-		Expect(space.Pods()).To(BeEmpty())
+		Expect(ns.Pods()).To(BeEmpty())
 	})
 })

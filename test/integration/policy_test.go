@@ -12,7 +12,7 @@ import (
 
 var _ = Describe("A run's policy", func() {
 	It("tells finally how the stages ended, and keeps their outcome", func() {
-		status := start(`
+		status := startRun(`
 			stages: [{name: a, container: {image: x, script: exit 3}}, {name: b, needs: [a], sleep: 0s}]
 			finally:
 			  - {name: cheer, when: run.phase == 'Succeeded', sleep: 0s}
@@ -24,8 +24,8 @@ var _ = Describe("A run's policy", func() {
 			HaveStages(Phases{"cheer": api.PhaseSkipped, "report": api.PhaseSucceeded})))
 	})
 
-	It("tells a stage its pod's name and when another ran, and fails where it is told to", func() {
-		run := space.Start(`
+	It("gives expressions the pod's name and other stages' times, and ends a `fail` stage as failed", func() {
+		run := ns.Start(`
 			stages:
 			  - {name: never, when: false, sleep: 0s}
 			  - name: first
@@ -36,20 +36,20 @@ var _ = Describe("A run's policy", func() {
 			    when: "stages.first.finishedAt >= stages.first.startedAt && !has(stages.never.startedAt)"
 			    fail: "${{ stages.first.outputs.pod }} began at ${{ stages.first.startedAt }}"`)
 
-		end, pod := run.End(), space.Pods()[0]
-		Expect(end).To(BeIn(api.PhaseFailed, api.ReasonStageFailed, pod.Name+" began at "+run.Stage("first").Status.StartedAt.UTC().Format(time.RFC3339)))
+		status, pod := run.End(), ns.Pods()[0]
+		Expect(status).To(BeIn(api.PhaseFailed, api.ReasonStageFailed, pod.Name+" began at "+run.Stage("first").Status.StartedAt.UTC().Format(time.RFC3339)))
 		Expect(run.Stage("verdict").Status.Reason).To(Equal(api.ReasonFail))
 		Expect(pod.Annotations).To(HaveKeyWithValue("own", pod.Name))
-		Expect(space.TryApply("Workflow", "w", `stages: [{name: s, sleep: "${{ pod.name }}"}]`)).To(beRefused("spec.stages[0].sleep", "pod"))
+		Expect(ns.TryApply("Workflow", "w", `stages: [{name: s, sleep: "${{ pod.name }}"}]`)).To(beRefused("spec.stages[0].sleep", "pod"))
 	})
 
 	It("fails a run that had succeeded when finally fails", func() {
-		Expect(start(`{stages: [{name: a, sleep: 0s}], finally: [{name: tidy, container: {image: x, script: exit 1}}]}`).End()).
+		Expect(startRun(`{stages: [{name: a, sleep: 0s}], finally: [{name: tidy, container: {image: x, script: exit 1}}]}`).End()).
 			To(BeIn(api.PhaseFailed, api.ReasonStageFailed, "stage tidy"))
 	})
 
 	It("stops retries at the timeout, and then runs all of finally", func() {
-		Expect(start(`
+		Expect(startRun(`
 			timeout: 500ms
 			stages: [{name: a, retry: {limit: -1, backoff: {initial: 50ms, factor: 1}}, container: {image: x, script: exit 1}}]
 			finally: [{name: first, sleep: 200ms}, {name: second, needs: [first], when: run.phase == 'Failed', sleep: 0s}]`).End(),
@@ -59,11 +59,11 @@ var _ = Describe("A run's policy", func() {
 	})
 
 	It("does not time out in finally", func() {
-		Expect(start(`{timeout: 1s, stages: [{name: a, when: false, sleep: 0s}], finally: [{name: tidy, sleep: 1200ms}]}`).End()).To(HaveSucceeded())
+		Expect(startRun(`{timeout: 1s, stages: [{name: a, when: false, sleep: 0s}], finally: [{name: tidy, sleep: 1200ms}]}`).End()).To(HaveSucceeded())
 	})
 
 	It("cancels the other branches with failFast", func() {
-		Expect(start(`
+		Expect(startRun(`
 			failFast: true
 			stages:
 			  - {name: slow, sleep: 1h}
@@ -72,9 +72,9 @@ var _ = Describe("A run's policy", func() {
 		).To(And(BeIn(api.PhaseFailed, api.ReasonStageFailed, "stage broken"), HaveStages(Phases{"slow": api.PhaseCancelled, "next": api.PhaseOmitted})))
 	})
 
-	It("counts parallelism over loops and nested runs, and not what waits", func() {
+	It("applies parallelism across loops and nested runs, without counting stages that wait", func() {
 		const step = `container: {image: x, script: "mark in; sleep 0.1; mark out"}`
-		run := start(`
+		run := startRun(`
 			parallelism: 2
 			templates: [{name: pair, stages: [{name: a, ` + step + `}, {name: b, ` + step + `}]}]
 			stages:
@@ -83,12 +83,12 @@ var _ = Describe("A run's policy", func() {
 			  - {name: each, forEach: range(3), ` + step + `}
 			  - {name: nested, forEach: range(2), uses: {template: pair}}`)
 		Eventually(run.Status).Should(HaveStages(Phases{"each": api.PhaseSucceeded, "nested": api.PhaseSucceeded}))
-		Expect(disk.trace()).To(HaveLen(14))
-		Expect(peak()).To(BeNumerically("<=", 2))
+		Expect(steps.marks()).To(HaveLen(14))
+		Expect(peakConcurrency()).To(BeNumerically("<=", 2))
 	})
 
 	It("runs only its targets, what they need, and finally", func() {
-		Expect(space.StartRun("r", `
+		Expect(ns.StartRun("r", `
 			targets: [b]
 			priority: 7
 			scheduledAt: "2030-01-02T03:04:05Z"
@@ -103,10 +103,10 @@ var _ = Describe("A run's policy", func() {
 	})
 
 	It("reads params from a ConfigMap once, waiting for it if need be", func() {
-		settings := func(size string) {
-			space.ApplyManifest(`{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {size: "` + size + `\n", text: "${{ 1 }}"}}`)
+		applySettings := func(size string) {
+			ns.ApplyManifest(`{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {size: "` + size + `\n", text: "${{ 1 }}"}}`)
 		}
-		run := space.StartRun("r", disk.script(`
+		run := ns.StartRun("r", steps.expand(`
 			params: {given: mine}
 			workflow:
 			  params:
@@ -117,23 +117,23 @@ var _ = Describe("A run's policy", func() {
 			  stages: [{name: a, container: {image: x, script: await go}}, {name: b, needs: [a], uses: {template: t}}]
 			  outputs: [{name: v, value: "${{ [params.size, params.given, stages.b.outputs.v] }}"}]`))
 		Eventually(run.Status).Should(BeIn(api.PhasePending, api.ReasonConfigMapNotFound, "settings"))
-		settings("3")
+		applySettings("3")
 		run.Await("a", api.PhaseRunning)
-		settings("4")
-		disk.open("go")
+		applySettings("4")
+		steps.openGate("go")
 		Expect(run.End()).To(HaveOutputs(`v: [3, mine, "${{ 1 }}"]`))
 	})
 })
 
 var _ = Describe("An approval", func() {
-	as := func(name string, groups ...string) *Space {
+	asUser := func(name string, groups ...string) *Space {
 		user, err := cluster.AddUser(name, append(groups, "system:masters")...)
 		Expect(err).NotTo(HaveOccurred())
-		return space.As(user)
+		return ns.As(user)
 	}
 	var run Run
 	BeforeEach(func() {
-		run = start(`
+		run = startRun(`
 			params: [{name: owner, default: owner}]
 			stages:
 			  - name: gate
@@ -143,24 +143,24 @@ var _ = Describe("An approval", func() {
 		run.Await("gate", api.PhaseWaiting)
 	})
 
-	It("takes one well-typed answer from someone who may give it, and records who", func() {
+	It("accepts one valid answer from an allowed user, and records who gave it", func() {
 		Expect(run.Status()).To(BeIn(api.PhaseRunning, api.ReasonApproval, "stage gate", "How many, owner?"))
-		answer := func(who *Space, result string) error {
-			return who.TryPatch(run.Stage("gate"), `spec: {result: `+result+`}`)
+		answer := func(user *Space, result string) error {
+			return user.TryPatch(run.Stage("gate"), `spec: {result: `+result+`}`)
 		}
-		member := as("member", "release")
-		Expect(answer(as("stranger"), `{phase: Succeeded, outputs: {replicas: 3}}`)).To(beRefused("stranger may not", "owner or group release"))
+		member := asUser("member", "release")
+		Expect(answer(asUser("stranger"), `{phase: Succeeded, outputs: {replicas: 3}}`)).To(beRefused("stranger may not", "owner or group release"))
 		Expect(answer(member, `{phase: Done, completedBy: owner, outputs: {replicas: many, nota: x}}`)).
 			To(beRefused("spec.result.phase", "spec.result.completedBy", "spec.result.outputs.replicas", `did you mean "note"?`))
 		Expect(answer(member, `{phase: Succeeded}`)).To(beRefused("spec.result.outputs.replicas: Required"))
 		Expect(answer(member, `{phase: Succeeded, outputs: {replicas: "3"}}`)).To(Succeed())
-		Expect(answer(as("owner"), `{phase: Failed}`)).To(beRefused("member has already given a result"))
+		Expect(answer(asUser("owner"), `{phase: Failed}`)).To(beRefused("member has already given a result"))
 
 		Expect(run.End()).To(And(HaveSucceeded(), HaveOutputs(`v: [member, {note: none, replicas: 3}]`)))
 	})
 
 	It("fails when it is rejected, and asks again on a rerun", func() {
-		Expect(as("owner").TryPatch(run.Stage("gate"), `spec: {result: {phase: Failed, message: not today}}`)).To(Succeed())
+		Expect(asUser("owner").TryPatch(run.Stage("gate"), `spec: {result: {phase: Failed, message: not today}}`)).To(Succeed())
 		Expect(run.End()).To(BeIn(api.PhaseFailed, api.ReasonStageFailed, "rejected by owner: not today"))
 
 		run.Patch(`{rerun: {count: 1}}`)
@@ -168,10 +168,10 @@ var _ = Describe("An approval", func() {
 		Expect(run.Stage("gate").Spec.Result).To(BeNil())
 	})
 
-	It("takes no answer once it is over", func() {
+	It("accepts no answer after it has ended", func() {
 		run.Patch(`{cancel: Stop}`)
 		run.End()
-		Expect(as("owner").TryPatch(run.Stage("gate"), `spec: {result: {phase: Failed}}`)).To(beRefused("no longer waiting"))
-		Expect(alone(`{timeout: 50ms, approval: {}}`)).To(BeIn(api.PhaseFailed, api.ReasonTimedOut))
+		Expect(asUser("owner").TryPatch(run.Stage("gate"), `spec: {result: {phase: Failed}}`)).To(beRefused("no longer waiting"))
+		Expect(runStandaloneStage(`{timeout: 50ms, approval: {}}`)).To(BeIn(api.PhaseFailed, api.ReasonTimedOut))
 	})
 })

@@ -10,58 +10,65 @@ import (
 	. "github.com/onsi/gomega"
 )
 
-// relay is the network between the manager and another cluster.
-type relay struct {
+// tcpProxy sits between the manager and another cluster, so that a spec can cut the connection.
+type tcpProxy struct {
 	net.Listener
 	mutex sync.Mutex
-	// target is where connections lead. Without one they are closed, or if silent is set, never answered.
+	// target is the address that connections are forwarded to. If it is empty, they are closed at once.
 	target string
-	silent bool
-	open   []net.Conn
+	// silent makes the proxy accept connections and never answer them.
+	silent      bool
+	connections []net.Conn
 }
 
-func newRelay(ctx context.Context, target string) *relay {
+func newTCPProxy(ctx context.Context, target string) *tcpProxy {
 	GinkgoHelper()
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
 	Expect(err).NotTo(HaveOccurred())
-	r := &relay{Listener: listener, target: target}
+	p := &tcpProxy{Listener: listener, target: target}
 	go func() {
-		for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
-			r.carry(near)
+		for {
+			downstream, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			p.forward(downstream)
 		}
 	}()
-	return r
+	return p
 }
 
-func (r *relay) carry(near net.Conn) {
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	if r.open = append(r.open, near); r.silent {
+// forward connects an accepted connection to the target.
+func (p *tcpProxy) forward(downstream net.Conn) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	p.connections = append(p.connections, downstream)
+	if p.silent {
 		return
 	}
-	if r.target == "" {
-		near.Close()
+	if p.target == "" {
+		downstream.Close()
 		return
 	}
-	far, err := new(net.Dialer).DialContext(context.Background(), "tcp", r.target)
+	upstream, err := new(net.Dialer).DialContext(context.Background(), "tcp", p.target)
 	if err != nil {
-		near.Close()
+		downstream.Close()
 		return
 	}
-	pump := func(to, from net.Conn) {
+	copyData := func(to, from net.Conn) {
 		_, _ = io.Copy(to, from) // either end may hang up
 		to.Close()
 	}
-	go pump(near, far)
-	go pump(far, near)
+	go copyData(downstream, upstream)
+	go copyData(upstream, downstream)
 }
 
-// route breaks the connections that are open, and says what becomes of new ones.
-func (r *relay) route(target string, silent bool) {
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	for _, connection := range r.open {
+// reroute closes the open connections, and sets how new ones are handled.
+func (p *tcpProxy) reroute(target string, silent bool) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	for _, connection := range p.connections {
 		connection.Close()
 	}
-	r.target, r.silent, r.open = target, silent, nil
+	p.target, p.silent, p.connections = target, silent, nil
 }

@@ -16,67 +16,67 @@ import (
 	. "windlass.dev/windlass/test/scenario"
 )
 
-var _ = Describe("A manager's remit", func() {
-	serve := func(ours scope.Scope) {
-		cluster.StopManager()
-		startManager(func(options *manager.Options) { options.Scope = ours })
+var _ = Describe("A manager's scope", func() {
+	restartWithScope := func(managerScope scope.Scope) {
+		restartManager(func(options *manager.Options) { options.Scope = managerScope })
 	}
-	labelled := func(kind, name, instance, spec string) {
+	applyWithInstance := func(kind, name, instance, spec string) {
 		GinkgoHelper()
-		space.ApplyManifest(fmt.Sprintf(`{apiVersion: %s, kind: %s, metadata: {name: %s, labels: {%s: %s}}, spec: %s}`, api.GroupVersion, kind, name, api.LabelInstance, instance, spec))
+		ns.ApplyManifest(fmt.Sprintf(`{apiVersion: %s, kind: %s, metadata: {name: %s, labels: {%s: %s}}, spec: %s}`, api.GroupVersion, kind, name, api.LabelInstance, instance, spec))
 	}
-	untouched := BeZero()
-	awaitTidy := func() {
+	beUntouched := BeZero()
+	waitForCleanup := func() {
 		GinkgoHelper()
-		Eventually(space.Pods).Should(released)
+		Eventually(ns.Pods).Should(haveNoFinalizers)
 		Eventually(func() ([]corev1.PersistentVolumeClaim, error) {
 			var claims corev1.PersistentVolumeClaimList
-			err := space.List(context.Background(), &claims)
+			err := ns.List(context.Background(), &claims)
 			return claims.Items, err
 		}).Should(BeEmpty())
 	}
 
-	It("is the objects with its instance, and all that they make", func() {
-		web := newServer()
-		space.Apply(api.KindWorkflow, "shared", web.in(`
+	It("is the objects with its instance label, and all their children", func() {
+		web := newWebServer()
+		ns.Apply(api.KindWorkflow, "shared", web.expand(`
 			templates: [{name: graph, stages: [{name: pod, container: {image: x, script: "true"}}, {name: call, http: {url: $WEB/count}}]}]
 			volumeClaims: [{name: data, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}}]
 			stages: [{name: nest, uses: {template: graph}}, {name: long, forEach: range(201), when: item == 0, sleep: 0s}]`))
-		labelled(api.KindWorkflowRun, "theirs", "batch", `{workflowRef: {name: shared}}`)
-		theirs := space.Run("theirs")
-		Expect(space.StartRun("first", `workflowRef: {name: shared}`).End()).To(HaveSucceeded())
-		Expect(theirs.Status()).To(untouched)
-		awaitTidy() // the next manager will not tidy up after this one
+		applyWithInstance(api.KindWorkflowRun, "theirs", "batch", `{workflowRef: {name: shared}}`)
+		batchRun := ns.Run("theirs")
+		Expect(ns.StartRun("first", `workflowRef: {name: shared}`).End()).To(HaveSucceeded())
+		Expect(batchRun.Status()).To(beUntouched)
+		waitForCleanup() // The next manager has another scope, so it will not clean up after this one.
 
-		DeferCleanup(withoutManager, func() {})
-		serve(scope.Scope{Instance: "batch"})
-		plain := space.StartRun("second", `workflowRef: {name: shared}`)
-		Expect(theirs.End()).To(HaveSucceeded())
-		awaitTidy()
-		Expect(plain.Status()).To(untouched)
-		Expect(web.seen()).To(HaveLen(2))
-		Expect(Getter[corev1.Pod](space, "batch-windlass-agent")()).To(HaveField("Labels", HaveKeyWithValue(api.LabelInstance, "batch")))
+		restoreDefaultManagerAfterSpec()
+		restartWithScope(scope.Scope{Instance: "batch"})
+		defaultRun := ns.StartRun("second", `workflowRef: {name: shared}`)
+		Expect(batchRun.End()).To(HaveSucceeded())
+		waitForCleanup()
+		Expect(defaultRun.Status()).To(beUntouched)
+		Expect(web.receivedRequests()).To(HaveLen(2))
+		Expect(Getter[corev1.Pod](ns, "batch-windlass-agent")()).To(HaveField("Labels", HaveKeyWithValue(api.LabelInstance, "batch")))
 	})
 
-	It("cannot be changed for an object, or be one that no manager can have", func() {
-		run := start(`stages: [{name: a, sleep: 0s}]`)
-		Expect(space.TryPatch(run.Get(), `metadata: {labels: {windlass.dev/instance: batch}}`)).To(MatchError(ContainSubstring("an object stays with its instance")))
+	It("cannot be changed for an existing object, and must be a valid instance name", func() {
+		run := startRun(`stages: [{name: a, sleep: 0s}]`)
+		Expect(ns.TryPatch(run.Get(), `metadata: {labels: {windlass.dev/instance: batch}}`)).To(MatchError(ContainSubstring("an object stays with its instance")))
 		fresh := &api.WorkflowRun{Spec: run.Get().Spec}
 		fresh.Name, fresh.Labels = "fresh", map[string]string{api.LabelInstance: "Batch_1"}
-		Expect(space.Create(context.Background(), fresh)).To(MatchError(ContainSubstring("lower-case letters")))
+		Expect(ns.Create(context.Background(), fresh)).To(MatchError(ContainSubstring("lower-case letters")))
 	})
 
-	It("may be one namespace, and work in another is then refused", func() {
-		DeferCleanup(withoutManager, func() {})
-		serve(scope.Scope{Namespace: space.Name})
-		Expect(start(`stages: [{name: a, container: {image: x, script: "true"}}]`).End()).To(HaveSucceeded())
-		Expect(NewSpace(admin).TryApply(api.KindWorkflow, "w", `stages: [{name: a, sleep: 0s}]`)).To(MatchError(ContainSubstring("serves one namespace: use " + space.Name)))
+	It("can be one namespace, and objects in other namespaces are then rejected", func() {
+		restoreDefaultManagerAfterSpec()
+		restartWithScope(scope.Scope{Namespace: ns.Name})
+		Expect(startRun(`stages: [{name: a, container: {image: x, script: "true"}}]`).End()).To(HaveSucceeded())
+		Expect(NewSpace(admin).TryApply(api.KindWorkflow, "w", `stages: [{name: a, sleep: 0s}]`)).To(MatchError(ContainSubstring("serves one namespace: use " + ns.Name)))
 	})
 })
 
-var _ = DescribeTable("A TaskSet's status cannot hold a time that would stop the manager's watch", func(status string) {
-	space.Apply(api.KindTaskSet, "set", `tasks: [{name: a, cancel: true, http: {url: "http://127.0.0.1:1/"}}]`)
-	Expect(space.Status().Patch(context.Background(), &space.TaskSets()[0], client.RawPatch(types.MergePatchType, []byte(`{"status": `+status+`}`)))).
+var _ = DescribeTable("A TaskSet's status rejects a time that the manager could not decode", func(status string) {
+	ns.Apply(api.KindTaskSet, "set", `tasks: [{name: a, cancel: true, http: {url: "http://127.0.0.1:1/"}}]`)
+	patch := client.RawPatch(types.MergePatchType, []byte(`{"status": `+status+`}`))
+	Expect(ns.Status().Patch(context.Background(), &ns.TaskSets()[0], patch)).
 		To(MatchError(ContainSubstring("should match")))
 },
 	Entry("in a result", `{"results": [{"name": "a", "startedAt": "2030-01-02T03:04:05Z"}]}`),

@@ -23,23 +23,23 @@ import (
 )
 
 var _ = Describe("A restore from a backup", func() {
-	const charge = `stages: [{name: a, container: {image: x, script: mark charged}}]`
+	const chargeWorkflow = `stages: [{name: a, container: {image: x, script: mark charged}}]`
 	beRestored := BeIn(api.PhaseError, api.ReasonRestored, "To run it again on purpose")
 	haveEnded := HaveField("Status.Phase", WithTransform(api.Phase.Ended, BeTrue()))
-	awaitRecord := func(run Run) {
+	waitForRecord := func(run Run) {
 		GinkgoHelper()
-		past := proxyclient.New(cluster.Config, corev1client.NewForConfigOrDie(cluster.Config), proxyclient.DefaultNamespace)
-		Eventually(past.GetRecord).WithArguments(context.Background(), space.Name, run.Name).ShouldNot(BeNil())
+		historyClient := proxyclient.New(cluster.Config, corev1client.NewForConfigOrDie(cluster.Config), proxyclient.DefaultNamespace)
+		Eventually(historyClient.GetRecord).WithArguments(context.Background(), ns.Name, run.Name).ShouldNot(BeNil())
 	}
-	only := func(saved Backup, kind string) Backup {
+	filterByKind := func(saved Backup, kind string) Backup {
 		return slices.DeleteFunc(saved, func(object unstructured.Unstructured) bool { return object.GetKind() != kind })
 	}
 
-	It("runs nothing again that had started, whatever the tool, and does run what had not", func() {
-		web := newServer()
-		space.Apply(api.KindWorkflow, "library",
-			disk.script(`stages: [{name: a, container: {image: x, script: mark used}}]`))
-		run := start(web.in(`
+	It("with any tool, runs only the work that had not started", func() {
+		web := newWebServer()
+		ns.Apply(api.KindWorkflow, "library",
+			steps.expand(`stages: [{name: a, container: {image: x, script: mark used}}]`))
+		run := startRun(web.expand(`
 			templates: [{name: graph, stages: [{name: inner, container: {image: x, script: mark nested}}]}]
 			stages:
 			- {name: nest, uses: {template: graph}}
@@ -51,21 +51,21 @@ var _ = Describe("A restore from a backup", func() {
 			  retry: {limit: 2}
 			  container: {image: x, script: mark busy; await never}`))
 		run.Await("ask", api.PhaseWaiting)
-		Expect(space.TryPatch(run.Stage("ask"), `spec: {result: {phase: Succeeded}}`)).To(Succeed())
-		space.Apply(api.KindStage, "alone", disk.script(`container: {image: x, script: mark alone; await never}`))
-		space.Apply(api.KindStage, "user", `uses: {workflow: library}`)
-		space.Apply(api.KindTaskSet, "batch", web.in(`tasks: [{name: a, http: {url: $WEB/hang, method: POST}}]`))
-		space.StartRun("unstarted",
-			disk.script(`{suspend: true, workflow: {stages: [{name: a, container: {image: x, script: mark new}}]}}`))
-		done := []string{"nested", "item", "busy", "alone", "used"}
-		Eventually(disk.trace).Should(ConsistOf(done))
-		Eventually(web.seen).Should(HaveLen(2))
-		saved := space.Backup()
+		Expect(ns.TryPatch(run.Stage("ask"), `spec: {result: {phase: Succeeded}}`)).To(Succeed())
+		ns.Apply(api.KindStage, "alone", steps.expand(`container: {image: x, script: mark alone; await never}`))
+		ns.Apply(api.KindStage, "user", `uses: {workflow: library}`)
+		ns.Apply(api.KindTaskSet, "batch", web.expand(`tasks: [{name: a, http: {url: $WEB/hang, method: POST}}]`))
+		ns.StartRun("unstarted",
+			steps.expand(`{suspend: true, workflow: {stages: [{name: a, container: {image: x, script: mark new}}]}}`))
+		wantMarks := []string{"nested", "item", "busy", "alone", "used"}
+		Eventually(steps.marks).Should(ConsistOf(wantMarks))
+		Eventually(web.receivedRequests).Should(HaveLen(2))
+		saved := ns.Backup()
 
-		for _, tool := range []Tool{{}, {KeepsStatus: true}, {KeepsOwners: true, OwnersFirst: true}} {
-			By(fmt.Sprintf("%+v", tool))
-			other := NewSpace(admin) // History has nothing of this namespace.
-			other.Restore(saved, tool)
+		for _, options := range []Tool{{}, {KeepsStatus: true}, {KeepsOwners: true, OwnersFirst: true}} {
+			By(fmt.Sprintf("%+v", options))
+			other := NewSpace(admin) // History has no record from this namespace.
+			other.Restore(saved, options)
 			Eventually(other.Run(run.Name).Status).Should(beRestored)
 			Eventually(Getter[api.Stage](other, "alone")).Should(HaveField("Status", beRestored))
 			Eventually(Getter[api.TaskSet](other, "batch")).Should(HaveField("Status.Results", ConsistOf(beRestored)))
@@ -73,9 +73,9 @@ var _ = Describe("A restore from a backup", func() {
 			Expect(other.Run("unstarted").End()).To(HaveSucceeded())
 			Eventually(other.Stages).Should(HaveEach(haveEnded))
 			Eventually(other.Runs).Should(HaveEach(haveEnded))
-			done = append(done, "new")
-			Expect(disk.trace()).To(ConsistOf(done))
-			Expect(web.seen()).To(HaveLen(2))
+			wantMarks = append(wantMarks, "new")
+			Expect(steps.marks()).To(ConsistOf(wantMarks))
+			Expect(web.receivedRequests()).To(HaveLen(2))
 
 			other.Remove(other.Run(run.Name).Get())
 			other.Remove(other.Run("unstarted").Get())
@@ -85,77 +85,72 @@ var _ = Describe("A restore from a backup", func() {
 	})
 
 	It("shows the recorded outcome once the gateway is up, and refuses a rerun", func() {
-		run := start(`{` + charge + `, outputs: [{name: answer, value: 42}]}`)
+		run := startRun(`{` + chargeWorkflow + `, outputs: [{name: answer, value: 42}]}`)
 		before := run.End()
-		awaitRecord(run)
-		saved := space.Backup()
-		space.Wipe()
+		waitForRecord(run)
+		saved := ns.Backup()
+		ns.Wipe()
 
-		cluster.StopGateway()
-		DeferCleanup(func() {
-			cluster.StopGateway()
-			Expect(cluster.StartGateway()).To(Succeed())
-		})
-		space.Restore(saved, Tool{})
+		stopGateway()
+		ns.Restore(saved, Tool{})
 		Eventually(run.Status).Should(BeIn(api.PhasePending, api.ReasonGateway))
 		Expect(cluster.StartGateway()).To(Succeed())
 		Expect(run.End()).To(And(HaveSucceeded(), HaveOutputs(`answer: 42`), HaveField("Stages", before.Stages),
 			HaveField("StartedAt", before.StartedAt), HaveField("FinishedAt", before.FinishedAt)))
-		Eventually(space.Stages).Should(ConsistOf(HaveField("Status", HaveSucceeded())))
-		Expect(space.TryPatch(run.Get(), `spec: {rerun: {count: 1}}`)).
+		Eventually(ns.Stages).Should(ConsistOf(HaveField("Status", HaveSucceeded())))
+		Expect(ns.TryPatch(run.Get(), `spec: {rerun: {count: 1}}`)).
 			To(MatchError(ContainSubstring("windlass resubmit")))
-		Expect(disk.trace()).To(ConsistOf("charged"))
+		Expect(steps.marks()).To(ConsistOf("charged"))
 	})
 
-	It("keeps the mark through a replace, and runs a copy and the original manifest", func(ctx SpecContext) {
-		run := start(charge)
+	It("is not confused with a replace, a copy under another name or a reapplied manifest", func(ctx SpecContext) {
+		run := startRun(chargeWorkflow)
 		Expect(run.End()).To(HaveSucceeded())
 		replaced := run.Get()
 		replaced.Annotations = nil
 		Eventually(func() error {
 			replaced.ResourceVersion = run.Get().ResourceVersion
-			return space.Update(ctx, replaced)
+			return ns.Update(ctx, replaced)
 		}).Should(Succeed())
 		Expect(replaced.Annotations).To(HaveKeyWithValue(api.AnnotationStartedAs, run.Name+"/"+string(replaced.UID)))
 
-		copied := only(space.Backup(), api.KindWorkflowRun)
+		copied := filterByKind(ns.Backup(), api.KindWorkflowRun)
 		copied[0].SetName("copy")
-		space.Wipe()
-		space.Restore(copied, Tool{})
-		Expect(space.Run("copy").End()).To(HaveSucceeded())
-		Expect(space.StartRun(run.Name, disk.script(`workflow: {`+charge+`}`)).End()).To(HaveSucceeded())
-		Expect(disk.trace()).To(HaveLen(3))
+		ns.Wipe()
+		ns.Restore(copied, Tool{})
+		Expect(ns.Run("copy").End()).To(HaveSucceeded())
+		Expect(ns.StartRun(run.Name, steps.expand(`workflow: {`+chargeWorkflow+`}`)).End()).To(HaveSucceeded())
+		Expect(steps.marks()).To(HaveLen(3))
 	})
 
-	It("is recognised for objects that were stored without the mark, and without the webhooks", func() {
-		run := start(charge)
+	It("is detected without the webhooks, also for objects stored without the started-as annotation", func() {
+		run := startRun(chargeWorkflow)
 		Expect(run.End()).To(HaveSucceeded())
 		for _, object := range []client.Object{run.Get(), run.Stage("a")} {
 			unmark := `metadata: {annotations: {` + api.AnnotationStartedAs + `: null}}`
-			Expect(pastTheWebhooks().TryPatch(object, unmark)).To(Succeed())
+			Expect(bypassWebhooks().TryPatch(object, unmark)).To(Succeed())
 		}
-		marked := HaveField("Annotations", HaveKey(api.AnnotationStartedAs))
-		Eventually(run.Get).Should(marked)
-		Eventually(space.Stages).Should(ConsistOf(marked))
-		Expect(start(charge).End()).To(HaveSucceeded())
-		saved := slices.DeleteFunc(space.Backup(),
+		haveMark := HaveField("Annotations", HaveKey(api.AnnotationStartedAs))
+		Eventually(run.Get).Should(haveMark)
+		Eventually(ns.Stages).Should(ConsistOf(haveMark))
+		Expect(startRun(chargeWorkflow).End()).To(HaveSucceeded())
+		saved := slices.DeleteFunc(ns.Backup(),
 			func(object unstructured.Unstructured) bool { return object.GetKind() == "Pod" })
 
-		space = NewSpace(admin)
-		pastTheWebhooks().Restore(saved, Tool{})
-		Eventually(space.Runs).Should(HaveEach(HaveField("Status", beRestored)))
-		Eventually(space.Stages).Should(HaveEach(HaveField("Status", beRestored)))
-		Expect(disk.trace()).To(HaveLen(2))
+		ns = NewSpace(admin)
+		bypassWebhooks().Restore(saved, Tool{})
+		Eventually(ns.Runs).Should(HaveEach(HaveField("Status", beRestored)))
+		Eventually(ns.Stages).Should(HaveEach(HaveField("Status", beRestored)))
+		Expect(steps.marks()).To(HaveLen(2))
 	})
 
-	It("fires no old slot again, even with the Workflow's status, and goes on with the trigger's history", func() {
+	It("fires no old slot again, even with a restored status, and still applies the history limit", func() {
 		epoch := time.Date(2027, 1, 4, 0, 0, 0, 0, time.UTC)
 		clock := clocktesting.NewFakePassiveClock(epoch)
-		cluster.StopManager()
-		startManager(func(options *manager.Options) { options.TriggerClock = clock })
-		DeferCleanup(withoutManager, func() {})
-		workflow := Getter[api.Workflow](space, "w")
-		awaitNext := func(minute int) {
+		restartManager(func(options *manager.Options) { options.TriggerClock = clock })
+		restoreDefaultManagerAfterSpec()
+		workflow := Getter[api.Workflow](ns, "w")
+		waitForNextSlot := func(minute int) {
 			GinkgoHelper()
 			next := HaveField("NextTime.Time", BeTemporally("==", epoch.Add(time.Duration(minute)*time.Minute)))
 			Eventually(workflow).Should(HaveField("Status.Triggers", ConsistOf(next)))
@@ -163,39 +158,40 @@ var _ = Describe("A restore from a backup", func() {
 		fire := func(minute int) {
 			GinkgoHelper()
 			clock.SetTime(epoch.Add(time.Duration(minute) * time.Minute))
-			edit := fmt.Sprintf(`metadata: {annotations: {now: "%d"}}`, minute) // It stands in for the timer.
-			Expect(space.TryPatch(&api.Workflow{ObjectMeta: metav1.ObjectMeta{Name: "w"}}, edit)).To(Succeed())
-			awaitNext(minute + 1)
-			Eventually(space.Runs).Should(ConsistOf(And(
+			// The manager's timers run in real time, so an edit wakes the reconciler instead.
+			edit := fmt.Sprintf(`metadata: {annotations: {now: "%d"}}`, minute)
+			Expect(ns.TryPatch(&api.Workflow{ObjectMeta: metav1.ObjectMeta{Name: "w"}}, edit)).To(Succeed())
+			waitForNextSlot(minute + 1)
+			Eventually(ns.Runs).Should(ConsistOf(And(
 				HaveField("Spec.ScheduledAt.Time", BeTemporally("==", clock.Now())),
 				HaveField("Status", HaveSucceeded()))))
 		}
-		space.Apply(api.KindWorkflow, "w", disk.script(`
+		ns.Apply(api.KindWorkflow, "w", steps.expand(`
 			triggers: [{name: t, cron: {schedules: ["* * * * *"]}, history: {succeeded: 1}}]
 			stages: [{name: a, container: {image: x, script: "mark ${{ run.scheduledAt.getMinutes() }}"}}]`))
-		awaitNext(1)
+		waitForNextSlot(1)
 		fire(1)
-		saved := space.Backup()
+		saved := ns.Backup()
 		fire(2)
-		space.Wipe()
+		ns.Wipe()
 
-		space.Restore(saved, Tool{KeepsStatus: true, KeepsOwners: true})
-		awaitNext(3)
+		ns.Restore(saved, Tool{KeepsStatus: true, KeepsOwners: true})
+		waitForNextSlot(3)
 		fire(3)
-		Expect(disk.trace()).To(HaveExactElements("1", "2", "3"))
+		Expect(steps.marks()).To(HaveExactElements("1", "2", "3"))
 	})
 
-	It("starts each queued delivery once and in its turn, and remembers the deliveries", func() {
+	It("runs each queued delivery once and in order, and still recognises duplicates", func() {
 		const secret = `{apiVersion: v1, kind: Secret, metadata: {name: webhook}, stringData: {secret: sesame}}`
-		authority, err := cluster.GatewayEndpoint().CABundle()
+		caBundle, err := cluster.GatewayEndpoint().CABundle()
 		Expect(err).NotTo(HaveOccurred())
 		send := func(n int) Reply {
-			return NewSender(cluster.GatewayEndpoint().Address, "", authority).
-				Send(space.Name+"/w/t", fmt.Sprintf(`{"num": %d}`, n),
+			return NewSender(cluster.GatewayEndpoint().Address, "", caBundle).
+				Send(ns.Name+"/w/t", fmt.Sprintf(`{"num": %d}`, n),
 					"Authorization: Bearer sesame", fmt.Sprint("Idempotency-Key: ", n))
 		}
-		space.ApplyManifest(secret)
-		space.Apply(api.KindWorkflow, "w", disk.script(`
+		ns.ApplyManifest(secret)
+		ns.Apply(api.KindWorkflow, "w", steps.expand(`
 			params: [{name: num, type: integer}]
 			triggers:
 			- name: t
@@ -208,16 +204,16 @@ var _ = Describe("A restore from a backup", func() {
 		for n := 1; n <= 3; n++ {
 			Eventually(send).WithArguments(n).Should(HaveField("Status", http.StatusAccepted))
 		}
-		Eventually(disk.trace).Should(HaveExactElements("1"))
-		saved := space.Backup()
+		Eventually(steps.marks).Should(HaveExactElements("1"))
+		saved := ns.Backup()
 
-		space = NewSpace(admin)
-		space.ApplyManifest(secret)
-		disk.open("go2")
-		disk.open("go3")
-		space.Restore(saved, Tool{})
-		Eventually(space.Runs).Should(And(HaveLen(3), HaveEach(haveEnded)))
-		Expect(disk.trace()).To(HaveExactElements("1", "2", "end", "3", "end"))
+		ns = NewSpace(admin)
+		ns.ApplyManifest(secret)
+		steps.openGate("go2")
+		steps.openGate("go3")
+		ns.Restore(saved, Tool{})
+		Eventually(ns.Runs).Should(And(HaveLen(3), HaveEach(haveEnded)))
+		Expect(steps.marks()).To(HaveExactElements("1", "2", "end", "3", "end"))
 		Expect([]Reply{send(1), send(2), send(3)}).To(HaveEach(HaveField("Outcome", trigger.Duplicate)))
 	})
 })

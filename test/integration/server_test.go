@@ -19,29 +19,32 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 )
 
-// server is what http stages call. It keeps every request, so it can tell one that came twice.
-type server struct {
+// webServer is the server that http stages and delegates call in these specs. It records every request, so a spec can
+// detect one that was sent twice.
+type webServer struct {
 	url string
-	// release ends the calls to /hang.
+	// release lets the requests to /hang return.
 	release func()
+	// aborted counts the requests to /hang that the client gave up.
 	aborted atomic.Int32
 
 	mutex    sync.Mutex
-	requests []request
+	requests []recordedRequest
 }
 
-type request struct {
+type recordedRequest struct {
 	Method, URI, Body string
 	Header            http.Header
 }
 
-func newServer() *server {
+// newWebServer starts a server that runs until the spec ends. Each route shows one behaviour that specs need.
+func newWebServer() *webServer {
 	released := make(chan struct{})
-	s := &server{release: sync.OnceFunc(func() { close(released) })}
+	s := &webServer{release: sync.OnceFunc(func() { close(released) })}
 	routes := http.NewServeMux()
 	routes.HandleFunc("/echo/", func(w http.ResponseWriter, r *http.Request) { _, _ = io.Copy(w, r.Body) })
 	routes.HandleFunc("/broken", func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "out of order", http.StatusBadGateway) })
-	routes.HandleFunc("/count", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, len(s.seen())) })
+	routes.HandleFunc("/count", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, len(s.receivedRequests())) })
 	routes.HandleFunc("/drop", func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
 	routes.HandleFunc("/mebibytes/{count}", func(w http.ResponseWriter, r *http.Request) {
 		count, _ := strconv.Atoi(r.PathValue("count"))
@@ -65,7 +68,8 @@ func newServer() *server {
 		fmt.Fprint(w, "caf\xe9")
 	})
 	routes.HandleFunc("/shaky", func(w http.ResponseWriter, _ *http.Request) {
-		switch count := len(s.seen()); count {
+		count := len(s.receivedRequests())
+		switch count {
 		case 1:
 			panic(http.ErrAbortHandler)
 		case 2:
@@ -81,25 +85,25 @@ func newServer() *server {
 			s.aborted.Add(1)
 		}
 	})
-	listening := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	httpServer := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		r.Body = io.NopCloser(bytes.NewReader(body))
 		s.mutex.Lock()
-		s.requests = append(s.requests, request{Method: r.Method, URI: r.RequestURI, Body: string(body), Header: r.Header})
+		s.requests = append(s.requests, recordedRequest{Method: r.Method, URI: r.RequestURI, Body: string(body), Header: r.Header})
 		s.mutex.Unlock()
 		routes.ServeHTTP(w, r)
 	}))
-	s.url = listening.URL
-	DeferCleanup(listening.Close)
+	s.url = httpServer.URL
+	DeferCleanup(httpServer.Close)
 	DeferCleanup(s.release)
 	return s
 }
 
-func (s *server) seen() []request {
+func (s *webServer) receivedRequests() []recordedRequest {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	return slices.Clone(s.requests)
 }
 
-// in puts the server's address in the place of $WEB.
-func (s *server) in(text string) string { return strings.ReplaceAll(text, "$WEB", s.url) }
+// expand replaces $WEB in a text with the server's URL.
+func (s *webServer) expand(text string) string { return strings.ReplaceAll(text, "$WEB", s.url) }

@@ -13,34 +13,35 @@ import (
 	. "windlass.dev/windlass/test/scenario"
 )
 
-// alone applies a Stage by itself, and waits for its end.
-func alone(spec string) api.StageStatus {
+// runStandaloneStage applies a standalone Stage, waits for it to end, and returns its status.
+func runStandaloneStage(spec string) api.StageStatus {
 	GinkgoHelper()
-	space.Apply(api.KindStage, "alone", disk.script(spec))
+	ns.Apply(api.KindStage, "alone", steps.expand(spec))
 	var stage *api.Stage
-	Eventually(Getter[api.Stage](space, "alone")).Should(Satisfy(func(seen *api.Stage) bool {
-		stage = seen
-		return seen.Status.Phase.Ended()
+	Eventually(Getter[api.Stage](ns, "alone")).Should(Satisfy(func(current *api.Stage) bool {
+		stage = current
+		return current.Status.Phase.Ended()
 	}))
 	return stage.Status
 }
 
-var released = HaveEach(HaveField("Finalizers", BeEmpty()))
+// haveNoFinalizers matches a list of objects whose finalizers have all been removed.
+var haveNoFinalizers = HaveEach(HaveField("Finalizers", BeEmpty()))
 
 var _ = Describe("The Stage reconciler", func() {
-	It("runs a Stage applied alone, in one plain pod that it owns and releases", func() {
-		Expect(alone(`container: {image: x, script: mark ran}`)).To(And(HaveSucceeded(), HaveField("ExitCode", HaveValue(BeZero()))))
+	It("runs a standalone Stage in one plain pod, owns that pod and removes its finalizer", func() {
+		Expect(runStandaloneStage(`container: {image: x, script: mark ran}`)).To(And(HaveSucceeded(), HaveField("ExitCode", HaveValue(BeZero()))))
 
-		stage := &space.Stages()[0]
+		stage := &ns.Stages()[0]
 		Expect(stage).To(haveCondition(api.ConditionSucceeded, metav1.ConditionTrue, 1))
-		Expect(space.Pods()).To(ConsistOf(And(HaveField("Spec.InitContainers", BeEmpty()), HaveField("Spec.Containers", HaveLen(1)))))
-		Expect(metav1.IsControlledBy(&space.Pods()[0], stage)).To(BeTrue())
-		Eventually(space.Pods).Should(released)
+		Expect(ns.Pods()).To(ConsistOf(And(HaveField("Spec.InitContainers", BeEmpty()), HaveField("Spec.Containers", HaveLen(1)))))
+		Expect(metav1.IsControlledBy(&ns.Pods()[0], stage)).To(BeTrue())
+		Eventually(ns.Pods).Should(haveNoFinalizers)
 	})
 
 	It("passes a value byte for byte", func() {
 		text, _ := json.Marshal("a \"b\" 'c' `id` $(HOME) $$ ${{ 1 }} {{x}} \\n\nさよなら")
-		Expect(alone(`
+		Expect(runStandaloneStage(`
 			scope: {params: {text: {value: ` + string(text) + `}}}
 			container:
 			  image: x
@@ -54,7 +55,9 @@ var _ = Describe("The Stage reconciler", func() {
 		).To(HaveOutputs(`{arg: ` + string(text) + `, env: ` + string(text) + `, quoted: ` + string(text) + `}`))
 	})
 
-	DescribeTable("explains how it ended", func(spec string, outcome OmegaMatcher) { Expect(alone(spec)).To(outcome) },
+	DescribeTable("explains how a stage ended", func(spec string, outcome OmegaMatcher) {
+		Expect(runStandaloneStage(spec)).To(outcome)
+	},
 		Entry("skipped", `{when: 1 > 2, container: {image: x}}`, BeIn(api.PhaseSkipped, api.ReasonConditionFalse)),
 		Entry("an exit code", `container: {image: x, script: exit 7}`, BeIn(api.PhaseFailed, api.ReasonExitCode, "exit code 7")),
 		Entry("no such command", `container: {image: x, command: [no-such-command]}`, BeIn(api.PhaseFailed, api.ReasonStartError, "no-such-command")),
@@ -69,67 +72,67 @@ var _ = Describe("The Stage reconciler", func() {
 			BeIn(api.PhaseError, api.ReasonRefused, "containerPort")),
 	)
 
-	It("tries again up to its limit, with a pod for each attempt", func() {
-		status := alone(`{retry: {limit: 2, backoff: {initial: 10ms}}, container: {image: x, script: "mark ${{ attempt }}; exit ${{ attempt }}"}}`)
+	It("retries up to the limit, with a pod for each attempt", func() {
+		status := runStandaloneStage(`{retry: {limit: 2, backoff: {initial: 10ms}}, container: {image: x, script: "mark ${{ attempt }}; exit ${{ attempt }}"}}`)
 
 		Expect(status).To(BeIn(api.PhaseFailed, api.ReasonExitCode, "exit code 3"))
 		Expect(status.Attempts).To(HaveLen(2))
-		Expect(disk.trace()).To(Equal([]string{"1", "2", "3"}))
-		Eventually(space.Pods).Should(And(HaveLen(3), released))
+		Expect(steps.marks()).To(Equal([]string{"1", "2", "3"}))
+		Eventually(ns.Pods).Should(And(HaveLen(3), haveNoFinalizers))
 	})
 
-	It("tries again only when its condition holds", func() {
-		Expect(alone(`
+	It("retries only when the retry's condition is true", func() {
+		Expect(runStandaloneStage(`
 			retry: {limit: 5, when: last.exitCode == 1, backoff: {initial: 10ms}}
 			container: {image: x, script: "exit ${{ attempt }}"}`)).To(HaveField("Attempt", int32(2)))
 	})
 
 	It("reports a running pod that is force-deleted as lost, and retries", func() {
-		run := start(`
+		run := startRun(`
 			stages:
 			  - name: work
 			    retry: {limit: 1, when: last.reason == 'PodLost', backoff: {initial: 10ms}}
 			    container: {image: x, script: "test ${{ attempt }} = 2 || exec sleep 600"}`)
 		run.Await("work", api.PhaseRunning)
-		space.Remove(run.RunningPod("work"), client.GracePeriodSeconds(0))
+		ns.Remove(run.RunningPod("work"), client.GracePeriodSeconds(0))
 
 		Expect(run.End()).To(HaveSucceeded())
 		Expect(run.Stage("work").Status.Attempts).To(ConsistOf(BeIn(api.PhaseError, api.ReasonPodLost)))
 	})
 
-	It("records a pod that succeeded and was deleted before it was seen", func() {
-		run := start(`
+	It("records the success of a pod that was deleted before the manager saw it finish", func() {
+		run := startRun(`
 			stages: [{name: a, container: {image: x, script: "await go; echo kept"}, outputs: [{name: v, stdout: true}]}]
 			outputs: [{name: v, value: "${{ stages.a.outputs.v }}"}]`)
 		pod := run.RunningPod("a")
 		withoutManager(func() {
-			disk.open("go")
-			Eventually(Getter[corev1.Pod](space, pod.Name)).Should(HaveField("Status.Phase", corev1.PodSucceeded))
-			space.Remove(pod)
+			steps.openGate("go")
+			Eventually(Getter[corev1.Pod](ns, pod.Name)).Should(HaveField("Status.Phase", corev1.PodSucceeded))
+			ns.Remove(pod)
 		})
 
 		Expect(run.End()).To(And(HaveSucceeded(), HaveOutputs(`v: kept`)))
-		Eventually(space.Pods).Should(BeEmpty())
+		Eventually(ns.Pods).Should(BeEmpty())
 	})
 
-	It("keeps to one pod when someone takes its labels off", func() {
-		run := start(`stages: [{name: a, container: {image: x, script: "mark a; await go"}}]`)
+	It("creates no second pod when someone removes the pod's labels", func() {
+		run := startRun(`stages: [{name: a, container: {image: x, script: "mark a; await go"}}]`)
 		run.Await("a", api.PhaseRunning)
-		Expect(space.TryPatch(run.RunningPod("a"), `metadata: {labels: null}`)).To(Succeed())
-		disk.open("go")
+		Expect(ns.TryPatch(run.RunningPod("a"), `metadata: {labels: null}`)).To(Succeed())
+		steps.openGate("go")
 
 		Expect(run.End()).To(HaveSucceeded())
-		Expect(disk.trace()).To(Equal([]string{"a"}))
+		Expect(steps.marks()).To(Equal([]string{"a"}))
 	})
 
 	It("says what a pod waits for, on the Stage and on the run", func() {
-		run := start(`
+		run := startRun(`
 			stages:
 			  - {name: a, container: {image: x, command: ["true"], envFrom: [{configMapRef: {name: settings}}]}}`)
 		Eventually(run.Status).Should(BeIn(api.PhaseRunning, api.ReasonContainerConfig, "stage a", "settings"))
 		Expect(run.Stage("a").Status).To(BeIn(api.PhasePending, api.ReasonContainerConfig, "settings"))
 
-		space.ApplyManifest(`{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}`)
+		ns.ApplyManifest(`{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}`)
 		Expect(run.End()).To(HaveSucceeded())
 	})
 })

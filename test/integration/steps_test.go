@@ -24,8 +24,8 @@ import (
 )
 
 var _ = Describe("Steps", func() {
-	It("run in order with shared folders, in a template, for each item, under the defaults and parallelism", func() {
-		run := start(`
+	It("run in order and share folders, also in a template, in a loop and with defaults", func() {
+		run := startRun(`
 			parallelism: 1
 			defaults: {pod: {patch: {containers: [{name: main, env: [{name: TAG, value: d}]}]}}}
 			templates:
@@ -39,11 +39,11 @@ var _ = Describe("Steps", func() {
 			outputs: [{name: all, value: "${{ stages.a.outputs.file + stages.a.outputs.kept + stages.a.outputs.said }}"}]`)
 
 		Expect(run.End()).To(And(HaveSucceeded(), HaveOutputs(`all: [f, f, d1, d2, "d\nd1", "d\nd2"]`)))
-		Expect(disk.trace()).To(HaveExactElements("one", "two", "one", "two"))
+		Expect(steps.marks()).To(HaveExactElements("one", "two", "one", "two"))
 	})
 
-	It("end at the first failure, which is named, keep what was written, and are retried from the first", func() {
-		Expect(alone(`
+	It("stop at the first failure, keep the outputs so far, and are retried from the first step", func() {
+		Expect(runStandaloneStage(`
 			retry: {limit: 1, backoff: {initial: 10ms}, when: last.exitCode == 3}
 			steps:
 			  - {name: one, image: x, script: 'mark one; echo 1 > "$OUTPUTS/a"'}
@@ -51,43 +51,43 @@ var _ = Describe("Steps", func() {
 			  - {name: three, image: x, script: mark three}
 			outputs: [{name: a}, {name: b}, {name: c, stdout: true}]`),
 		).To(And(BeIn(api.PhaseFailed, api.ReasonExitCode, "step two: exit code 3"), HaveOutputs(`{a: "1", b: "2"}`)))
-		Expect(disk.trace()).To(HaveExactElements("one", "one"))
-		Eventually(space.Pods).Should(released)
+		Expect(steps.marks()).To(HaveExactElements("one", "one"))
+		Eventually(ns.Pods).Should(haveNoFinalizers)
 	})
 
-	const slow = `steps: [{name: one, image: x, command: [sleep, "600"]}, {name: two, image: x, script: mark two}]`
+	const slowSteps = `steps: [{name: one, image: x, command: [sleep, "600"]}, {name: two, image: x, script: mark two}]`
 
-	It("are Running in an early step, and a pod lost then has used its attempt", func() {
-		run := start(`stages: [{name: a, ` + slow + `}]`)
+	It("count as Running during an early step, so a pod that is lost then uses up its attempt", func() {
+		run := startRun(`stages: [{name: a, ` + slowSteps + `}]`)
 		run.Await("a", api.PhaseRunning)
-		space.Remove(&space.Pods()[0])
+		ns.Remove(&ns.Pods()[0])
 		run.End()
 		Expect(run.Stage("a").Status).To(BeIn(api.PhaseError, api.ReasonPodLost))
 		Expect(run.Stage("a").Status.Launch.Number).To(BeZero())
 	})
 
 	It("are stopped in an early step by a timeout or a cancellation", func() {
-		run := start(`stages: [{name: a, ` + slow + `}]`)
+		run := startRun(`stages: [{name: a, ` + slowSteps + `}]`)
 		run.Await("a", api.PhaseRunning)
 		run.Patch("{cancel: Terminate}")
 		Expect(run.End().Phase).To(Equal(api.PhaseCancelled))
-		Expect(alone(`{timeout: 1s, ` + slow + `}`)).To(BeIn(api.PhaseFailed, api.ReasonTimedOut))
-		Expect(disk.trace()).To(BeEmpty())
+		Expect(runStandaloneStage(`{timeout: 1s, ` + slowSteps + `}`)).To(BeIn(api.PhaseFailed, api.ReasonTimedOut))
+		Expect(steps.marks()).To(BeEmpty())
 	})
 
-	It("are refused by name in local mode if one needs its image's entrypoint", func() {
-		Expect(alone(`{steps: [{name: one, image: x, script: mark one}, {name: two, image: "127.0.0.1:1/x"}], outputs: [{name: o}]}`)).
+	It("fail with an explanation in local mode if one needs its image's entrypoint", func() {
+		Expect(runStandaloneStage(`{steps: [{name: one, image: x, script: mark one}, {name: two, image: "127.0.0.1:1/x"}], outputs: [{name: o}]}`)).
 			To(BeIn(api.PhaseFailed, api.ReasonStartError, "the entrypoint of image 127.0.0.1:1/x"))
 	})
 })
 
 var _ = Describe("A container with outputs and no command", func() {
-	It("waits, saying why, for its image's entrypoint, which its service account's pull secret unlocks", func() {
-		var gate sync.RWMutex
+	It("waits for its image's entrypoint, and looks it up with its service account's pull secret", func() {
+		var registryGate sync.RWMutex
 		images := registry.New(registry.Logger(log.New(io.Discard, "", 0)))
 		server := httptest.NewServer(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
-			gate.RLock()
-			defer gate.RUnlock()
+			registryGate.RLock()
+			defer registryGate.RUnlock()
 			if _, password, _ := request.BasicAuth(); password != "right" {
 				response.Header().Set("WWW-Authenticate", `Basic realm="test"`)
 				response.WriteHeader(http.StatusUnauthorized)
@@ -102,19 +102,18 @@ var _ = Describe("A container with outputs and no command", func() {
 		Expect(err).NotTo(HaveOccurred())
 		Expect(remote.Write(tag, image, remote.WithAuth(&authn.Basic{Username: "u", Password: "right"}))).To(Succeed())
 
-		space.ApplyManifest(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: puller}, imagePullSecrets: [{name: pull}]}`)
-		cluster.StopManager()
-		startManager(func(options *manager.Options) { options.IgnoreImages = false })
-		DeferCleanup(withoutManager, func() {})
-		gate.Lock()
-		answer := sync.OnceFunc(gate.Unlock)
-		DeferCleanup(answer)
+		ns.ApplyManifest(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: puller}, imagePullSecrets: [{name: pull}]}`)
+		restartManager(func(options *manager.Options) { options.IgnoreImages = false })
+		restoreDefaultManagerAfterSpec()
+		registryGate.Lock()
+		unblockRegistry := sync.OnceFunc(registryGate.Unlock)
+		DeferCleanup(unblockRegistry)
 
-		run := start(fmt.Sprintf(`stages: [{name: a, pod: {serviceAccountName: puller}, container: {image: %q}, outputs: [{name: o, stdout: true}]}]`, tag))
+		run := startRun(fmt.Sprintf(`stages: [{name: a, pod: {serviceAccountName: puller}, container: {image: %q}, outputs: [{name: o, stdout: true}]}]`, tag))
 		Eventually(run.Status).Should(BeIn(api.PhaseRunning, api.ReasonEntrypointLookup, "waiting for the entrypoint of image "+tag.String()))
-		answer()
+		unblockRegistry()
 		Eventually(run.Status).Should(BeIn(api.PhaseRunning, api.ReasonEntrypointLookup, "401", "pull secret pull does not exist", "give a command"))
-		space.ApplyManifest(fmt.Sprintf(`{apiVersion: v1, kind: Secret, metadata: {name: pull}, type: kubernetes.io/dockercfg,
+		ns.ApplyManifest(fmt.Sprintf(`{apiVersion: v1, kind: Secret, metadata: {name: pull}, type: kubernetes.io/dockercfg,
 			stringData: {.dockercfg: '{%q: {"username": "u", "password": "right"}}'}}`, tag.RegistryStr()))
 		Expect(run.End()).To(HaveSucceeded())
 		Expect(run.Stage("a").Status).To(HaveOutputs(`o: "$(OUTPUTS) ahoy"`))

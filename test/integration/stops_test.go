@@ -15,26 +15,26 @@ import (
 	. "windlass.dev/windlass/test/scenario"
 )
 
-// obeysStop is a script that exits with 0 when it is told to stop.
-const obeysStop = `"trap 'exit 0' TERM; mark up; sleep 600 & wait"`
+// exitsZeroOnStop is a script that exits with 0 when it gets SIGTERM.
+const exitsZeroOnStop = `"trap 'exit 0' TERM; mark up; sleep 600 & wait"`
 
 var _ = Describe("A step whose pod is evicted while the manager is down", func() {
 	It("is lost if it exits with 0 on the signal, and succeeds if it had finished", func(ctx SpecContext) {
-		run := start(`
+		run := startRun(`
 			stages:
-			  - {name: plain, container: {image: x, script: ` + obeysStop + `}}
-			  - {name: wrapped, container: {image: x, script: ` + obeysStop + `}, outputs: [{name: v, stdout: true}]}
+			  - {name: plain, container: {image: x, script: ` + exitsZeroOnStop + `}}
+			  - {name: wrapped, container: {image: x, script: ` + exitsZeroOnStop + `}, outputs: [{name: v, stdout: true}]}
 			  - {name: finished, container: {image: x, script: "mark up; await go"}}`)
-		Eventually(disk.trace).Should(HaveLen(3))
+		Eventually(steps.marks).Should(HaveLen(3))
 		finished := run.RunningPod("finished")
 		pods := []*corev1.Pod{run.RunningPod("plain"), run.RunningPod("wrapped"), finished}
 		withoutManager(func() {
-			disk.open("go")
-			Eventually(Getter[corev1.Pod](space, finished.Name)).Should(HaveField("Status.Phase", corev1.PodSucceeded))
+			steps.openGate("go")
+			Eventually(Getter[corev1.Pod](ns, finished.Name)).Should(HaveField("Status.Phase", corev1.PodSucceeded))
 			for _, pod := range pods {
-				Expect(space.SubResource("eviction").Create(ctx, pod, &policyv1.Eviction{})).To(Succeed())
+				Expect(ns.SubResource("eviction").Create(ctx, pod, &policyv1.Eviction{})).To(Succeed())
 			}
-			Eventually(space.Pods).Should(HaveEach(HaveField("DeletionGracePeriodSeconds", HaveValue(BeZero()))))
+			Eventually(ns.Pods).Should(HaveEach(HaveField("DeletionGracePeriodSeconds", HaveValue(BeZero()))))
 		})
 
 		run.End()
@@ -46,13 +46,13 @@ var _ = Describe("A step whose pod is evicted while the manager is down", func()
 
 var _ = Describe("A process that a step with outputs leaves behind", func() {
 	It("ends with the step in local mode", func() {
-		status := alone(`
+		status := runStandaloneStage(`
 			container: {image: x, script: "sleep 600 >/dev/null 2>&1 & echo $!"}
 			outputs: [{name: pid, stdout: true}]`)
 		pid, err := strconv.Atoi(strings.Trim(string(status.Outputs["pid"].Raw), `"`))
 		Expect(err).NotTo(HaveOccurred())
 		Eventually(func() bool {
-			// A process that has been killed keeps its id, but not its command line, until it is reaped.
+			// Until a killed process is reaped, it keeps its id but has an empty command line.
 			line, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/cmdline")
 			return syscall.Kill(pid, 0) != nil || err == nil && len(line) == 0
 		}).Should(BeTrue())

@@ -1,5 +1,9 @@
-// Package integration tests the reconcilers, the webhooks and the agent against a real API server.
-// Pods run as host processes, on local mode's stand-in for a node.
+// Package integration tests the reconcilers, the webhooks and the agent against a real API server. Local mode stands in
+// for a node, and runs each pod as processes on this machine. Images are never pulled, so most specs name the image "x"
+// or "i".
+//
+// Each spec gets a namespace of its own, ns. It applies YAML there and checks how the run ends, with the helpers of
+// test/scenario. The scripts in that YAML often use the commands `mark` and `await`, which stepSync explains.
 package integration
 
 import (
@@ -21,12 +25,15 @@ import (
 )
 
 var (
+	// cluster is the local cluster that all specs share.
 	cluster *local.Cluster
 	admin   client.Client
-	network = &faults{}
+	// network injects faults between the manager and the API server.
+	network = &networkFaults{}
 
-	space *scenario.Space
-	disk  scratch
+	// ns and steps are created anew for each spec.
+	ns    *scenario.Space
+	steps stepSync
 )
 
 func TestMain(m *testing.M) {
@@ -52,22 +59,26 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 })
 
 var _ = BeforeEach(func() {
-	disk = scratch(GinkgoT().TempDir())
-	space = scenario.NewSpace(admin)
-	DeferCleanup(network.heal)
+	steps = stepSync(GinkgoT().TempDir())
+	ns = scenario.NewSpace(admin)
+	DeferCleanup(network.reset)
 })
 
+// startManager starts the manager, with its requests going through network. Each function in adjust may change the
+// manager's options first.
 func startManager(adjust ...func(*manager.Options)) {
 	GinkgoHelper()
 	Expect(cluster.StartManager(func(config *rest.Config, options *manager.Options) {
-		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return faulty{faults: network, next: next} })
+		config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+			return faultyTransport{networkFaults: network, next: next}
+		})
 		for _, change := range adjust {
 			change(options)
 		}
 	})).To(Succeed())
 }
 
-// withoutManager does something while the manager is down.
+// withoutManager stops the manager, calls do, and starts a manager with the default options.
 func withoutManager(do func()) {
 	GinkgoHelper()
 	cluster.StopManager()
@@ -75,31 +86,49 @@ func withoutManager(do func()) {
 	do()
 }
 
-// scratch is a folder in which steps leave a trace, and wait for a spec's word.
-type scratch string
+// restartManager replaces the manager with a new one. Each function in adjust may change its options first.
+func restartManager(adjust ...func(*manager.Options)) {
+	GinkgoHelper()
+	cluster.StopManager()
+	startManager(adjust...)
+}
 
-// script writes two shell functions into a workflow: `mark X` adds X to the trace, and `await X`
-// returns once the spec has opened X.
-func (s scratch) script(workflow string) string {
+// restoreDefaultManagerAfterSpec restarts the manager with its default options when the spec ends.
+func restoreDefaultManagerAfterSpec() {
+	DeferCleanup(func() { restartManager() })
+}
+
+// stepSync is a temporary folder through which a spec observes and controls the steps of its runs. A step's script can
+// use two commands:
+//
+//   - `mark X` records the word X. The spec reads the recorded words, in order, with marks.
+//   - `await X` blocks until the spec calls openGate("X").
+type stepSync string
+
+// expand replaces each `mark` and `await` in a workflow's YAML with the shell code that implements it.
+func (s stepSync) expand(workflow string) string {
 	return strings.NewReplacer(
 		"mark ", "echo >>"+s.path("trace")+" ",
 		"await ", "sh -c 'until test -e "+string(s)+"/$0; do sleep 0.02; done' ",
 	).Replace(workflow)
 }
 
-func (s scratch) path(name string) string { return filepath.Join(string(s), name) }
+func (s stepSync) path(name string) string { return filepath.Join(string(s), name) }
 
-func (s scratch) open(gate string) {
+// openGate lets every `await` of this gate return, now and later.
+func (s stepSync) openGate(gate string) {
 	GinkgoHelper()
 	Expect(os.WriteFile(s.path(gate), nil, 0o600)).To(Succeed())
 }
 
-func (s scratch) trace() []string {
+// marks returns the words that steps have recorded with `mark`, oldest first.
+func (s stepSync) marks() []string {
 	text, _ := os.ReadFile(s.path("trace")) // nothing may have been marked yet
 	return strings.Fields(string(text))
 }
 
-func start(workflow string) scenario.Run {
+// startRun starts a run of an inline workflow, whose scripts may use `mark` and `await`.
+func startRun(workflow string) scenario.Run {
 	GinkgoHelper()
-	return space.Start(disk.script(workflow))
+	return ns.Start(steps.expand(workflow))
 }

@@ -19,13 +19,13 @@ import (
 )
 
 var _ = Describe("The TaskSet reconciler and the agent", func() {
-	var web *server
-	BeforeEach(func() { web = newServer() })
+	var web *webServer
+	BeforeEach(func() { web = newWebServer() })
 
-	agentPod := func() (*corev1.Pod, error) { return Getter[corev1.Pod](space, agent.Program)() }
+	agentPod := func() (*corev1.Pod, error) { return Getter[corev1.Pod](ns, agent.Program)() }
 
-	It("makes a call in a bare namespace, with values kept as data", func() {
-		run := space.StartRun("r", web.in(`
+	It("makes a call in a namespace without any set-up, with values kept as data", func() {
+		run := ns.StartRun("r", web.expand(`
 			params: {text: "a/b?c=d e"}
 			workflow:
 			  params: [{name: text}]
@@ -43,17 +43,17 @@ var _ = Describe("The TaskSet reconciler and the agent", func() {
 			    - {name: id, value: "${{ stages.call.outputs.id }}"}`))
 
 		Expect(run.End()).To(HaveOutputs(`{body: '{"id": 9007199254740993}', code: 200, id: 9007199254740993}`))
-		Expect(web.seen()).To(ConsistOf(And(
+		Expect(web.receivedRequests()).To(ConsistOf(And(
 			HaveField("URI", "/echo/a%2Fb%3Fc%3Dd%20e?q=a%2Fb%3Fc%3Dd%20e"),
 			HaveField("Header", And(HaveKeyWithValue("X-Text", []string{"a/b?c=d e"}), HaveKey("Idempotency-Key"))))))
-		Expect(metav1.IsControlledBy(&space.TaskSets()[0], run.Stage("call"))).To(BeTrue())
-		Eventually(space.TaskSets).Should(And(released, ConsistOf(haveCondition(api.ConditionCompleted, metav1.ConditionTrue, 1))))
-		Expect(space.Events()).NotTo(ContainElement(HavePrefix("TaskSet")))
+		Expect(metav1.IsControlledBy(&ns.TaskSets()[0], run.Stage("call"))).To(BeTrue())
+		Eventually(ns.TaskSets).Should(And(haveNoFinalizers, ConsistOf(haveCondition(api.ConditionCompleted, metav1.ConditionTrue, 1))))
+		Expect(ns.Events()).NotTo(ContainElement(HavePrefix("TaskSet")))
 	})
 
 	DescribeTable("explains how a call ended", func(spec string, outcome OmegaMatcher, requests int) {
-		Expect(alone(web.in(spec))).To(outcome)
-		Expect(web.seen()).To(HaveLen(requests))
+		Expect(runStandaloneStage(web.expand(spec))).To(outcome)
+		Expect(web.receivedRequests()).To(HaveLen(requests))
 	},
 		Entry("a bad status", `http: {url: $WEB/broken}`,
 			And(BeIn(api.PhaseFailed, api.ReasonBadResponse, "502", "out of order"), HaveOutputs(`statusCode: 502`)), 1),
@@ -72,103 +72,105 @@ var _ = Describe("The TaskSet reconciler and the agent", func() {
 	)
 
 	It("does not repeat a POST on a connection that an earlier call left open", func() {
-		Expect(start(web.in(`
+		Expect(startRun(web.expand(`
 			stages:
 			  - {name: a, http: {url: $WEB/count}}
 			  - {name: b, needs: [a], http: {method: POST, url: $WEB/drop}}`)).End()).To(HaveStages(Phases{"b": api.PhaseError}))
-		Expect(web.seen()).To(HaveLen(2))
+		Expect(web.receivedRequests()).To(HaveLen(2))
 	})
 
-	It("takes over a dead agent's claims: it repeats a GET under the same key, and never a POST", func() {
+	It("takes over a dead agent's tasks, repeating a GET with the same key but never a POST", func() {
 		var set api.TaskSet
 		withoutManager(func() {
-			pastTheWebhooks().Apply(api.KindTaskSet, "batch", web.in(`
+			bypassWebhooks().Apply(api.KindTaskSet, "batch", web.expand(`
 				tasks: [{name: get, http: {url: $WEB/count}}, {name: post, http: {method: POST, url: $WEB/count}}]`))
-			set = space.TaskSets()[0]
+			set = ns.TaskSets()[0]
 			for _, task := range set.Spec.Tasks {
 				set.Status.Results = append(set.Status.Results, api.TaskResult{Name: task.Name, State: api.State{Phase: api.PhaseRunning}, Agent: "dead"})
 			}
-			Expect(space.Status().Update(context.Background(), &set)).To(Succeed())
+			Expect(ns.Status().Update(context.Background(), &set)).To(Succeed())
 		})
 
-		Eventually(Getter[api.TaskSet](space, "batch")).Should(HaveField("Status.Results",
+		Eventually(Getter[api.TaskSet](ns, "batch")).Should(HaveField("Status.Results",
 			HaveExactElements(HaveSucceeded(), BeIn(api.PhaseError, api.ReasonOutcomeUnknown))))
-		Expect(web.seen()).To(ConsistOf(And(
+		Expect(web.receivedRequests()).To(ConsistOf(And(
 			HaveField("Method", "GET"), HaveField("Header", HaveKeyWithValue("Idempotency-Key", []string{string(set.UID) + "-get"})))))
 	})
 
 	It("finishes its calls when it is told to stop, and is then replaced", func() {
-		run := start(web.in(`
+		run := startRun(web.expand(`
 			stages:
 			  - {name: slow, http: {method: POST, url: $WEB/hang}}
 			  - {name: next, needs: [slow], http: {url: $WEB/count}}`))
-		Eventually(web.seen).Should(HaveLen(1))
+		Eventually(web.receivedRequests).Should(HaveLen(1))
 		first, err := agentPod()
 		Expect(err).NotTo(HaveOccurred())
-		space.Remove(first)
+		ns.Remove(first)
 		Consistently(web.aborted.Load).Should(BeZero())
 		web.release()
 
 		Expect(run.End()).To(HaveSucceeded())
-		Expect(web.seen()).To(HaveLen(2))
+		Expect(web.receivedRequests()).To(HaveLen(2))
 		Expect(agentPod()).NotTo(HaveField("UID", first.UID))
 	})
 
 	It("aborts the call of a Stage that is deleted", func() {
-		run := start(web.in(`stages: [{name: slow, http: {url: $WEB/hang}}]`))
-		Eventually(web.seen).Should(HaveLen(1))
-		space.Remove(run.Stage("slow"))
+		run := startRun(web.expand(`stages: [{name: slow, http: {url: $WEB/hang}}]`))
+		Eventually(web.receivedRequests).Should(HaveLen(1))
+		ns.Remove(run.Stage("slow"))
 
 		Expect(run.End()).To(BeIn(api.PhaseCancelled, api.ReasonCancelled, "stage slow", "its Stage was deleted"))
 		Eventually(web.aborted.Load).Should(BeEquivalentTo(1))
 	})
 
-	It("works through more calls than it has room for, each once", func() {
+	It("makes each call once when there are more calls than request slots", func() {
 		var tasks strings.Builder
 		for i := range 100 {
 			fmt.Fprintf(&tasks, "{name: t%d, timeout: 2m, http: {method: POST, url: $WEB/hang}},", i)
 		}
 		for _, name := range []string{"a", "b", "c"} {
-			space.Apply(api.KindTaskSet, name, web.in("tasks: ["+tasks.String()+"]"))
+			ns.Apply(api.KindTaskSet, name, web.expand("tasks: ["+tasks.String()+"]"))
 		}
-		Eventually(web.seen).Should(HaveLen(256))
-		Consistently(web.seen).Should(HaveLen(256))
+		Eventually(web.receivedRequests).Should(HaveLen(256))
+		Consistently(web.receivedRequests).Should(HaveLen(256))
 		web.release()
 
-		Eventually(space.TaskSets).Should(HaveEach(HaveField("Status.Results", And(HaveLen(100), HaveEach(HaveSucceeded())))))
-		Expect(web.seen()).To(HaveLen(300))
+		Eventually(ns.TaskSets).Should(HaveEach(HaveField("Status.Results", And(HaveLen(100), HaveEach(HaveSucceeded())))))
+		Expect(web.receivedRequests()).To(HaveLen(300))
 	})
 
-	It("fails the calls whose outputs their TaskSet has no room for, and completes it", func() {
+	It("fails the calls whose outputs do not fit in their TaskSet, and completes the TaskSet", func() {
 		var tasks strings.Builder
 		for i := range 40 {
 			fmt.Fprintf(&tasks, `{name: t%d, http: {url: $WEB/mebibytes/1}, outputs: [{name: v, value: "${{ response.body.substring(0, 60000) }}"}]},`, i)
 		}
-		space.Apply(api.KindTaskSet, "full", web.in("tasks: ["+tasks.String()+"]"))
+		ns.Apply(api.KindTaskSet, "full", web.expand("tasks: ["+tasks.String()+"]"))
 
-		Eventually(space.TaskSets).WithPolling(200 * time.Millisecond).Should(ConsistOf(haveCondition(api.ConditionCompleted, metav1.ConditionTrue, 1)))
-		Expect(space.TaskSets()[0].Status.Results).To(And(
+		Eventually(ns.TaskSets).WithPolling(200 * time.Millisecond).Should(ConsistOf(haveCondition(api.ConditionCompleted, metav1.ConditionTrue, 1)))
+		Expect(ns.TaskSets()[0].Status.Results).To(And(
 			ContainElement(HaveSucceeded()), ContainElement(BeIn(api.PhaseFailed, api.ReasonOutputTooLarge, "1.25 MiB"))))
 	})
 
-	It("says why no agent can start, and goes on when one can", func() {
-		space.ApplyManifest(`
+	It("says why the agent cannot start, and continues once it can", func() {
+		ns.ApplyManifest(`
 			{apiVersion: v1, kind: Pod, metadata: {name: windlass-agent}, spec: {containers: [{name: main, image: x, command: ["true"]}]}}`)
-		run := start(web.in(`stages: [{name: call, http: {url: $WEB/count}}]`))
+		run := startRun(web.expand(`stages: [{name: call, http: {url: $WEB/count}}]`))
 		Eventually(run.Status).Should(BeIn(api.PhaseRunning, api.ReasonAgentUnavailable, "another pod has the name"))
 
-		space.Remove(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: agent.Program}}, client.GracePeriodSeconds(0))
+		ns.Remove(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: agent.Program}}, client.GracePeriodSeconds(0))
 		Expect(run.End()).To(HaveSucceeded())
 	})
 
 	It("stops an idle agent, and starts another for the next call", func() {
-		cluster.StopManager()
-		startManager(func(options *manager.Options) { options.Agent.IdleTimeout = 200 * time.Millisecond })
-		DeferCleanup(withoutManager, func() {})
+		restartManager(func(options *manager.Options) { options.Agent.IdleTimeout = 200 * time.Millisecond })
+		restoreDefaultManagerAfterSpec()
 
 		for range 2 {
-			Expect(start(web.in(`stages: [{name: call, http: {url: $WEB/count}}]`)).End()).To(HaveSucceeded())
-			Eventually(func() error { _, err := agentPod(); return err }).Should(MatchError(ContainSubstring("not found")))
+			Expect(startRun(web.expand(`stages: [{name: call, http: {url: $WEB/count}}]`)).End()).To(HaveSucceeded())
+			Eventually(func() error {
+				_, err := agentPod()
+				return err
+			}).Should(MatchError(ContainSubstring("not found")))
 		}
 	})
 })

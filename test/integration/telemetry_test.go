@@ -26,8 +26,9 @@ import (
 	. "windlass.dev/windlass/test/scenario"
 )
 
-// scrape maps each series, as its name and its labels' values, to its value, or a histogram's count.
-func scrape() map[string]float64 {
+// scrapeMetrics returns the value of each series, or its count for a histogram. A key is the metric's name followed by
+// its labels' values, such as "windlass_runs_total Failed".
+func scrapeMetrics() map[string]float64 {
 	GinkgoHelper()
 	families, err := metrics.Registry.Gather()
 	Expect(err).NotTo(HaveOccurred())
@@ -38,14 +39,16 @@ func scrape() map[string]float64 {
 			for _, label := range series.GetLabel() {
 				key += " " + label.GetValue()
 			}
-			values[key] = series.GetCounter().GetValue() + series.GetGauge().GetValue() + float64(series.GetHistogram().GetSampleCount())
+			// A series has only one of these three, and the other two are zero.
+			samples := float64(series.GetHistogram().GetSampleCount())
+			values[key] = series.GetCounter().GetValue() + series.GetGauge().GetValue() + samples
 		}
 	}
 	return values
 }
 
-// collectSpans traces until the function that it returns is called, which describes each span by its
-// path from the root, and maps that to its trace context.
+// collectSpans starts tracing. The returned function stops it and returns the spans of the spec's namespace. Each key
+// is a span's path from the root, such as "run/stage a/attempt", and its value is the span's traceparent.
 func collectSpans(ctx context.Context) func() map[string]string {
 	GinkgoHelper()
 	var spans sync.Map
@@ -83,8 +86,11 @@ func collectSpans(ctx context.Context) func() map[string]string {
 	return func() map[string]string {
 		Expect(stop(ctx)).To(Succeed())
 		paths := map[string]string{}
+		namesNamespace := func(attribute *commonv1.KeyValue) bool {
+			return attribute.GetValue().GetStringValue() == ns.Name
+		}
 		for id, span := range spans.Range {
-			if slices.ContainsFunc(span.(*tracev1.Span).GetAttributes(), func(a *commonv1.KeyValue) bool { return a.GetValue().GetStringValue() == space.Name }) {
+			if slices.ContainsFunc(span.(*tracev1.Span).GetAttributes(), namesNamespace) {
 				paths[path(id.(string))] = id.(string)
 			}
 		}
@@ -93,15 +99,15 @@ func collectSpans(ctx context.Context) func() map[string]string {
 }
 
 var _ = Describe("Telemetry", func() {
-	It("counts what ends and what waits, under the names that the alerts and the dashboard use", func() {
-		before := scrape()
-		run := start(`
+	It("counts finished and waiting work, under the names that the alerts and the dashboard use", func() {
+		before := scrapeMetrics()
+		run := startRun(`
 			stages:
 			  - {name: a, forEach: [1, 2], locks: [{name: db}], container: {image: x, script: await go}}
 			  - {name: b, needs: [a], retry: {limit: 2, backoff: {initial: 1ms}}, container: {image: x, script: exit 1}}`)
 		Eventually(run.Status).Should(BeIn(api.PhaseRunning, api.ReasonLock))
-		Eventually(scrape).Should(HaveKeyWithValue("windlass_runs_active Running", BeNumerically(">=", 1)))
-		disk.open("go")
+		Eventually(scrapeMetrics).Should(HaveKeyWithValue("windlass_runs_active Running", BeNumerically(">=", 1)))
+		steps.openGate("go")
 		Expect(run.End().Phase).To(Equal(api.PhaseFailed))
 
 		for series, want := range map[string]float64{
@@ -109,41 +115,42 @@ var _ = Describe("Telemetry", func() {
 			"windlass_stages_total Succeeded pod": 1, "windlass_stages_total Failed pod": 1,
 			"windlass_attempts_total Succeeded pod": 2, "windlass_attempts_total Failed pod": 3,
 		} {
-			// The work of the spec before may still have been ending.
-			Eventually(scrape).Should(HaveKeyWithValue(series, BeNumerically(">=", before[series]+want)))
+			// The previous spec's work may still have been ending, so a counter can be higher.
+			Eventually(scrapeMetrics).Should(HaveKeyWithValue(series, BeNumerically(">=", before[series]+want)))
 		}
-		Expect(scrape()).NotTo(HaveKey(ContainSubstring(space.Name)))
+		Expect(scrapeMetrics()).NotTo(HaveKey(ContainSubstring(ns.Name)))
 		for _, file := range []string{"rules.yaml", "dashboard.json"} {
 			text, err := os.ReadFile("../../config/components/prometheus/" + file)
 			Expect(err).NotTo(HaveOccurred())
-			used := regexp.MustCompile(`\b(windlass|workqueue|controller_runtime|rest_client|process)_\w+`).FindAllString(string(text), -1)
+			metricName := regexp.MustCompile(`\b(windlass|workqueue|controller_runtime|rest_client|process)_\w+`)
+			used := metricName.FindAllString(string(text), -1)
 			Expect(used).NotTo(BeEmpty())
 			for _, name := range used {
-				Expect(scrape()).To(HaveKey(HavePrefix(strings.TrimSuffix(name, "_bucket"))), file)
+				Expect(scrapeMetrics()).To(HaveKey(HavePrefix(strings.TrimSuffix(name, "_bucket"))), file)
 			}
 		}
 	})
 
-	It("makes one trace of a run across a restart, and hands each attempt its span", func(ctx SpecContext) {
-		collected, web := collectSpans(ctx), newServer()
-		run := start(web.in(`
+	It("makes one trace for a run across a restart, and passes each attempt its trace context", func(ctx SpecContext) {
+		collected, web := collectSpans(ctx), newWebServer()
+		run := startRun(web.expand(`
 			templates: [{name: graph, stages: [{name: call, http: {url: $WEB/count}}]}]
 			stages:
 			  - {name: flaky, retry: {limit: 1, backoff: {initial: 1ms}}, container: {image: x, script: "mark $TRACEPARENT; await go; test ${{ attempt }} = 2"}}
 			  - {name: inner, needs: [flaky], forEach: [1], uses: {template: graph}}`))
-		Eventually(disk.trace).Should(HaveLen(1))
-		withoutManager(func() { disk.open("go") })
+		Eventually(steps.marks).Should(HaveLen(1))
+		withoutManager(func() { steps.openGate("go") })
 		Expect(run.End()).To(HaveSucceeded())
-		// A span is made just after its status has been written, and long before the finalizers come off.
-		Eventually(space.Stages).Should(released)
+		// A span is sent just after its status is written, which is long before the finalizers are removed.
+		Eventually(ns.Stages).Should(haveNoFinalizers)
 
 		const nested = "run/stage inner/attempt/run"
 		Expect(collected()).To(MatchAllKeys(Keys{
 			"run": Ignore(), "run/stage flaky": Ignore(), "run/stage inner": Ignore(), "run/stage inner/attempt": Ignore(),
 			nested: Ignore(), nested + "/stage call": Ignore(),
-			"run/stage flaky/attempt (ExitCode)": Equal(disk.trace()[0]),
-			"run/stage flaky/attempt":            Equal(disk.trace()[1]),
-			nested + "/stage call/attempt":       Equal(web.seen()[0].Header.Get("Traceparent")),
+			"run/stage flaky/attempt (ExitCode)": Equal(steps.marks()[0]),
+			"run/stage flaky/attempt":            Equal(steps.marks()[1]),
+			nested + "/stage call/attempt":       Equal(web.receivedRequests()[0].Header.Get("Traceparent")),
 		}))
 	})
 })

@@ -10,7 +10,7 @@ import (
 
 var _ = Describe("A value keeps its type", func() {
 	It("if it is a number that happens to be whole", func() {
-		run := start(`
+		run := startRun(`
 			templates:
 			  - name: halve
 			    params: [{name: rows, type: array}]
@@ -39,8 +39,8 @@ var _ = Describe("A value keeps its type", func() {
 	It("if it is a whole number in an output that declares no type", func() {
 		const call = `http: {method: POST, url: $WEB/echo/, body: '{"score": 1.0}'}, ` +
 			`outputs: [{name: score, value: "${{ response.json.score }}"}]`
-		web := newServer()
-		run := start(web.in(`
+		web := newWebServer()
+		run := startRun(web.expand(`
 			templates:
 			  - name: sweep
 			    stages:
@@ -60,12 +60,12 @@ var _ = Describe("A value keeps its type", func() {
 		Expect(run.End()).To(HaveOutputs(`{best: 1, halves: [0.5, 0.5]}`))
 		Expect(string(run.Status().Outputs["best"].Raw)).To(Equal("1"))
 
-		space.Apply(api.KindTaskSet, "alone", web.in(`tasks: [{name: call, `+call+`}]`))
-		Eventually(Getter[api.TaskSet](space, "alone")).Should(HaveField("Status.Results", ConsistOf(
+		ns.Apply(api.KindTaskSet, "alone", web.expand(`tasks: [{name: call, `+call+`}]`))
+		Eventually(Getter[api.TaskSet](ns, "alone")).Should(HaveField("Status.Results", ConsistOf(
 			HaveField("Outputs", HaveKeyWithValue("score", api.Value{Raw: []byte("1")})))))
 	})
 
-	It("and its digits if it is a large integer", func() {
+	It("if it is a large integer, and keeps all its digits", func() {
 		const id = "123456789012345678901234567890"
 		const workflow = `
 			workflow:
@@ -84,17 +84,17 @@ var _ = Describe("A value keeps its type", func() {
 			    - {name: next, allowFailure: true, sleep: "${{ params.id + 1 }}s"}
 			  outputs: [{name: ids, value: "${{ stages.relay.outputs.ids }}"}]
 			`
-		Expect(space.TryApply(api.KindWorkflowRun, "bare", workflow+"params: {id: "+id+"}")).
+		Expect(ns.TryApply(api.KindWorkflowRun, "bare", workflow+"params: {id: "+id+"}")).
 			To(MatchError(ContainSubstring("spec.params.id: Invalid value: Kubernetes rounds")))
 
-		run := space.StartRun("quoted", disk.script(workflow+`params: {id: "`+id+`"}`))
+		run := ns.StartRun("quoted", steps.expand(workflow+`params: {id: "`+id+`"}`))
 		Expect(string(run.End().Outputs["ids"].Raw)).To(Equal("[" + id + "]"))
-		Expect(disk.trace()).To(ConsistOf(id))
+		Expect(steps.marks()).To(ConsistOf(id))
 		Expect(run.Stage("next").Status).To(BeIn(api.PhaseError, api.ReasonExpression, id+" is too large to compute with"))
 	})
 
 	It("if it is an empty list of artifacts, which arrives as an empty folder", func() {
-		run := start(`
+		run := startRun(`
 			templates:
 			  - name: read
 			    params: [{name: files, type: array}]
@@ -122,9 +122,9 @@ var _ = Describe("A value keeps its type", func() {
 })
 
 var _ = Describe("A run's time zone", func() {
-	It("is that of strftime in params, stages, nested runs and outputs", func() {
+	It("applies to strftime in params, stages, nested runs and outputs", func() {
 		const day = `"${{ strftime(run.scheduledAt, '%d') }}"`
-		run := space.StartRun("r", `
+		run := ns.StartRun("r", `
 			scheduledAt: "2026-03-29T23:30:00Z"
 			timeZone: Europe/Berlin
 			workflow:

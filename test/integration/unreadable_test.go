@@ -14,14 +14,14 @@ import (
 )
 
 var _ = Describe("An object that cannot be decoded", func() {
-	// addToStatus sets a field of an object's status until the spec ends. It writes to etcd, since the
-	// API server takes many seconds to accept a write that is nested this deeply.
+	// addToStatus sets a field of an object's status until the spec ends. It writes directly to etcd, because the API
+	// server takes many seconds to accept a value that is nested this deeply.
 	addToStatus := func(ctx context.Context, resource, name, field string) {
 		GinkgoHelper()
 		store, err := etcd.NewFromURL(cluster.EtcdURL())
 		Expect(err).NotTo(HaveOccurred())
 		DeferCleanup(store.Close)
-		key := path.Join("/registry", api.GroupVersion.Group, resource, space.Name, name)
+		key := path.Join("/registry", api.GroupVersion.Group, resource, ns.Name, name)
 		stored, err := store.Get(ctx, key)
 		Expect(err).NotTo(HaveOccurred())
 		original := string(stored.Kvs[0].Value)
@@ -29,35 +29,36 @@ var _ = Describe("An object that cannot be decoded", func() {
 		Expect(store.Put(ctx, key, strings.TrimSuffix(original, "}}\n")+","+field+"}}")).Error().NotTo(HaveOccurred())
 		DeferCleanup(func(ctx SpecContext) { Expect(store.Put(ctx, key, original)).Error().NotTo(HaveOccurred()) })
 	}
-	// nested returns a value that takes an object to the API server's limit, from so many levels within it.
-	nested := func(within int) string {
-		return strings.Repeat("[", 10000-within) + strings.Repeat("]", 10000-within)
+	// deepValue returns nested lists that bring an object to the API server's limit of 10,000 levels, when they are
+	// placed depth levels inside it.
+	deepValue := func(depth int) string {
+		return strings.Repeat("[", 10000-depth) + strings.Repeat("]", 10000-depth)
 	}
 
-	It("stops neither the manager, the gateway nor the agent, and none of them from starting", func(ctx SpecContext) {
-		web := newServer()
-		workflow := web.in(`workflow: {stages: [{name: a, http: {url: $WEB/count}}]}`)
-		deep, mistyped := space.StartRun("deep", workflow), space.StartRun("mistyped", workflow)
+	It("does not keep the manager, the gateway or the agent from working or from starting", func(ctx SpecContext) {
+		web := newWebServer()
+		workflow := web.expand(`workflow: {stages: [{name: a, http: {url: $WEB/count}}]}`)
+		deep, mistyped := ns.StartRun("deep", workflow), ns.StartRun("mistyped", workflow)
 		Expect(deep.End()).To(HaveSucceeded())
 		Expect(mistyped.End()).To(HaveSucceeded())
-		Eventually(space.TaskSets).Should(And(released, HaveEach(haveCondition(api.ConditionCompleted, "True", 1))))
-		Eventually(space.Stages).Should(released)
-		Eventually(space.Runs).Should(HaveEach(HaveField("Finalizers", BeEmpty())))
+		Eventually(ns.TaskSets).Should(And(haveNoFinalizers, HaveEach(haveCondition(api.ConditionCompleted, "True", 1))))
+		Eventually(ns.Stages).Should(haveNoFinalizers)
+		Eventually(ns.Runs).Should(HaveEach(HaveField("Finalizers", BeEmpty())))
 		set, stage := deep.Stage("a").Status.Launch.Name, mistyped.Stage("a").Name
 
 		addToStatus(ctx, "tasksets", set,
-			`"results": [{"name": "call", "phase": "Succeeded", "outputs": {"o": `+nested(5)+`}}]`)
+			`"results": [{"name": "call", "phase": "Succeeded", "outputs": {"o": `+deepValue(5)+`}}]`)
 		addToStatus(ctx, "stages", stage, `"items": "none"`)
-		addToStatus(ctx, "workflowruns", "deep", `"outputs": {"o": `+nested(3)+`}`)
+		addToStatus(ctx, "workflowruns", "deep", `"outputs": {"o": `+deepValue(3)+`}`)
 		addToStatus(ctx, "workflowruns", "mistyped", `"stages": 7`)
-		Expect(space.StartRun("after", workflow).End()).To(HaveSucceeded())
+		Expect(ns.StartRun("after", workflow).End()).To(HaveSucceeded())
 
-		space.Remove(agentOf(space))
-		withoutGateway(func() { withoutManager(func() {}) })
-		Expect(space.StartRun("restarted", workflow).End()).To(HaveSucceeded())
+		ns.Remove(waitForAgentPod(ns))
+		withoutGateway(func() { restartManager() })
+		Expect(ns.StartRun("restarted", workflow).End()).To(HaveSucceeded())
 		// A run loses its finalizer once the gateway has recorded it.
-		Eventually(space.Run("restarted").Get).Should(HaveField("Finalizers", BeEmpty()))
+		Eventually(ns.Run("restarted").Get).Should(HaveField("Finalizers", BeEmpty()))
 		Expect(mistyped.Status()).To(BeIn(api.PhaseError, api.ReasonUnreadable, "status.stages"))
-		Expect(web.seen()).To(HaveLen(4))
+		Expect(web.receivedRequests()).To(HaveLen(4))
 	})
 })

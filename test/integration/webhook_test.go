@@ -8,6 +8,7 @@ import (
 	. "windlass.dev/windlass/test/scenario"
 )
 
+// beRefused matches an error whose message contains all the words.
 func beRefused(words ...string) OmegaMatcher {
 	matchers := make([]OmegaMatcher, len(words))
 	for i, word := range words {
@@ -17,8 +18,8 @@ func beRefused(words ...string) OmegaMatcher {
 }
 
 var _ = Describe("The webhooks", func() {
-	DescribeTable("refuse a bad spec with every mistake at once", func(kind, spec string, words ...string) {
-		Expect(space.TryApply(kind, "bad", spec)).To(beRefused(words...))
+	DescribeTable("reject a bad spec, and list every mistake at once", func(kind, spec string, words ...string) {
+		Expect(ns.TryApply(kind, "bad", spec)).To(beRefused(words...))
 	},
 		Entry("a Workflow", api.KindWorkflow, `
 			params: [{name: version, type: strng}]
@@ -37,47 +38,47 @@ var _ = Describe("The webhooks", func() {
 	)
 
 	It("check a run's params against the Workflow that it names", func() {
-		space.Apply(api.KindWorkflow, "w", `{params: [{name: size, type: integer}], stages: [{name: a, container: {image: x}}]}`)
-		Expect(space.TryApply(api.KindWorkflowRun, "r", `{workflowRef: {name: w}, params: {size: large}}`)).To(beRefused("spec.params.size", "integer"))
+		ns.Apply(api.KindWorkflow, "w", `{params: [{name: size, type: integer}], stages: [{name: a, container: {image: x}}]}`)
+		Expect(ns.TryApply(api.KindWorkflowRun, "r", `{workflowRef: {name: w}, params: {size: large}}`)).To(beRefused("spec.params.size", "integer"))
 	})
 
 	It("fill in the defaults of each kind", func() {
-		call := newServer().in(`{url: $WEB/count}`)
-		space.Apply(api.KindWorkflow, "x", `{params: [{name: p}], stages: [{name: a, container: {image: x}}]}`)
-		space.Apply(api.KindWorkflowRun, "x", `workflow: {stages: [{name: a, when: false, http: `+call+`}]}`)
-		space.Apply(api.KindStage, "x", `{when: false, retry: {limit: 1}, container: {image: x}}`)
-		space.Apply(api.KindTaskSet, "x", `tasks: [{name: a, cancel: true, http: `+call+`}]`)
+		call := newWebServer().expand(`{url: $WEB/count}`)
+		ns.Apply(api.KindWorkflow, "x", `{params: [{name: p}], stages: [{name: a, container: {image: x}}]}`)
+		ns.Apply(api.KindWorkflowRun, "x", `workflow: {stages: [{name: a, when: false, http: `+call+`}]}`)
+		ns.Apply(api.KindStage, "x", `{when: false, retry: {limit: 1}, container: {image: x}}`)
+		ns.Apply(api.KindTaskSet, "x", `tasks: [{name: a, cancel: true, http: `+call+`}]`)
 
-		Expect(Getter[api.Workflow](space, "x")()).To(HaveField("Spec.Params", ConsistOf(HaveField("Type", api.TypeString))))
-		Expect(space.Runs()[0].Spec.Workflow.Stages[0].HTTP.Method).To(Equal("GET"))
-		Expect(space.Stages()[0].Spec.Retry.Backoff.Initial).To(BeEquivalentTo("1s"))
-		Expect(space.TaskSets()[0].Spec.Tasks[0].Timeout).To(BeEquivalentTo("30s"))
+		Expect(Getter[api.Workflow](ns, "x")()).To(HaveField("Spec.Params", ConsistOf(HaveField("Type", api.TypeString))))
+		Expect(ns.Runs()[0].Spec.Workflow.Stages[0].HTTP.Method).To(Equal("GET"))
+		Expect(ns.Stages()[0].Spec.Retry.Backoff.Initial).To(BeEquivalentTo("1s"))
+		Expect(ns.TaskSets()[0].Spec.Tasks[0].Timeout).To(BeEquivalentTo("30s"))
 	})
 
-	It("take an empty field of an inline workflow for an absent one", func() {
+	It("treat a null field of an inline workflow as absent", func() {
 		const spec = `workflow: {params: null, stages: [{name: a, needs: null, retry: {limit: 1, backoff: null}, container: {image: x, script: "true", env: null}}]}`
-		Expect(space.StartRun("r", spec).End()).To(HaveSucceeded())
-		space.Apply(api.KindWorkflowRun, "r", spec)
+		Expect(ns.StartRun("r", spec).End()).To(HaveSucceeded())
+		ns.Apply(api.KindWorkflowRun, "r", spec)
 	})
 
-	It("accept the same run twice, and refuse an edit by its field", func() {
+	It("accept the same run twice, and reject an edit with the path of the changed field", func() {
 		spec := func(script string) string {
-			return disk.script(`workflow: {params: [{name: p, default: x}], stages: [{name: a, retry: {limit: 1}, container: {image: x, script: ` + script + `}}]}`)
+			return steps.expand(`workflow: {params: [{name: p, default: x}], stages: [{name: a, retry: {limit: 1}, container: {image: x, script: ` + script + `}}]}`)
 		}
-		run := space.StartRun("r", spec("mark once"))
+		run := ns.StartRun("r", spec("mark once"))
 		Expect(run.End()).To(HaveSucceeded())
 
-		space.Apply(api.KindWorkflowRun, "r", spec("mark once"))
+		ns.Apply(api.KindWorkflowRun, "r", spec("mark once"))
 		Expect(run.Get().Generation).To(BeEquivalentTo(1))
-		Expect(space.TryApply(api.KindWorkflowRun, "r", spec("mark twice"))).To(beRefused("spec.workflow.stages[0].container.script", "immutable"))
+		Expect(ns.TryApply(api.KindWorkflowRun, "r", spec("mark twice"))).To(beRefused("spec.workflow.stages[0].container.script", "immutable"))
 	})
 
 	It("are not needed to label or delete what exists", func() {
-		run := start(`stages: [{name: a, when: false, container: {image: x}}]`)
+		run := startRun(`stages: [{name: a, when: false, container: {image: x}}]`)
 		run.End()
 		withoutManager(func() {
-			Expect(space.TryPatch(run.Get(), `metadata: {labels: {team: a}}`)).To(Succeed())
-			space.Remove(run.Get())
+			Expect(ns.TryPatch(run.Get(), `metadata: {labels: {team: a}}`)).To(Succeed())
+			ns.Remove(run.Get())
 		})
 	})
 })

@@ -14,7 +14,7 @@ import (
 
 var _ = Describe("The WorkflowRun reconciler", func() {
 	It("runs stages in the order of their needs, implied ones too, and passes typed values", func() {
-		run := space.StartRun("r", disk.script(`
+		run := ns.StartRun("r", steps.expand(`
 			params: {start: "9007199254740993", ratio: 2}
 			workflow:
 			  params: [{name: start, type: integer}, {name: ratio, type: number}]
@@ -31,15 +31,15 @@ var _ = Describe("The WorkflowRun reconciler", func() {
 			    - {name: quarter, value: "${{ params.ratio / 8.0 }}"}`))
 
 		Expect(run.End()).To(And(HaveSucceeded(), HaveOutputs(`{"n": 9007199254740994, quarter: 0.25}`), HaveField("Progress", "3/3")))
-		Expect(disk.trace()).To(Equal([]string{"first", "second", "last"}))
+		Expect(steps.marks()).To(Equal([]string{"first", "second", "last"}))
 		Expect(run.Get()).To(And(
 			haveCondition(api.ConditionCompleted, metav1.ConditionTrue, 1), haveCondition(api.ConditionSucceeded, metav1.ConditionTrue, 1)))
 		Expect(metav1.IsControlledBy(run.Stage("first"), run.Get())).To(BeTrue())
-		Eventually(space.Events).Should(ConsistOf("WorkflowRun Normal Started", "WorkflowRun Normal Succeeded"))
+		Eventually(ns.Events).Should(ConsistOf("WorkflowRun Normal Started", "WorkflowRun Normal Succeeded"))
 	})
 
-	It("omits what needs a failure, goes on with the rest, and names the cause", func() {
-		run := start(`
+	It("omits the stages that need a failed stage, runs the rest, and names the cause", func() {
+		run := startRun(`
 			stages:
 			  - {name: broken, container: {image: x, script: exit 3}}
 			  - {name: blocked, needs: [broken], container: {image: x, script: mark blocked}}
@@ -53,14 +53,14 @@ var _ = Describe("The WorkflowRun reconciler", func() {
 			"broken": api.PhaseFailed, "blocked": api.PhaseOmitted, "beyond": api.PhaseOmitted, "repair": api.PhaseSucceeded,
 			"unwanted": api.PhaseSkipped, "flaky": api.PhaseFailed, "goes-on": api.PhaseSucceeded,
 		})))
-		Expect(disk.trace()).To(ConsistOf("repair", "goes-on"))
+		Expect(steps.marks()).To(ConsistOf("repair", "goes-on"))
 		Expect(run.Get()).To(haveCondition(api.ConditionSucceeded, metav1.ConditionFalse, 1))
-		Eventually(space.Events).Should(ContainElement("WorkflowRun Warning StageFailed"))
+		Eventually(ns.Events).Should(ContainElement("WorkflowRun Warning StageFailed"))
 	})
 
-	It("reads a skipped stage's output only on the branch taken, and names one that is absent", func() {
+	It("reads a skipped stage's output only if an expression needs it, and names an absent output", func() {
 		const skipped = `{name: a, when: false, container: {image: x, script: "true"}, outputs: [{name: v}, {name: d, default: none}]}`
-		Expect(start(`
+		Expect(startRun(`
 			stages: [` + skipped + `]
 			outputs:
 			  - {name: branch, value: "${{ stages.a.phase == 'Skipped' ? 'other' : stages.a.outputs.v }}"}
@@ -68,47 +68,47 @@ var _ = Describe("The WorkflowRun reconciler", func() {
 			  - {name: own, value: "${{ stages.a.outputs.d }}"}`).End(),
 		).To(HaveOutputs(`{branch: other, fallback: 7, own: none}`))
 
-		Expect(start(`stages: [` + skipped + `, {name: b, container: {image: x, command: [echo, "${{ stages.a.outputs.v }}"]}}]`).End()).
+		Expect(startRun(`stages: [` + skipped + `, {name: b, container: {image: x, command: [echo, "${{ stages.a.outputs.v }}"]}}]`).End()).
 			To(BeIn(api.PhaseError, api.ReasonStageError, "stage b", "stages.a.outputs.v is absent"))
 	})
 
 	It("waits for its Workflow, and says so", func() {
-		run := space.StartRun("r", `workflowRef: {name: late}`)
+		run := ns.StartRun("r", `workflowRef: {name: late}`)
 		Eventually(run.Status).Should(BeIn(api.PhasePending, api.ReasonWorkflowNotFound, "late"))
 
-		space.Apply(api.KindWorkflow, "late", `stages: [{name: a, container: {image: x, script: "true"}}]`)
+		ns.Apply(api.KindWorkflow, "late", `stages: [{name: a, container: {image: x, script: "true"}}]`)
 		Expect(run.End()).To(HaveSucceeded())
 	})
 
-	It("checks its params against a Workflow that came later", func() {
-		run := space.StartRun("r", `workflowRef: {name: late}`)
-		space.Apply(api.KindWorkflow, "late", `{params: [{name: version}], stages: [{name: a, container: {image: x, script: "true"}}]}`)
+	It("checks a run's params against a Workflow that is created later", func() {
+		run := ns.StartRun("r", `workflowRef: {name: late}`)
+		ns.Apply(api.KindWorkflow, "late", `{params: [{name: version}], stages: [{name: a, container: {image: x, script: "true"}}]}`)
 		Expect(run.End()).To(BeIn(api.PhaseError, api.ReasonInvalidSpec, "spec.params.version"))
 	})
 
-	DescribeTable("keeps the definition that it started with, across an edit and a restart", func(padding int, frozen OmegaMatcher) {
-		define := func(word string) {
-			space.Apply(api.KindWorkflow, "w", disk.script(fmt.Sprintf(`
+	DescribeTable("keeps the definition that a run started with, across an edit and a restart", func(padding int, frozen OmegaMatcher) {
+		applyWorkflow := func(word string) {
+			ns.Apply(api.KindWorkflow, "w", steps.expand(fmt.Sprintf(`
 				stages:
 				  - {name: a, container: {image: x, script: "await go # %s"}}
 				  - {name: b, needs: [a], container: {image: x, script: mark %s}}`, strings.Repeat("x", padding), word)))
 		}
-		define("before")
-		run := space.StartRun("r", `workflowRef: {name: w}`)
+		applyWorkflow("before")
+		run := ns.StartRun("r", `workflowRef: {name: w}`)
 		run.Await("a", api.PhaseRunning)
-		define("after")
-		withoutManager(func() { disk.open("go") })
+		applyWorkflow("after")
+		withoutManager(func() { steps.openGate("go") })
 
 		Expect(run.End()).To(And(HaveSucceeded(), frozen))
-		Expect(disk.trace()).To(Equal([]string{"before"}))
+		Expect(steps.marks()).To(Equal([]string{"before"}))
 	},
-		Entry("a small one, in its status", 0, HaveField("Frozen.Workflow", Not(BeNil()))),
-		Entry("a large one, beside it", 20_000, HaveField("Frozen.Revision", Not(BeEmpty()))),
+		Entry("a small one, in the run's status", 0, HaveField("Frozen.Workflow", Not(BeNil()))),
+		Entry("a large one, in a ControllerRevision", 20_000, HaveField("Frozen.Revision", Not(BeEmpty()))),
 	)
 
 	It("runs under a name of 250 characters", func() {
 		name := strings.Repeat("long.", 49) + "names"
-		run := space.StartRun(name, `
+		run := ns.StartRun(name, `
 			workflow:
 			  stages: [{name: `+strings.Repeat("s", 63)+`, container: {image: x, script: "true"}}]
 			  outputs: [{name: name, value: "${{ run.name }}"}]`)
@@ -120,7 +120,7 @@ var _ = Describe("The WorkflowRun reconciler", func() {
 		for i := range 300 {
 			fmt.Fprintf(&stages, "{name: s%d, when: false, container: {image: x}},", i)
 		}
-		status := start(`stages: [` + stages.String() + `{name: bad, container: {image: x, script: exit 1}}]`).End()
+		status := startRun(`stages: [` + stages.String() + `{name: bad, container: {image: x, script: exit 1}}]`).End()
 		Expect(status.Progress).To(Equal("301/301"))
 		Expect(status.Stages).To(ConsistOf(HaveField("Name", "bad")))
 	})

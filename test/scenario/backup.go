@@ -17,24 +17,24 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// Backup holds a namespace's step pods and Windlass's objects, in the order in which Velero restores them.
-// Unlike one of Velero's, it also has the pods that have ended or are labelled to be left out.
+// Backup holds a namespace's step pods and Windlass objects, in the order in which Velero restores them. Unlike a
+// Velero backup, it also includes the pods that have ended or are labelled for exclusion.
 type Backup []unstructured.Unstructured
 
-// Tool says how a backup tool differs from Velero with its default settings.
+// RestoreOptions describes how a backup tool differs from Velero with its default settings.
 type Tool struct {
-	// KeepsOwners leaves the owner references, with the UIDs from before the backup.
+	// KeepsOwners keeps the owner references, which still have the UIDs from before the backup.
 	KeepsOwners bool
-	// KeepsStatus writes the saved status onto each of Windlass's objects once that is created.
+	// KeepsStatus writes the saved status to each Windlass object after creating it.
 	KeepsStatus bool
 	// OwnersFirst restores in the opposite order.
 	OwnersFirst bool
 }
 
-// patient outlasts the few writes that the manager makes to a restored object.
+// conflictBackoff retries long enough to outlast the few writes that the manager makes to a restored object.
 var patient = wait.Backoff{Steps: 50, Duration: 10 * time.Millisecond}
 
-// Backup saves the namespace.
+// Backup returns a backup of the namespace.
 func (s *Space) Backup() (saved Backup) {
 	ginkgo.GinkgoHelper()
 	saved = s.save(corev1.SchemeGroupVersion.WithKind("Pod"), client.HasLabels{v1alpha1.LabelStage})
@@ -53,7 +53,7 @@ func (s *Space) save(kind schema.GroupVersionKind, options ...client.ListOption)
 	return list.Items
 }
 
-// Wipe deletes all that Backup saves, and waits until it has gone.
+// DeleteAllWork deletes every object that Backup would save, and waits until they are gone.
 func (s *Space) Wipe() {
 	ginkgo.GinkgoHelper()
 	for _, object := range slices.Backward(s.Backup()) {
@@ -62,7 +62,7 @@ func (s *Space) Wipe() {
 	gomega.Eventually(s.Backup).Should(gomega.BeEmpty())
 }
 
-// Restore creates the objects of a backup, which may be another namespace's.
+// Restore creates the objects of a backup in this namespace. The backup may come from another namespace.
 func (s *Space) Restore(saved Backup, tool Tool) {
 	ginkgo.GinkgoHelper()
 	if tool.OwnersFirst {

@@ -9,13 +9,14 @@ import (
 	"github.com/onsi/gomega"
 )
 
-// TryKubectl runs kubectl on the cluster in KUBECONFIG, and returns what it has printed.
+// TryKubectl runs kubectl against the cluster in KUBECONFIG, and returns its combined output.
 func TryKubectl(namespace string, args ...string) (string, error) {
-	output, err := exec.CommandContext(context.Background(), "kubectl", append([]string{"--namespace", namespace}, args...)...).CombinedOutput()
+	args = append([]string{"--namespace", namespace}, args...)
+	output, err := exec.CommandContext(context.Background(), "kubectl", args...).CombinedOutput()
 	return strings.TrimSpace(string(output)), err
 }
 
-// Kubectl is TryKubectl for a command that must succeed.
+// Kubectl is like TryKubectl, but fails the spec if the command fails.
 func Kubectl(namespace string, args ...string) string {
 	ginkgo.GinkgoHelper()
 	output, err := TryKubectl(namespace, args...)
@@ -23,7 +24,7 @@ func Kubectl(namespace string, args ...string) string {
 	return output
 }
 
-// System is Kubectl in Windlass's own namespace.
+// SystemKubectl runs Kubectl in the namespace where Windlass is installed.
 func System(args ...string) string {
 	ginkgo.GinkgoHelper()
 	return Kubectl("windlass-system", args...)

@@ -16,26 +16,26 @@ import (
 	"windlass.dev/windlass/internal/kube/names"
 )
 
-// Run is a WorkflowRun that a spec follows.
+// Run is a handle on a WorkflowRun. Its methods read the run from the API server each time.
 type Run struct {
 	space *Space
 	Name  string
 }
 
-// Start applies a run with an inline workflow.
+// Start creates a run of an inline workflow, given as YAML. The runs are named run-1, run-2 and so on.
 func (s *Space) Start(workflow string) Run {
 	ginkgo.GinkgoHelper()
 	return s.StartRun(fmt.Sprintf("run-%d", len(s.Runs())+1), fmt.Sprintf(`{"workflow": %s}`, toJSON(workflow)))
 }
 
-// StartRun applies a run, given its spec.
+// StartRun creates a run with a name and a spec, given as YAML.
 func (s *Space) StartRun(name, spec string) Run {
 	ginkgo.GinkgoHelper()
 	s.Apply(v1alpha1.KindWorkflowRun, name, spec)
 	return s.Run(name)
 }
 
-// Run follows a run that exists.
+// Run returns a handle on an existing run.
 func (s *Space) Run(name string) Run { return Run{space: s, Name: name} }
 
 // Get reads the run.
@@ -49,7 +49,8 @@ func (r Run) Get() *v1alpha1.WorkflowRun {
 // Status reads the run's status.
 func (r Run) Status() v1alpha1.WorkflowRunStatus { return r.Get().Status }
 
-// End waits for the run to end.
+// WaitForEnd waits until the run has ended, and returns its status. After a change of the spec, such as a rerun, it
+// waits for a status that reflects the change.
 func (r Run) End() v1alpha1.WorkflowRunStatus {
 	ginkgo.GinkgoHelper()
 	var run *v1alpha1.WorkflowRun
@@ -60,13 +61,13 @@ func (r Run) End() v1alpha1.WorkflowRunStatus {
 	return run.Status
 }
 
-// Patch changes the run's spec.
+// Patch applies a merge patch, given as YAML, to the run's spec.
 func (r Run) Patch(spec string) {
 	ginkgo.GinkgoHelper()
 	gomega.Expect(r.space.TryPatch(r.Get(), "spec: "+spec)).To(gomega.Succeed())
 }
 
-// Await waits until the run's summary shows a stage in a phase.
+// WaitForStage waits until the run's status shows a stage in a phase.
 func (r Run) Await(stage string, phase v1alpha1.Phase) {
 	ginkgo.GinkgoHelper()
 	gomega.Eventually(r.Status).Should(HaveStages(Phases{stage: phase}))
@@ -76,7 +77,7 @@ func (r Run) labels(stage string) client.MatchingLabels {
 	return client.MatchingLabels{v1alpha1.LabelRun: names.LabelValue(r.Name), v1alpha1.LabelStage: stage}
 }
 
-// Stage waits for the one Stage of that name.
+// Stage waits until the run has exactly one Stage for the named stage, and returns it.
 func (r Run) Stage(name string) *v1alpha1.Stage {
 	ginkgo.GinkgoHelper()
 	var stages v1alpha1.StageList
@@ -87,7 +88,7 @@ func (r Run) Stage(name string) *v1alpha1.Stage {
 	return &stages.Items[0]
 }
 
-// RunningPod waits for a running pod of a stage.
+// RunningPod waits until a stage has a running pod, and returns it.
 func (r Run) RunningPod(stage string) *corev1.Pod {
 	ginkgo.GinkgoHelper()
 	var pods corev1.PodList
@@ -115,7 +116,7 @@ func HaveStages(want Phases) types.GomegaMatcher {
 	}, gomega.Equal(want))
 }
 
-// BeIn matches a status with this phase and reason, whose message has all the words.
+// HaveState matches a status that has this phase and reason, and whose message contains all the substrings.
 func BeIn(phase v1alpha1.Phase, reason string, words ...string) types.GomegaMatcher {
 	matchers := []types.GomegaMatcher{gomega.HaveField("Phase", phase), gomega.HaveField("Reason", reason)}
 	for _, word := range words {
@@ -130,8 +131,7 @@ func BeIn(phase v1alpha1.Phase, reason string, words ...string) types.GomegaMatc
 // HaveSucceeded matches the status of work that has succeeded.
 func HaveSucceeded() types.GomegaMatcher { return BeIn(v1alpha1.PhaseSucceeded, "") }
 
-// HaveOutputs matches a status with exactly these outputs, given as YAML. Numbers are compared
-// digit for digit.
+// HaveOutputs matches a status with exactly these outputs, given as YAML. Numbers are compared digit for digit.
 func HaveOutputs(want string) types.GomegaMatcher {
 	ginkgo.GinkgoHelper()
 	return gomega.HaveField("Outputs", gomega.WithTransform(func(values v1alpha1.Values) (string, error) {

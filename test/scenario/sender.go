@@ -19,20 +19,21 @@ import (
 	"windlass.dev/windlass/internal/engine/trigger"
 )
 
-// Sender delivers events to the gateway's webhook triggers.
+// Sender sends deliveries to the gateway's webhook triggers.
 type Sender struct {
 	address string
 	client  *http.Client
 }
 
-// Reply is what a sender is told.
+// Reply is the gateway's response to a delivery. Status is the HTTP status code, and Text is the body.
 type Reply struct {
 	trigger.Response
 	Status int
 	Text   string
 }
 
-// NewSender returns a sender to an address, whose certificate is for a host and has an authority.
+// NewSender returns a Sender for the gateway at an address. The gateway's certificate must be signed by an authority in
+// caBundle, and be valid for host. An empty host means the host in the address.
 func NewSender(address, host string, authority []byte) Sender {
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(authority)
@@ -43,17 +44,19 @@ func NewSender(address, host string, authority []byte) Sender {
 	return Sender{address: address, client: &http.Client{Transport: transport}}
 }
 
-// Signature returns the header with which GitHub would sign a body.
+// Signature returns the header line with which GitHub would sign a body.
 func Signature(secret, body string) string {
 	mac := hmac.New(sha256.New, []byte(secret))
 	mac.Write([]byte(body))
 	return "X-Hub-Signature-256: sha256=" + hex.EncodeToString(mac.Sum(nil))
 }
 
-// Send posts a body to NAMESPACE/WORKFLOW/TRIGGER, with headers that are written as in a request.
+// Send posts a body to the trigger at path, which is NAMESPACE/WORKFLOW/TRIGGER. Each header is a line such as
+// "X-GitHub-Event: push".
 func (s Sender) Send(path, body string, headers ...string) Reply {
 	ginkgo.GinkgoHelper()
-	request, err := http.NewRequestWithContext(context.Background(), http.MethodPost, s.address+"/v1/hooks/"+path, strings.NewReader(body))
+	url := s.address + "/v1/hooks/" + path
+	request, err := http.NewRequestWithContext(context.Background(), http.MethodPost, url, strings.NewReader(body))
 	gomega.Expect(err).NotTo(gomega.HaveOccurred())
 	for _, line := range headers {
 		name, value, _ := strings.Cut(line, ": ")

@@ -1,5 +1,7 @@
-// Package scenario lets the integration and end-to-end suites read as a user's story: apply some
-// YAML in a namespace of one's own, act, and see how the run ends.
+// Package scenario holds the helpers and matchers that the Ginkgo suites share. A typical spec creates a Namespace,
+// starts a Run there from YAML, and checks the run's final status with a matcher such as HaveSucceeded.
+//
+// A helper fails the spec on an error, unless its name starts with Try.
 package scenario
 
 import (
@@ -24,13 +26,13 @@ import (
 	"windlass.dev/windlass/internal/manager"
 )
 
-// Space is the namespace of one spec. Its client has no cache.
+// Namespace is the Kubernetes namespace of one spec, with an uncached client that is limited to it.
 type Space struct {
 	client.Client
 	Name string
 }
 
-// Connect returns a client for a user.
+// Connect returns an uncached client without a rate limit.
 func Connect(config *rest.Config) client.Client {
 	ginkgo.GinkgoHelper()
 	config = rest.CopyConfig(config)
@@ -40,13 +42,13 @@ func Connect(config *rest.Config) client.Client {
 	return connected
 }
 
-// NewSpace makes a namespace, whose work is deleted when the spec ends.
+// NewNamespace creates a namespace with a generated name. It is deleted, with the work in it, when the spec ends.
 func NewSpace(admin client.Client) *Space {
 	ginkgo.GinkgoHelper()
 	return NamedSpace(admin, "")
 }
 
-// NamedSpace is NewSpace for a namespace whose name matters.
+// NewNamedNamespace is like NewNamespace, but uses the given name unless that is empty.
 func NamedSpace(admin client.Client, name string) *Space {
 	ginkgo.GinkgoHelper()
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, GenerateName: "test-"}}
@@ -56,8 +58,11 @@ func NamedSpace(admin client.Client, name string) *Space {
 		if ginkgo.CurrentSpecReport().Failed() {
 			s.describe(ctx)
 		}
-		// A local cluster has no namespace controller.
-		for _, kind := range []client.Object{&v1alpha1.Workflow{}, &v1alpha1.WorkflowRun{}, &v1alpha1.Stage{}, &v1alpha1.TaskSet{}, &corev1.Pod{}} {
+		// A local cluster has no namespace controller, so deleting the namespace would leave these behind.
+		kinds := []client.Object{
+			&v1alpha1.Workflow{}, &v1alpha1.WorkflowRun{}, &v1alpha1.Stage{}, &v1alpha1.TaskSet{}, &corev1.Pod{},
+		}
+		for _, kind := range kinds {
 			gomega.Expect(client.IgnoreNotFound(s.DeleteAllOf(ctx, kind))).To(gomega.Succeed())
 		}
 		gomega.Expect(client.IgnoreNotFound(admin.Delete(ctx, namespace))).To(gomega.Succeed())
@@ -65,6 +70,7 @@ func NamedSpace(admin client.Client, name string) *Space {
 	return s
 }
 
+// printStatuses prints the status of every run, Stage and TaskSet, to help explain a failed spec.
 func (s *Space) describe(ctx context.Context) {
 	for _, kind := range []string{v1alpha1.KindWorkflowRun, v1alpha1.KindStage, v1alpha1.KindTaskSet} {
 		var list unstructured.UnstructuredList
@@ -77,7 +83,7 @@ func (s *Space) describe(ctx context.Context) {
 	}
 }
 
-// As returns the same namespace as another user sees it.
+// As returns the same namespace with a client that acts as another user.
 func (s *Space) As(user *rest.Config) *Space {
 	ginkgo.GinkgoHelper()
 	return &Space{Client: client.NewNamespacedClient(Connect(user), s.Name), Name: s.Name}
@@ -85,33 +91,37 @@ func (s *Space) As(user *rest.Config) *Space {
 
 var leadingTabs = regexp.MustCompile(`(?m)^\t+`)
 
-// toJSON reads YAML that is indented with tabs to sit in Go code. $IMAGE in it is the test image.
+// toJSON converts YAML to JSON. It removes the tabs that indent the YAML within Go code, and replaces $IMAGE with the
+// test image.
 func toJSON(text string) []byte {
 	ginkgo.GinkgoHelper()
-	data, err := yaml.YAMLToJSON([]byte(strings.ReplaceAll(leadingTabs.ReplaceAllString(text, ""), "$IMAGE", "busybox:1.35")))
+	text = leadingTabs.ReplaceAllString(text, "")
+	text = strings.ReplaceAll(text, "$IMAGE", "busybox:1.35")
+	data, err := yaml.YAMLToJSON([]byte(text))
 	gomega.Expect(err).NotTo(gomega.HaveOccurred())
 	return data
 }
 
-// TryApply applies an object of one of Windlass's kinds, given its spec.
+// TryApply creates or updates a Windlass object, given its spec as YAML.
 func (s *Space) TryApply(kind, name, spec string) error {
 	ginkgo.GinkgoHelper()
-	return s.apply(fmt.Appendf(nil, `{"apiVersion":%q,"kind":%q,"metadata":{"name":%q},"spec":%s}`, v1alpha1.GroupVersion, kind, name, toJSON(spec)))
+	const manifest = `{"apiVersion":%q,"kind":%q,"metadata":{"name":%q},"spec":%s}`
+	return s.apply(fmt.Appendf(nil, manifest, v1alpha1.GroupVersion, kind, name, toJSON(spec)))
 }
 
-// Apply is TryApply for an object that must be accepted.
+// Apply is like TryApply, but fails the spec if the object is rejected.
 func (s *Space) Apply(kind, name, spec string) {
 	ginkgo.GinkgoHelper()
 	gomega.Expect(s.TryApply(kind, name, spec)).To(gomega.Succeed())
 }
 
-// ApplyManifest applies a whole object of any kind.
+// ApplyManifest creates or updates an object of any kind, given its whole manifest as YAML.
 func (s *Space) ApplyManifest(manifest string) {
 	ginkgo.GinkgoHelper()
 	gomega.Expect(s.apply(toJSON(manifest))).To(gomega.Succeed())
 }
 
-// apply creates or patches, as `kubectl apply` does.
+// apply creates an object, or patches it if it exists, much as `kubectl apply` does.
 func (s *Space) apply(data []byte) error {
 	var object unstructured.Unstructured
 	if err := object.UnmarshalJSON(data); err != nil {
@@ -124,19 +134,19 @@ func (s *Space) apply(data []byte) error {
 	return err
 }
 
-// TryPatch does what `kubectl patch --type merge` does.
+// TryPatch applies a merge patch, given as YAML, to an object.
 func (s *Space) TryPatch(object client.Object, patch string) error {
 	ginkgo.GinkgoHelper()
 	return s.Patch(context.Background(), object, client.RawPatch(types.MergePatchType, toJSON(patch)))
 }
 
-// Remove deletes an object.
+// MustDelete deletes an object, and fails the spec if it cannot.
 func (s *Space) Remove(object client.Object, options ...client.DeleteOption) {
 	ginkgo.GinkgoHelper()
 	gomega.Expect(s.Delete(context.Background(), object, options...)).To(gomega.Succeed())
 }
 
-// Getter returns a function that reads an object anew, for Eventually.
+// Getter returns a function that reads the named object each time it is called, for use with Eventually.
 func Getter[T any, Object interface {
 	*T
 	client.Object

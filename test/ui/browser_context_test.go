@@ -12,12 +12,12 @@ import (
 )
 
 var _ = Describe("In a browser, a page", Label("browser"), func() {
-	It("names only the namespace in force, and says while the next page loads", func() {
+	It("shows only the current namespace, and shows when the next page is loading", func() {
 		b := openBrowser()
 		b.text("main").Should(ContainSubstring("No runs here"))
 		b.fill("namespace", "elsewhere")
 		b.click("h1")
-		b.value("namespace").Should(Equal(space.Name))
+		b.value("namespace").Should(Equal(ns.Name))
 
 		// The first request for the other namespace hangs, and then fails.
 		Expect(b.read(`(() => {
@@ -30,16 +30,16 @@ var _ = Describe("In a browser, a page", Label("browser"), func() {
 		b.fill("namespace", "default"+kb.Enter)
 		b.visible("#loading").Should(BeTrue())
 		b.click("h1")
-		b.value("namespace").Should(Equal(space.Name))
+		b.value("namespace").Should(Equal(ns.Name))
 		Expect(b.read("window.fail()")).Error().NotTo(HaveOccurred())
 		Eventually(b.read).WithArguments("location.pathname").Should(Equal("/n/default/runs"))
 		b.value("namespace").Should(Equal("default"))
 		b.visible("#loading").Should(BeFalse())
 	})
 
-	It("says that a run is stopping, and that a log is cut", func() {
-		await, open := gate()
-		space.Start(`
+	It("says that a run is stopping, and that a log is truncated", func() {
+		await, open := newGate()
+		ns.Start(`
 			stages: [{name: work, container: {image: x, script: 'seq 2500; sleep 600'}}]
 			finally: [{name: tidy, container: {image: x, script: 'echo tidying; ` + await + `'}}]`)
 		b := openBrowser()
@@ -63,8 +63,8 @@ var _ = Describe("In a browser, a page", Label("browser"), func() {
 		b.text("#found .status").Should(Equal("Cancelled"))
 	})
 
-	It("leads to each attempt at a nested run, and to a loop's slowest item", func() {
-		space.Start(`
+	It("links to each attempt's nested run, and to a loop's slowest item", func() {
+		ns.Start(`
 			templates:
 			- name: graph
 			  params: [{name: try, type: integer}]
@@ -94,9 +94,9 @@ var _ = Describe("In a browser, a page", Label("browser"), func() {
 
 	It("shows each outcome and its message on a phone", func() {
 		const name = "a-workflow-with-a-name-that-is-far-too-long-for-a-narrow-screen"
-		space.Apply(api.KindWorkflow, name, `
+		ns.Apply(api.KindWorkflow, name, `
 			stages: [{name: each, forEach: [1], fail: "the disk of the machine that builds the release is full"}]`)
-		space.StartRun(name, `workflowRef: {name: `+name+`}`).End()
+		ns.StartRun(name, `workflowRef: {name: `+name+`}`).End()
 		b := openBrowser()
 		b.do(chromedp.EmulateViewport(375, 700))
 		for page, outcome := range map[string]string{

@@ -15,7 +15,7 @@ import (
 
 var _ = Describe("In a browser, a form", Label("browser"), func() {
 	It("starts a run only with the values that were entered", func() {
-		space.Apply(api.KindWorkflow, "w", `
+		ns.Apply(api.KindWorkflow, "w", `
 			params:
 			- {name: rate, type: number, default: 0.5}
 			- {name: count, type: integer, default: 3}
@@ -39,7 +39,7 @@ var _ = Describe("In a browser, a form", Label("browser"), func() {
 			ContainSubstring(`rate: "1,5" is not a number`), ContainSubstring("count: it is empty"),
 			ContainSubstring("sites: a comma must not follow the last entry, at line 1, column 9")))
 		Expect(b.read(`document.querySelectorAll("[aria-invalid]").length`)).To(Equal("3"))
-		Expect(space.Runs()).To(BeEmpty())
+		Expect(ns.Runs()).To(BeEmpty())
 
 		b.fill("value.rate", "1.5")
 		b.fill("value.count", "4")
@@ -47,18 +47,18 @@ var _ = Describe("In a browser, a form", Label("browser"), func() {
 		x, y = b.centre("form .primary")
 		b.do(chromedp.MouseClickXY(x, y), chromedp.MouseClickXY(x, y, chromedp.ClickCount(2)))
 		b.text("#phase").Should(Equal("Succeeded"))
-		Expect(space.Runs()).To(HaveExactElements(HaveField("Status", HaveOutputs(`all: [1.5, 4, [oslo]]`))))
+		Expect(ns.Runs()).To(HaveExactElements(HaveField("Status", HaveOutputs(`all: [1.5, 4, [oslo]]`))))
 	})
 
 	It("keeps its input through a reload, Back and a change of the object, until it is sent", func() {
 		const rest = `{name: size, enum: [s, l], default: s}],
 			stages: [{name: ask, approval: {}, outputs: [{name: percent}]}]}`
-		space.Apply(api.KindWorkflow, "w", `{params: [{name: note}, {name: env, default: staging}, `+rest)
+		ns.Apply(api.KindWorkflow, "w", `{params: [{name: note}, {name: env, default: staging}, `+rest)
 		b := openBrowser()
 		b.visit("workflows/w")
 		b.fill("value.note", "a long story")
 		b.press(kb.Tab + kb.Tab + "l")
-		survives := func(name, text string) {
+		expectInputSurvives := func(name, text string) {
 			GinkgoHelper()
 			b.do(chromedp.Reload())
 			b.value(name).Should(Equal(text))
@@ -68,8 +68,8 @@ var _ = Describe("In a browser, a form", Label("browser"), func() {
 			Expect(b.read("history.back()")).Error().NotTo(HaveOccurred())
 			b.value(name).Should(Equal(text))
 		}
-		survives("value.note", "a long story")
-		space.Apply(api.KindWorkflow, "w", `{params: [{name: note}, {name: env, default: production}, `+rest)
+		expectInputSurvives("value.note", "a long story")
+		ns.Apply(api.KindWorkflow, "w", `{params: [{name: note}, {name: env, default: production}, `+rest)
 		b.visible(".changed").Should(BeTrue())
 		b.value("value.env").Should(Equal("production"))
 		b.value("value.note").Should(Equal("a long story"))
@@ -79,7 +79,7 @@ var _ = Describe("In a browser, a form", Label("browser"), func() {
 		b.click("#causes .primary")
 		b.fill("value.percent", "25")
 		b.fill("message", "looks fine")
-		survives("message", "looks fine")
+		expectInputSurvives("message", "looks fine")
 		b.click("#suspend")
 		b.text("#phase").Should(Equal("Suspended"))
 		b.value("value.percent").Should(Equal("25"))
@@ -94,8 +94,8 @@ var _ = Describe("In a browser, a form", Label("browser"), func() {
 })
 
 var _ = Describe("In a browser, a button", Label("browser"), func() {
-	It("does not act on the second click of a double click, nor just after it has appeared", func() {
-		run := space.Start(asking)
+	It("ignores the second click of a double click, and a click just after it has appeared", func() {
+		run := ns.Start(approvalWorkflow)
 		b := openBrowser()
 		b.visit("runs/run-1")
 		Expect(b.read(`document.addEventListener("submit", ({submitter}) => {
@@ -113,8 +113,8 @@ var _ = Describe("In a browser, a button", Label("browser"), func() {
 		Expect(run.Get().Spec.Suspend).To(BeTrue())
 	})
 
-	It("asks before it runs anything again", func() {
-		run := space.Start(`stages: [{name: build, sleep: 0s}, {name: test, needs: [build], fail: broken}]`)
+	It("asks for confirmation before it runs anything again", func() {
+		run := ns.Start(`stages: [{name: build, sleep: 0s}, {name: test, needs: [build], fail: broken}]`)
 		run.End()
 		b := openBrowser()
 		b.visit("runs/run-1?stage=build")
@@ -124,7 +124,7 @@ var _ = Describe("In a browser, a button", Label("browser"), func() {
 			b.press(kb.Enter)
 			b.visible(":popover-open").Should(BeFalse())
 		}
-		Expect(space.Runs()).To(HaveExactElements(HaveField("Spec.Rerun", BeNil())))
+		Expect(ns.Runs()).To(HaveExactElements(HaveField("Spec.Rerun", BeNil())))
 		b.click("#again > button")
 		b.click(`:popover-open [value="rerun"]`)
 		Eventually(run.Get).Should(HaveField("Spec.Rerun", Equal(&api.Rerun{Count: 1, Stages: []string{"build"}})))

@@ -18,8 +18,8 @@ import (
 
 var _ = Describe("In a browser", Label("browser"), func() {
 	It("a run is started from the form, watched, approved and read", func() {
-		await, open := gate()
-		space.Apply(api.KindWorkflow, "release", `
+		await, open := newGate()
+		ns.Apply(api.KindWorkflow, "release", `
 			params: [{name: version}, {name: sites, type: array, default: [oslo]}]
 			stages:
 			- {name: build, container: {image: x, script: 'echo building ${{ quote(params.version) }}; `+await+`; echo built'}}
@@ -61,7 +61,7 @@ var _ = Describe("In a browser", Label("browser"), func() {
 
 	It("a failure is explained and run again", func() {
 		mended := filepath.Join(GinkgoT().TempDir(), "mended")
-		run := space.Start(`
+		run := ns.Start(`
 			stages:
 			- {name: build, sleep: 0s}
 			- {name: test, needs: [build], container: {image: x, script: 'cat ` + mended + ` || { echo 3 tests failed; exit 7; }'}}`)
@@ -90,39 +90,39 @@ var _ = Describe("In a browser", Label("browser"), func() {
 	It("hostile text is shown as text", func() {
 		const hostile = `"'></textarea></pre></title></svg><img src=x onerror=alert(1) data-hostile><script data-hostile>alert(2)</script>&amp; {{.}} javascript:alert(3)`
 		quoted, _ := json.Marshal(hostile) // it is a string
-		space.Apply(api.KindWorkflow, "w", fmt.Sprintf(`
+		ns.Apply(api.KindWorkflow, "w", fmt.Sprintf(`
 			params: [{name: text, default: %[1]s, description: %[1]s}, {name: choice, enum: [%[1]s], default: %[1]s}, {name: list, type: array, default: [%[1]s]}]
 			stages:
 			- {name: say, container: {image: x, script: 'printf "%%s\n" ${{ quote(params.text) }}'}, outputs: [{name: said, stdout: true}]}
 			- {name: each, forEach: "${{ params.list }}", fail: "${{ item }}"}
 			- {name: ask, approval: {prompt: %[1]s}}`, quoted))
 		b := openBrowser()
-		isText := func(selector string) {
+		expectShownAsText := func(selector string) {
 			GinkgoHelper()
 			b.text(selector).Should(ContainSubstring(hostile), selector)
 			Expect(b.read(`document.querySelectorAll("[data-hostile], [onerror], [href^=javascript]").length`)).To(Equal("0"))
 		}
 		b.visit("workflows/w")
-		isText(".field > .faint")
-		isText(".field option")
+		expectShownAsText(".field > .faint")
+		expectShownAsText(".field option")
 		Expect(b.read(`document.querySelector('[name="value.text"]').value`)).To(Equal(hostile))
 		b.click("form .primary")
-		isText(".values pre")
+		expectShownAsText(".values pre")
 		b.click("#stage-ask")
-		isText(".prompt")
+		expectShownAsText(".prompt")
 		b.fill("message", hostile)
 		b.click(`[value="reject"]`)
-		isText("#answer")
+		expectShownAsText("#answer")
 		b.text("#phase").Should(Equal("Failed"))
-		isText("#causes")
+		expectShownAsText("#causes")
 		b.click("#stage-say")
-		isText(".log")
-		isText("#outputs")
+		expectShownAsText(".log")
+		expectShownAsText("#outputs")
 		b.click("#stage-each")
-		isText("#items table")
+		expectShownAsText("#items table")
 		for _, section := range "rh" {
 			b.press(string(section))
-			isText(map[rune]string{'r': "#runs td", 'h': "#history td"}[section])
+			expectShownAsText(map[rune]string{'r': "#runs td", 'h': "#history td"}[section])
 		}
 		b.fill("search", hostile+" absent")
 		b.text(".empty h2").Should(Equal("No run matches"))
@@ -132,8 +132,8 @@ var _ = Describe("In a browser", Label("browser"), func() {
 		Expect(b.read(`document.querySelectorAll("[data-hostile]").length`)).To(Equal("0"))
 	})
 
-	It("a log that is opened in a tab is not taken for a page", func() {
-		space.Start(`stages: [{name: say, container: {image: x, script: 'echo "<div id=app><b data-hostile>Press</b></div>"'}}]`).End()
+	It("a log that is opened in a tab is not rendered as a page", func() {
+		ns.Start(`stages: [{name: say, container: {image: x, script: 'echo "<div id=app><b data-hostile>Press</b></div>"'}}]`).End()
 		b := openBrowser()
 		b.visit("runs/run-1/log?stage=say&whole=true")
 		b.text(".log").Should(ContainSubstring("<b data-hostile>"))
@@ -143,12 +143,13 @@ var _ = Describe("In a browser", Label("browser"), func() {
 	})
 
 	It("the keyboard reaches everything, and every view has an address", func() {
-		space.Start(`stages: [{name: first, sleep: 0s}, {name: many, needs: [first], forEach: range(60), sleep: 0s}]`).End()
+		ns.Start(`stages: [{name: first, sleep: 0s}, {name: many, needs: [first], forEach: range(60), sleep: 0s}]`).End()
 		b := openBrowser()
 		b.text("#found .status").Should(Equal("Succeeded"))
 		b.press("j" + kb.Enter)
 		b.text(".node title").Should(Equal("first: Succeeded|many: Succeeded"))
-		b.press("/" + kb.Backspace + "man" + kb.Enter) // unlike a keyboard, chromedp types a key that the page has taken
+		// Unlike a keyboard, chromedp also types the "/" that the page has handled, so that is deleted again.
+		b.press("/" + kb.Backspace + "man" + kb.Enter)
 		b.text(".pager span").Should(Equal("1–50 of 60"))
 		b.press("]")
 		b.text(".pager span").Should(Equal("51–60 of 60"))
@@ -162,14 +163,14 @@ var _ = Describe("In a browser", Label("browser"), func() {
 		Expect(b.read("history.back()")).Error().NotTo(HaveOccurred())
 		b.text("#about h2").Should(Equal("many"))
 
-		const ground = "getComputedStyle(document.body).backgroundColor"
-		light, _ := b.read(ground)
+		const backgroundColor = "getComputedStyle(document.body).backgroundColor"
+		light, _ := b.read(backgroundColor)
 		b.click("#theme")
 		b.do(chromedp.Reload())
-		Eventually(b.read).WithArguments(ground).Should(And(HavePrefix("rgb("), Not(Equal(light))))
+		Eventually(b.read).WithArguments(backgroundColor).Should(And(HavePrefix("rgb("), Not(Equal(light))))
 	})
 
-	It("a page says when the server has gone, and when its token is another launch's", func() {
+	It("a page says when the server is down, and when its token belongs to an earlier server", func() {
 		b := openBrowser()
 		b.text("main").Should(ContainSubstring("No runs here"))
 		ui.stop()

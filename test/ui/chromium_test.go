@@ -17,10 +17,11 @@ import (
 	. "github.com/onsi/gomega"
 )
 
-// browser is a Chromium with one tab, which can reach nothing but the loopback address.
+// browser is a Chromium with one tab, which can reach only the loopback address.
 type browser struct{ tab context.Context }
 
-// openBrowser follows the link that the UI has printed. The spec fails if a script throws, or breaks the page's policy.
+// openBrowser opens the link that the UI printed. The spec fails if a script throws an error or violates the page's
+// content security policy.
 func openBrowser() browser {
 	GinkgoHelper()
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.WindowSize(1400, 900), chromedp.WSURLReadTimeout(time.Minute),
@@ -28,31 +29,33 @@ func openBrowser() browser {
 	program, stop := chromedp.NewExecAllocator(context.Background(), options...)
 	tab, _ := chromedp.NewContext(program)
 	var (
-		listening sync.WaitGroup
-		troubles  []string
+		listening       sync.WaitGroup
+		consoleMessages []string
 	)
 	DeferCleanup(func() {
 		stop()
 		listening.Wait()
-		Expect(troubles).To(BeEmpty())
+		Expect(consoleMessages).To(BeEmpty())
 	})
 	Expect(chromedp.Do(tab)).To(Succeed(), "these tests need Chromium")
 	messages := chromedp.Console(tab)
 	listening.Go(func() {
 		for message, err := range messages {
-			if err == nil && !strings.HasPrefix(message.Text, "Failed to load resource") { // as a refused form does
-				troubles = append(troubles, message.Text)
+			// Chromium logs this for every error status, as when the server rejects a form.
+			if err == nil && !strings.HasPrefix(message.Text, "Failed to load resource") {
+				consoleMessages = append(consoleMessages, message.Text)
 			}
 		}
 	})
 	b := browser{tab}
 	b.do(chromedp.Navigate(ui.link.String()))
-	b.awaitPage()
+	b.waitForPage()
 	return b
 }
 
-// awaitPage waits until no page is on its way. One that arrives replaces the forms that show the address.
-func (b browser) awaitPage() {
+// waitForPage waits until no page is loading. A page that arrived later would replace the forms that reflect the
+// address, and with them whatever the spec had typed.
+func (b browser) waitForPage() {
 	GinkgoHelper()
 	Eventually(b.read).WithArguments(`document.getElementById("loading")?.hidden`).ShouldNot(Equal("false"))
 }
@@ -64,24 +67,25 @@ func (b browser) do(steps ...chromedp.Action[chromedp.Void]) {
 	Expect(chromedp.Do(ctx, steps...)).To(Succeed())
 }
 
-// read returns the value of an expression, as text.
+// read evaluates a JavaScript expression in the page, and returns its value as text.
 func (b browser) read(expression string) (string, error) {
 	return chromedp.Run(b.tab, chromedp.Evaluate[string]("String("+expression+")"))
 }
 
-// text waits for the text of what a selector finds.
+// text returns an assertion that polls the text of the elements that match a selector, joined with "|".
 func (b browser) text(selector string) AsyncAssertion {
 	GinkgoHelper()
-	return Eventually(b.read).WithArguments(fmt.Sprintf(`[...document.querySelectorAll(%q)].map((each) => each.textContent).join("|")`, selector))
+	const script = `[...document.querySelectorAll(%q)].map((each) => each.textContent).join("|")`
+	return Eventually(b.read).WithArguments(fmt.Sprintf(script, selector))
 }
 
-// value waits for what a field holds.
+// value returns an assertion that polls the value of the named form field.
 func (b browser) value(name string) AsyncAssertion {
 	GinkgoHelper()
 	return Eventually(b.read).WithArguments(fmt.Sprintf(`document.getElementsByName(%q)[0].value`, name))
 }
 
-// visible waits for whether a selector finds something that can be seen.
+// visible returns an assertion that polls whether any element that matches a selector is visible.
 func (b browser) visible(selector string) AsyncAssertion {
 	GinkgoHelper()
 	const script = `[...document.querySelectorAll(%q)].some((each) => each.checkVisibility({visibilityProperty: true}))`
@@ -91,21 +95,21 @@ func (b browser) visible(selector string) AsyncAssertion {
 	})
 }
 
-// centre waits until an element is there and is not disabled, and returns where it is.
+// centre waits until an element exists and is enabled, and returns the coordinates of its centre.
 func (b browser) centre(selector string) (x, y float64) {
 	GinkgoHelper()
-	var at [2]float64
+	var point [2]float64
 	Eventually(func() (err error) {
-		at, err = chromedp.Run(b.tab, chromedp.Evaluate[[2]float64](fmt.Sprintf(`{
+		point, err = chromedp.Run(b.tab, chromedp.Evaluate[[2]float64](fmt.Sprintf(`{
 			const box = document.querySelector(%q).getBoundingClientRect();
 			[box.x + box.width / 2, box.y + box.height / 2]
 		}`, selector+":not(:disabled)")))
 		return err
 	}).Should(Succeed())
-	return at[0], at[1]
+	return point[0], point[1]
 }
 
-// download clicks a link, and waits for the content of the file that the browser saves under a name.
+// download clicks a link, and returns an assertion that polls the content of the named downloaded file.
 func (b browser) download(selector, name string) AsyncAssertion {
 	GinkgoHelper()
 	folder := GinkgoT().TempDir()
@@ -115,11 +119,11 @@ func (b browser) download(selector, name string) AsyncAssertion {
 	return Eventually(os.ReadFile).WithArguments(filepath.Join(folder, name))
 }
 
-// click uses the mouse, and aims again if the page has moved the element meanwhile, or has disabled it.
+// click clicks an element with the mouse. It tries again if the page moved or disabled the element meanwhile.
 func (b browser) click(selector string) {
 	GinkgoHelper()
 	Eventually(func() (string, error) {
-		at, err := chromedp.Run(b.tab, chromedp.Evaluate[[2]float64](fmt.Sprintf(`{
+		point, err := chromedp.Run(b.tab, chromedp.Evaluate[[2]float64](fmt.Sprintf(`{
 			const element = document.querySelector(%q);
 			element.scrollIntoView({block: "nearest", inline: "nearest"});
 			window.hit = false;
@@ -133,7 +137,7 @@ func (b browser) click(selector string) {
 		if err != nil {
 			return "", err
 		}
-		b.do(chromedp.MouseClickXY(at[0], at[1]))
+		b.do(chromedp.MouseClickXY(point[0], point[1]))
 		return b.read("window.hit")
 	}).Should(Equal("true"), selector)
 }
@@ -143,19 +147,19 @@ func (b browser) press(keys string) {
 	b.do(chromedp.KeyEvent(keys))
 }
 
-// fill types over the text of a field.
+// fill replaces the text of the named form field by typing.
 func (b browser) fill(name, text string) {
 	GinkgoHelper()
-	b.awaitPage()
+	b.waitForPage()
 	b.click(fmt.Sprintf("[name=%q]", name))
 	Expect(b.read("document.activeElement.select()")).Error().NotTo(HaveOccurred())
 	b.press(text)
 }
 
-// visit goes to an address that has no token, as from a bookmark.
+// visit navigates to an address without the token, as a bookmark would.
 func (b browser) visit(path string) {
 	GinkgoHelper()
 	Eventually(b.read).WithArguments("localStorage.token").Should(Equal(ui.token()))
 	b.do(chromedp.Navigate(ui.address(path)))
-	b.awaitPage()
+	b.waitForPage()
 }

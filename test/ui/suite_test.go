@@ -1,4 +1,5 @@
-// Package ui tests `windlass ui` against local mode: by plain requests, and with the tag browser in Chromium.
+// Package ui tests `windlass ui` against a local cluster. Most specs send plain HTTP requests. Those with the build tag
+// `browser` drive Chromium.
 package ui
 
 import (
@@ -30,8 +31,8 @@ var (
 	admin      client.Client
 	kubeconfig string
 
-	space *scenario.Space
-	ui    launch
+	ns *scenario.Space
+	ui uiServer
 )
 
 func TestMain(m *testing.M) {
@@ -56,60 +57,66 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 })
 
 var _ = BeforeEach(func() {
-	space = scenario.NewSpace(admin)
+	ns = scenario.NewSpace(admin)
 	ui = launchUI()
 })
 
-// launch is one use of `windlass ui`, in the spec's namespace.
-type launch struct {
+// uiServer is a running `windlass ui` command for the spec's namespace.
+type uiServer struct {
+	// link is the URL that the command printed, which includes its token.
 	link *url.URL
-	// stop ends it, and returns its exit code.
+	// stop ends the command, and returns its exit code.
 	stop func() int
 }
 
-func launchUI(flags ...string) launch {
+// launchUI starts `windlass ui` in this process, and stops it when the spec ends.
+func launchUI(flags ...string) uiServer {
 	GinkgoHelper()
 	ctx, cancel := context.WithCancel(context.Background())
 	out, code, ended := gbytes.NewBuffer(), 0, make(chan struct{})
-	args := append([]string{"windlass", "ui", "--kubeconfig", kubeconfig, "--namespace", space.Name}, flags...)
+	args := append([]string{"windlass", "ui", "--kubeconfig", kubeconfig, "--namespace", ns.Name}, flags...)
 	go func() {
 		defer close(ended)
 		code = cli.Main(ctx, args, genericiooptions.IOStreams{In: strings.NewReader(""), Out: out, ErrOut: GinkgoWriter})
 	}()
-	l := launch{stop: func() int { cancel(); <-ended; return code }}
-	DeferCleanup(func() { l.stop() })
+	s := uiServer{stop: func() int {
+		cancel()
+		<-ended
+		return code
+	}}
+	DeferCleanup(func() { s.stop() })
 	Eventually(out).Should(gbytes.Say(`^http://127\.0\.0\.1:\d+/\?token=\w{26}\n`))
 	var err error
-	l.link, err = url.Parse(strings.TrimSpace(string(out.Contents())))
+	s.link, err = url.Parse(strings.TrimSpace(string(out.Contents())))
 	Expect(err).NotTo(HaveOccurred())
-	return l
+	return s
 }
 
-func (l launch) token() string { return l.link.Query().Get("token") }
+func (s uiServer) token() string { return s.link.Query().Get("token") }
 
-// address takes a path from the root, or else from the spec's namespace.
-func (l launch) address(path string) string {
+// address returns the URL of a page. A path without a leading slash is relative to the spec's namespace.
+func (s uiServer) address(path string) string {
 	if !strings.HasPrefix(path, "/") {
-		path = "/n/" + space.Name + "/" + path
+		path = "/n/" + ns.Name + "/" + path
 	}
-	return "http://" + l.link.Host + path
+	return "http://" + s.link.Host + path
 }
 
-// answer is the server's. Text is what a person would read of it.
-type answer struct {
+// pageResponse is a response from the UI. Text is the body without its HTML tags, as a person would read it.
+type pageResponse struct {
 	Code       int
 	Header     http.Header
 	Body, Text string
 }
 
-var tags = regexp.MustCompile(`(?s)<svg class="sprite".*?</svg>|<[^>]*>`)
+var htmlTags = regexp.MustCompile(`(?s)<svg class="sprite".*?</svg>|<[^>]*>`)
 
-// request has the token, unless the headers, which come in pairs, replace it.
-func (l launch) request(method, path string, form url.Values, headers ...string) answer {
+// request sends a request with the server's token. The headers are pairs of name and value, and may replace the token.
+func (s uiServer) request(method, path string, form url.Values, headers ...string) pageResponse {
 	GinkgoHelper()
-	request, err := http.NewRequestWithContext(context.Background(), method, l.address(path), strings.NewReader(form.Encode()))
+	request, err := http.NewRequestWithContext(context.Background(), method, s.address(path), strings.NewReader(form.Encode()))
 	Expect(err).NotTo(HaveOccurred())
-	request.Header = http.Header{"Authorization": {"Bearer " + l.token()}, "Content-Type": {"application/x-www-form-urlencoded"}}
+	request.Header = http.Header{"Authorization": {"Bearer " + s.token()}, "Content-Type": {"application/x-www-form-urlencoded"}}
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Set(headers[i], headers[i+1])
 	}
@@ -119,27 +126,27 @@ func (l launch) request(method, path string, form url.Values, headers ...string)
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
 	Expect(err).NotTo(HaveOccurred())
-	text := strings.Join(strings.Fields(html.UnescapeString(tags.ReplaceAllString(string(body), " "))), " ")
-	return answer{response.StatusCode, response.Header, string(body), text}
+	text := strings.Join(strings.Fields(html.UnescapeString(htmlTags.ReplaceAllString(string(body), " "))), " ")
+	return pageResponse{response.StatusCode, response.Header, string(body), text}
 }
 
-func (l launch) get(path string) answer {
+func (s uiServer) get(path string) pageResponse {
 	GinkgoHelper()
-	return l.request(http.MethodGet, path, nil)
+	return s.request(http.MethodGet, path, nil)
 }
 
-// order presses a button of a run's page. The fields come in pairs.
-func (l launch) order(run scenario.Run, verb string, fields ...string) answer {
+// submitAction posts the form of a button on a run's page, such as "stop". The fields are pairs of name and value.
+func (s uiServer) submitAction(run scenario.Run, action string, fields ...string) pageResponse {
 	GinkgoHelper()
-	form := url.Values{"order": {verb}, "uid": {string(run.Get().UID)}}
+	form := url.Values{"order": {action}, "uid": {string(run.Get().UID)}}
 	for i := 0; i < len(fields); i += 2 {
 		form.Set(fields[i], fields[i+1])
 	}
-	return l.request(http.MethodPost, "runs/"+run.Name, form)
+	return s.request(http.MethodPost, "runs/"+run.Name, form)
 }
 
-// says matches an answer by its status, and by patterns for its text.
-func says(code int, patterns ...string) OmegaMatcher {
+// haveResponse matches a response that has this status code, and whose text matches all the regular expressions.
+func haveResponse(code int, patterns ...string) OmegaMatcher {
 	matchers := []OmegaMatcher{HaveField("Code", code)}
 	for _, pattern := range patterns {
 		matchers = append(matchers, HaveField("Text", MatchRegexp(pattern)))
@@ -147,10 +154,13 @@ func says(code int, patterns ...string) OmegaMatcher {
 	return And(matchers...)
 }
 
-func shows(patterns ...string) OmegaMatcher { return says(http.StatusOK, patterns...) }
+// showText is haveResponse for the status 200.
+func showText(patterns ...string) OmegaMatcher { return haveResponse(http.StatusOK, patterns...) }
 
-// gate returns a command that waits, and a function that lets it end.
-func gate() (await string, open func()) {
+// newGate returns a shell command that blocks, and a function that unblocks it.
+func newGate() (await string, open func()) {
 	file := filepath.Join(GinkgoT().TempDir(), "gate")
-	return "until test -e " + file + "; do sleep 0.02; done", func() { Expect(os.WriteFile(file, nil, 0o600)).To(Succeed()) }
+	await = "until test -e " + file + "; do sleep 0.02; done"
+	open = func() { Expect(os.WriteFile(file, nil, 0o600)).To(Succeed()) }
+	return await, open
 }

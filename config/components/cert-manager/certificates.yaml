@@ -3,7 +3,7 @@ kind: Issuer
 metadata: {name: windlass-self-signed, namespace: windlass-system}
 spec: {selfSigned: {}}
 ---
-# An authority keeps its key when it is renewed, so that what it has signed stays good.
+# Each authority keeps its key when it is renewed, so that the certificates it has signed stay valid.
 apiVersion: cert-manager.io/v1
 kind: Certificate
 metadata: {name: windlass-webhook-authority, namespace: windlass-system}
@@ -29,7 +29,7 @@ spec:
   secretName: windlass-webhook-certificate
   issuerRef: {name: windlass-webhook}
 ---
-# The gateway has an authority of its own, so that the API server trusts nothing that it serves.
+# The gateway has its own authority, so that the API server does not trust the gateway's certificate for the webhooks.
 apiVersion: cert-manager.io/v1
 kind: Certificate
 metadata: {name: windlass-gateway-authority, namespace: windlass-system}

@@ -1,4 +1,4 @@
-# cert-manager issues and renews both certificates, and the manager loses the right to.
+# Lets cert-manager issue and renew both certificates, and removes the manager's permission to do so.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources:

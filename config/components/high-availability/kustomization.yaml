@@ -1,4 +1,4 @@
-# Two managers, of which one leads and both serve the webhooks.
+# Runs two managers. Only the leader reconciles, and both serve the webhooks.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources:

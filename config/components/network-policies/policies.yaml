@@ -7,7 +7,7 @@ spec:
       - {key: app.kubernetes.io/component, operator: In, values: [manager, instance]}
   policyTypes: [Ingress]
   ingress:
-    # The webhooks. No selector can name the API server.
+    # The webhook port is open to all, because no selector can name the API server.
     - ports: [{port: 9443}]
     - ports: [{port: 8080}]
       from:
@@ -20,7 +20,7 @@ spec:
   podSelector: {matchLabels: {app.kubernetes.io/component: gateway}}
   policyTypes: [Ingress]
   ingress:
-    # Users' reading, through the API server.
+    # Users read through the API server's proxy, so this port is also open to all.
     - ports: [{port: 8444}]
     - ports: [{port: 8443}]
       from:
@@ -28,5 +28,5 @@ spec:
         # Steps and agents.
         - namespaceSelector: {}
           podSelector: {matchExpressions: [{key: windlass.dev/component, operator: Exists}]}
-        # Delegates, senders of webhooks, and an ingress controller for those outside.
+        # Delegates, senders of webhook deliveries, and an ingress controller for those outside the cluster.
         - namespaceSelector: {matchLabels: {windlass.dev/gateway: allowed}}

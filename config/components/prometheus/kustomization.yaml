@@ -1,4 +1,4 @@
-# For the Prometheus Operator, and for the sidecar with which Grafana finds dashboards.
+# Adds a PodMonitor and alerts for the Prometheus Operator, and a dashboard that Grafana's sidecar picks up.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources:

@@ -1,4 +1,4 @@
-# The gateway has no volume. The ConfigMap windlass-repositories must make a bucket the repository `default`.
+# Removes the gateway's volume. The ConfigMap windlass-repositories must define the repository `default` as a bucket.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:

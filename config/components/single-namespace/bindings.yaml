@@ -34,7 +34,7 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: windlass
 subjects:
   - {kind: ServiceAccount, name: windlass-gateway, namespace: windlass-system}
 ---
-# Reviews of tokens and of access belong to no namespace.
+# Token reviews and access reviews are cluster-scoped, so they still need a ClusterRoleBinding.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:

@@ -1,10 +1,11 @@
-# Serves only the namespace that the ConfigMap windlass-scope names, and gives up every right in the others.
+# Limits Windlass to the namespace that the ConfigMap windlass-scope names, and removes its rights in the others.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources:
   - bindings.yaml
 patches:
-  # Emptied, since `kubectl apply` would leave one that is removed as it is.
+  # The cluster-wide bindings are emptied instead of removed, because `kubectl apply` does not delete an object that is
+  # missing from its input.
   - target: {kind: ClusterRoleBinding, name: windlass-(manager|gateway|pull-secrets|trigger-secrets)}
     patch: '- {op: replace, path: /subjects, value: []}'
   - target: {kind: Deployment, name: windlass-.*}

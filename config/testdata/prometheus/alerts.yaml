@@ -1,4 +1,4 @@
-# For `promtool test rules`.
+# Test cases for the alerts, which prometheus_test.go runs with `promtool test rules`.
 rule_files: [rules.json]
 tests:
   - name: a healthy manager raises no alert
