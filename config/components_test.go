@@ -73,7 +73,10 @@ func TestNetworkPoliciesOpenEachPortOnlyToItsClients(t *testing.T) {
 		"scraper":  {labels.Set{"windlass.dev/metrics": "allowed"}, nil},
 		"sender":   {labels.Set{"windlass.dev/gateway": "allowed"}, nil},
 	}
-	deployments := append(buildAndDecode[appsv1.Deployment](g, "testdata/confined", "Deployment"), buildAndDecode[appsv1.Deployment](g, "testdata/instance", "Deployment")...)
+	deployments := append(
+		buildAndDecode[appsv1.Deployment](g, "testdata/confined", "Deployment"),
+		buildAndDecode[appsv1.Deployment](g, "testdata/instance", "Deployment")...,
+	)
 	for _, deployment := range deployments {
 		callers["windlass"] = caller{pod: deployment.Spec.Template.Labels}
 	}
@@ -127,6 +130,7 @@ func TestCertManagerCertificatesMatchTheServices(t *testing.T) {
 		HaveKeyWithValue(protocol.CertificateSecret, ConsistOf("windlass-gateway.windlass-system.svc"))))
 	configurations := buildAndDecode[metav1.PartialObjectMetadata](g, "testdata/cert-manager", "WebhookConfiguration")
 	for _, webhooks := range configurations {
-		g.Expect(secrets[webhooks.Annotations["cert-manager.io/inject-ca-from"]]).To(Equal(protocol.ManagerCertificateSecret))
+		g.Expect(secrets[webhooks.Annotations["cert-manager.io/inject-ca-from"]]).
+			To(Equal(protocol.ManagerCertificateSecret))
 	}
 }

@@ -58,7 +58,10 @@ func TestWebhooksSkipTheManagerAndUnchangedSpecs(t *testing.T) {
 		var configuration admissionv1.ValidatingWebhookConfiguration // the mutating kind has the same fields
 		g.Expect(yaml.Unmarshal(object, &configuration)).To(Succeed())
 		g.Expect(configuration.Webhooks).To(HaveEach(SatisfyAll(
-			HaveField("MatchConditions", ConsistOf(HaveField("Name", "not-the-manager"), HaveField("Name", "spec-is-new"))),
+			HaveField(
+				"MatchConditions",
+				ConsistOf(HaveField("Name", "not-the-manager"), HaveField("Name", "spec-is-new")),
+			),
 			HaveField("Rules", HaveEach(HaveField("Resources", HaveEach(Not(ContainSubstring("/")))))),
 		)))
 	}
@@ -76,21 +79,27 @@ func TestEachServiceReachesOneDeployment(t *testing.T) {
 			pod := deployment.Spec.Template
 			if labels.SelectorFromSet(service.Spec.Selector).Matches(labels.Set(pod.Labels)) {
 				deploymentsByService[service.Name] = append(deploymentsByService[service.Name], deployment.Name)
-				g.Expect(pod.Spec.Containers[0].Ports).To(ContainElement(HaveField("Name", service.Spec.Ports[0].TargetPort.StrVal)))
+				g.Expect(pod.Spec.Containers[0].Ports).
+					To(ContainElement(HaveField("Name", service.Spec.Ports[0].TargetPort.StrVal)))
 			}
 		}
 	}
-	g.Expect(deploymentsByService).To(Equal(map[string][]string{"windlass-webhook-service": {"windlass-manager"}, "windlass-gateway": {"windlass-gateway"}}))
+	g.Expect(deploymentsByService).To(Equal(map[string][]string{
+		"windlass-webhook-service": {"windlass-manager"},
+		"windlass-gateway":         {"windlass-gateway"},
+	}))
 }
 
 func TestOnlyWindlassMayWriteAStatus(t *testing.T) {
 	g := NewWithT(t)
+	windlassRoles := []string{"windlass-manager", "windlass-agent", "windlass-plugin"}
 	for _, object := range defaultObjects(g, "Role") {
 		var role rbacv1.ClusterRole
 		g.Expect(yaml.Unmarshal(object, &role)).To(Succeed())
 		for _, rule := range role.Rules {
-			g.Expect([][]string{rule.APIGroups, rule.Resources, rule.Verbs}).NotTo(ContainElement(ContainElement("*")), role.Name)
-			isWindlassRole := slices.Contains([]string{"windlass-manager", "windlass-agent", "windlass-plugin"}, role.Name)
+			g.Expect([][]string{rule.APIGroups, rule.Resources, rule.Verbs}).
+				NotTo(ContainElement(ContainElement("*")), role.Name)
+			isWindlassRole := slices.Contains(windlassRoles, role.Name)
 			if !isWindlassRole && strings.Contains(strings.Join(rule.Resources, " "), "/status") {
 				g.Expect(rule.Verbs).To(ConsistOf("get"), role.Name)
 			}

@@ -33,7 +33,8 @@ func promtool(t *testing.T, dir string, args ...string) {
 
 func TestEachAlertFiresOnlyForItsCondition(t *testing.T) {
 	g, dir := NewWithT(t), t.TempDir()
-	rule := literal.Decode[struct{ Spec json.RawMessage }](t, string(buildObjects(g, prometheusDir, "PrometheusRule")[0]))
+	manifest := buildObjects(g, prometheusDir, "PrometheusRule")[0]
+	rule := literal.Decode[struct{ Spec json.RawMessage }](t, string(manifest))
 	g.Expect(os.CopyFS(dir, os.DirFS(prometheusDir))).To(Succeed())
 	g.Expect(os.WriteFile(filepath.Join(dir, "rules.json"), rule.Spec, 0o600)).To(Succeed())
 	promtool(t, dir, "test", "rules", "alerts.yaml")
@@ -83,5 +84,8 @@ func TestTheMonitorReachesTheManagersMetrics(t *testing.T) {
 	}
 	g.Expect(pods).To(ContainElement(And(
 		HaveField("Labels", And(Satisfy(selected), HaveKeyWithValue(monitor.JobLabel, "windlass"))),
-		HaveField("Spec.Containers", ContainElement(HaveField("Ports", ContainElement(HaveField("Name", monitor.PodMetricsEndpoints[0].Port))))))))
+		HaveField(
+			"Spec.Containers",
+			ContainElement(HaveField("Ports", ContainElement(HaveField("Name", monitor.PodMetricsEndpoints[0].Port)))),
+		))))
 }

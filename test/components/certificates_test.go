@@ -29,12 +29,16 @@ import (
 const webhookSecret, gatewaySecret = "windlass-webhook-certificate", "windlass-gateway-certificate"
 
 // hosts maps the Secret of each certificate to the host name that the certificate is for.
-var hosts = map[string]string{webhookSecret: "windlass-webhook-service.windlass-system.svc", gatewaySecret: "windlass-gateway.windlass-system.svc"}
+var hosts = map[string]string{
+	webhookSecret: "windlass-webhook-service.windlass-system.svc",
+	gatewaySecret: "windlass-gateway.windlass-system.svc",
+}
 
 func getSecret(name string) *corev1.Secret {
 	GinkgoHelper()
 	var found corev1.Secret
-	Expect(admin.Get(context.Background(), client.ObjectKey{Namespace: "windlass-system", Name: name}, &found)).To(Succeed())
+	Expect(admin.Get(context.Background(), client.ObjectKey{Namespace: "windlass-system", Name: name}, &found)).
+		To(Succeed())
 	return &found
 }
 
@@ -48,7 +52,10 @@ func reissue(name string) *x509.Certificate {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	Expect(err).NotTo(HaveOccurred())
 	der, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{
-		Subject: pkix.Name{CommonName: name}, DNSNames: []string{hosts[name]}, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(24 * time.Hour),
+		Subject:   pkix.Name{CommonName: name},
+		DNSNames:  []string{hosts[name]},
+		NotBefore: time.Now().Add(-time.Hour),
+		NotAfter:  time.Now().Add(24 * time.Hour),
 	}, authority.Leaf, key.Public(), authority.PrivateKey.(crypto.Signer))
 	Expect(err).NotTo(HaveOccurred())
 	stored.Data[corev1.TLSCertKey] = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
@@ -66,7 +73,7 @@ func servedCertificate(name string) func() *x509.Certificate {
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(getSecret(name).Data["ca.crt"])
 	service, _, _ := strings.Cut(hosts[name], ".")
-	address := System("get", "service", service, "--output", "jsonpath={.spec.clusterIP}:443")
+	address := SystemKubectl("get", "service", service, "--output", "jsonpath={.spec.clusterIP}:443")
 	return func() *x509.Certificate {
 		GinkgoHelper()
 		Expect(checkAdmission()).To(Succeed())
@@ -88,36 +95,41 @@ var _ = Describe("The certificates", func() {
 		for name := range hosts {
 			fetchCertificate := servedCertificate(name)
 			first, expiring := fetchCertificate(), reissue(name)
-			Eventually(fetchCertificate).Should(And(Not(Satisfy(first.Equal)), HaveField("NotAfter", BeTemporally(">", expiring.NotAfter.AddDate(0, 6, 0)))))
+			Eventually(fetchCertificate).Should(And(
+				Not(Satisfy(first.Equal)),
+				HaveField("NotAfter", BeTemporally(">", expiring.NotAfter.AddDate(0, 6, 0))),
+			))
 		}
 	})
 
 	It("can get a new authority, which a step that is already running then trusts", func() {
 		run := ns.Start(passFileWorkflow("until test -e /tmp/go; do sleep 0.1; done"))
 		writer, oldCA := run.RunningPod("write"), getSecret(gatewaySecret).Data["ca.crt"]
-		System("patch", "secret", gatewaySecret, "--type", "merge", "--patch", `{"data": null}`)
-		Eventually(func() []byte { return getSecret(gatewaySecret).Data["ca.crt"] }).ShouldNot(Or(BeEmpty(), Equal(oldCA)))
+		SystemKubectl("patch", "secret", gatewaySecret, "--type", "merge", "--patch", `{"data": null}`)
+		Eventually(func() []byte { return getSecret(gatewaySecret).Data["ca.crt"] }).
+			ShouldNot(Or(BeEmpty(), Equal(oldCA)))
 		Kubectl(ns.Name, "exec", writer.Name, "--container", "main", "--", "touch", "/tmp/go")
-		Expect(run.End()).To(HaveOutputs("text: passed"))
+		Expect(run.WaitForEnd()).To(HaveOutputs("text: passed"))
 	})
 
 	// The spec issues the certificates in place of cert-manager, so it does not apply cert-manager's own kinds.
 	It("are left to cert-manager when its component is installed", func() {
 		var objects []string
-		for object := range strings.SplitSeq(System("kustomize", "../../config/testdata/cert-manager"), "\n---\n") {
+		manifests := SystemKubectl("kustomize", "../../config/testdata/cert-manager")
+		for object := range strings.SplitSeq(manifests, "\n---\n") {
 			if !strings.HasPrefix(object, "apiVersion: cert-manager.io/") {
 				objects = append(objects, object)
 			}
 		}
 		file := filepath.Join(GinkgoT().TempDir(), "install.yaml")
 		Expect(os.WriteFile(file, []byte(strings.Join(objects, "\n---\n")), 0o600)).To(Succeed())
-		System("apply", "--filename", file)
+		SystemKubectl("apply", "--filename", file)
 		waitForRollout()
 
 		for name := range hosts {
 			Expect(isAllowed("windlass-manager", "windlass-system", "update", "secret/"+name)).To(BeFalse())
 			Eventually(servedCertificate(name)).Should(Satisfy(reissue(name).Equal))
 		}
-		Expect(ns.Start(passFileWorkflow("true")).End()).To(HaveOutputs("text: passed"))
+		Expect(ns.Start(passFileWorkflow("true")).WaitForEnd()).To(HaveOutputs("text: passed"))
 	})
 })

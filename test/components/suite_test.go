@@ -25,7 +25,7 @@ const nodeIP = "10.244.0.1"
 
 var (
 	admin client.Client
-	ns    *Space
+	ns    *Namespace
 )
 
 func TestComponents(t *testing.T) {
@@ -38,36 +38,36 @@ func TestComponents(t *testing.T) {
 var _ = BeforeSuite(func() {
 	logf.SetLogger(GinkgoLogr)
 	admin = Connect(config.GetConfigOrDie())
-	DeferCleanup(System, "apply", "--kustomize", "../../config/default")
+	DeferCleanup(SystemKubectl, "apply", "--kustomize", "../../config/default")
 })
 
 // createNamespace creates the spec's namespace, and waits until pods can run in it. An empty name is generated.
 func createNamespace(name string) {
 	GinkgoHelper()
-	ns = NamedSpace(admin, name)
+	ns = NewNamedNamespace(admin, name)
 	Eventually(Getter[corev1.ServiceAccount](ns, "default")).ShouldNot(BeNil())
 }
 
 // install applies a kustomization under config/, and waits for its rollout.
 func install(dir string) {
 	GinkgoHelper()
-	System("apply", "--kustomize", "../../config/"+dir)
+	SystemKubectl("apply", "--kustomize", "../../config/"+dir)
 	waitForRollout()
 }
 
 // waitForRollout waits until the new pods are ready, the old ones are gone, and the webhooks answer.
 func waitForRollout() {
 	GinkgoHelper()
-	System("rollout", "status", "deployments", "--timeout", "2m")
+	SystemKubectl("rollout", "status", "deployments", "--timeout", "2m")
 	Eventually(func() string {
-		return System("get", "pods", "--output", "jsonpath={.items[*].metadata.deletionTimestamp}")
+		return SystemKubectl("get", "pods", "--output", "jsonpath={.items[*].metadata.deletionTimestamp}")
 	}).Should(BeEmpty())
 	Eventually(checkAdmission).Should(Succeed())
 }
 
 // checkAdmission applies a Workflow as a dry run, which fails unless the webhooks answer.
 func checkAdmission() error {
-	dryRun := &Space{Client: client.NewDryRunClient(ns.Client)}
+	dryRun := &Namespace{Client: client.NewDryRunClient(ns.Client)}
 	return dryRun.TryApply(api.KindWorkflow, "probe", `stages: [{name: a, sleep: 0s}]`)
 }
 

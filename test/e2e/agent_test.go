@@ -16,12 +16,19 @@ import (
 var _ = Describe("The agent", func() {
 	It("stays within its memory limit while it parses several large responses", func() {
 		startWitness()
-		kubectl("exec", "witness", "--", "sh", "-c", `{ echo [; seq 300000 | sed 's/.*/{"id":&,"name":"n&","ok":true},/'; echo '{}]'; } >/site/list`)
+		kubectl(
+			"exec", "witness", "--", "sh", "-c",
+			`{ echo [; seq 300000 | sed 's/.*/{"id":&,"name":"n&","ok":true},/'; echo '{}]'; } >/site/list`,
+		)
 		var stages strings.Builder
 		for i := range 4 {
-			fmt.Fprintf(&stages, `{name: s%d, timeout: 90s, http: {url: "http://witness/list", idempotent: false, successCondition: "size(response.json) == 300001"}},`, i)
+			fmt.Fprintf(
+				&stages,
+				`{name: s%d, timeout: 90s, http: {url: "http://witness/list", idempotent: false, successCondition: "size(response.json) == 300001"}},`,
+				i,
+			)
 		}
-		Expect(space.Start("{stages: [" + stages.String() + "]}").End()).To(HaveSucceeded())
+		Expect(space.Start("{stages: [" + stages.String() + "]}").WaitForEnd()).To(HaveSucceeded())
 	})
 
 	It("is stopped when it is idle and a pod is waiting for its quota", func() {
@@ -31,6 +38,7 @@ var _ = Describe("The agent", func() {
 		Expect(space.Start(`
 			stages:
 			  - {name: call, http: {url: "http://witness/"}}
-			  - {name: pod, needs: [call], container: {image: $IMAGE, command: ["true"]}}`).End()).To(HaveSucceeded())
+			  - {name: pod, needs: [call], container: {image: $IMAGE, command: ["true"]}}`).WaitForEnd()).
+			To(HaveSucceeded())
 	})
 })

@@ -49,7 +49,7 @@ var _ = Describe("Artifacts", func() {
 			  - {name: root, uses: {template: read}, with: &files {tree: "${{ stages.make.outputs.tree }}", tool: "${{ stages.make.outputs.tool }}"}}
 			  - {name: user, uses: {template: read}, with: *files, pod: {securityContext: {runAsUser: 1234}}}`)
 
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		for _, reader := range []string{"root", "user"} {
 			Expect(stageStatus(run, reader)).To(HaveOutputs("seen: ran ran ran 700 700 600"))
 		}
@@ -69,7 +69,7 @@ var _ = Describe("Artifacts", func() {
 			    outputs: *state
 			outputs: [{name: same, value: "${{ stages.first.outputs.state == stages.second.outputs.state }}"}, {name: text, value: "${{ stages.second.outputs.text }}"}]`)
 
-		Expect(run.End()).To(HaveOutputs("{same: false, text: xx}"))
+		Expect(run.WaitForEnd()).To(HaveOutputs("{same: false, text: xx}"))
 	})
 
 	It("work at the restricted level in a small container, even if the gateway is killed", Serial, func() {
@@ -91,16 +91,21 @@ var _ = Describe("Artifacts", func() {
 			    container: {image: $IMAGE, script: 'md5sum < "$INPUTS/data"'}
 			    outputs: [{name: sum, stdout: true}]
 			outputs: [{name: intact, value: "${{ stages.make.outputs.sum == stages.check.outputs.sum }}"}]`)
-		run.Await("pause", api.PhaseWaiting)
+		run.WaitForStage("pause", api.PhaseWaiting)
 
-		kubectl("--namespace", "windlass-system", "delete", "pods", "--selector", "app.kubernetes.io/component=gateway", "--force", "--grace-period", "0")
+		kubectl(
+			"--namespace", "windlass-system", "delete", "pods", "--selector", "app.kubernetes.io/component=gateway",
+			"--force", "--grace-period", "0",
+		)
 		Expect(space.TryPatch(run.Stage("pause"), "spec: {result: {phase: Succeeded}}")).To(Succeed())
-		Expect(run.End()).To(HaveOutputs("intact: true"))
+		Expect(run.WaitForEnd()).To(HaveOutputs("intact: true"))
 	})
 
 	It("are downloaded from a location by windlass-courier", func() {
 		startWitness()
-		kubectl("exec", "witness", "--", "sh", "-ec", "cd /site; mkdir in; echo fetched > in/file; tar czf in.tgz -C in .")
+		kubectl(
+			"exec", "witness", "--", "sh", "-ec", "cd /site; mkdir in; echo fetched > in/file; tar czf in.tgz -C in .",
+		)
 		run := space.Start(`
 			stages:
 			  - name: a
@@ -110,7 +115,7 @@ var _ = Describe("Artifacts", func() {
 			    container: {image: $IMAGE, script: "test ! -e /none; cat /site/file"}
 			    outputs: [{name: text, stdout: true}]`)
 
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		Expect(stageStatus(run, "a")).To(HaveOutputs("text: fetched"))
 	})
 })
@@ -124,7 +129,7 @@ var _ = Describe("A result near 4 KiB", func() {
 			    container: {image: $IMAGE, script: "printf %04000d 7"}
 			    outputs: [{name: o, stdout: true}]`)
 
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		Expect(stageStatus(run, "a")).To(HaveOutputs(fmt.Sprintf(`o: "%04000d"`, 7)))
 	})
 })

@@ -35,12 +35,12 @@ var _ = Describe("The cache", func() {
 			  - {name: texts, value: "${{ [stages.one.outputs.text, stages.two.outputs.text, stages.again.outputs.text] }}"}`
 		space.ApplyManifest(`{apiVersion: v1, kind: Secret, metadata: {name: key}, stringData: {value: old}}`)
 		first := space.Start(workflow)
-		Expect(first.End()).To(HaveOutputs("texts: [1001 old, 1002 old, 1001 old]"))
-		Expect(first.Stage("again").Status).To(BeIn(api.PhaseSucceeded, api.ReasonCached))
+		Expect(first.WaitForEnd()).To(HaveOutputs("texts: [1001 old, 1002 old, 1001 old]"))
+		Expect(first.Stage("again").Status).To(HaveState(api.PhaseSucceeded, api.ReasonCached))
 		Expect(marks()).To(HaveLen(3))
 
 		space.ApplyManifest(`{apiVersion: v1, kind: Secret, metadata: {name: key}, stringData: {value: new}}`)
-		Expect(space.Start(workflow).End()).To(HaveOutputs("texts: [1001 new, 1002 new, 1001 new]"))
+		Expect(space.Start(workflow).WaitForEnd()).To(HaveOutputs("texts: [1001 new, 1002 new, 1001 new]"))
 	})
 
 	It("needs an explicit key for a stage with a volume, and never skips a stage that fills a claim", func() {
@@ -67,12 +67,13 @@ var _ = Describe("The cache", func() {
 			    container: {image: $IMAGE, script: "echo /mnt/?", volumeMounts: [{name: work, mountPath: /mnt}]}
 			    outputs: [{name: files, stdout: true}]
 			outputs: [{name: files, value: "${{ stages.list.outputs.files }}"}]`
-		Expect(space.Start(workflow).End()).To(HaveSucceeded())
+		Expect(space.Start(workflow).WaitForEnd()).To(HaveSucceeded())
 		run := space.Start(workflow)
 
-		Expect(run.End()).To(HaveOutputs("files: /mnt/a /mnt/b"))
-		Expect(run.Stage("unknown").Status).To(BeIn(api.PhaseSucceeded, "", "not cached", "volume host", "cache.key"))
-		Expect(run.Stage("vouched").Status).To(BeIn(api.PhaseSucceeded, api.ReasonCached))
+		Expect(run.WaitForEnd()).To(HaveOutputs("files: /mnt/a /mnt/b"))
+		Expect(run.Stage("unknown").Status).
+			To(HaveState(api.PhaseSucceeded, "", "not cached", "volume host", "cache.key"))
+		Expect(run.Stage("vouched").Status).To(HaveState(api.PhaseSucceeded, api.ReasonCached))
 		Expect(run.Stage("fills").Status.Cache.NotCached).To(ContainSubstring("the run's claim work"))
 		Eventually(space.Events).Should(ContainElement("Stage Warning NotCached"))
 	})

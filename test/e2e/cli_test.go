@@ -47,7 +47,8 @@ spec:
 		Eventually(space.Pods).Should(BeEmpty())
 
 		Expect(windlass(ctx, 0, "", "logs", "@latest")).To(Equal("[build] | built\n[test] | try 1\n[test] | try 2\n"))
-		Expect(windlass(ctx, 0, "", "why", "@latest")).To(ContainSubstring("failed after 2 attempts: exit code 1\n  | try 2\n"))
+		Expect(windlass(ctx, 0, "", "why", "@latest")).
+			To(ContainSubstring("failed after 2 attempts: exit code 1\n  | try 2\n"))
 		Expect(windlass(ctx, 0, "", "artifacts", "@latest")).To(MatchRegexp(`build\.dist +folder +4 B\n`))
 		folder := GinkgoT().TempDir()
 		windlass(ctx, 0, "", "artifacts", "download", "@latest", "build.dist", "--dir", folder)

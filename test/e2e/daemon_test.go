@@ -26,7 +26,11 @@ var _ = Describe("A daemon", func() {
 			  - {name: call, http: {url: "http://${{ stages.server.ip }}/"}}
 			outputs: [{name: texts, value: "${{ [stages.pod.outputs.text, stages.call.outputs.body.trim()] }}"}]`)
 
-		Expect(run.End()).To(And(HaveSucceeded(), HaveOutputs(`texts: [served, served]`), HaveStages(Phases{"server": api.PhaseSucceeded})))
+		Expect(run.WaitForEnd()).To(And(
+			HaveSucceeded(),
+			HaveOutputs(`texts: [served, served]`),
+			HaveStages(Phases{"server": api.PhaseSucceeded}),
+		))
 		Eventually(space.Pods).ShouldNot(ContainElement(HaveField("Status.Phase", corev1.PodRunning)))
 	})
 })

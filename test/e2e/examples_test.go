@@ -36,17 +36,36 @@ type expectation struct {
 }
 
 var expectations = map[string]expectation{
-	"http.yaml":               {args: []string{"-p", "url=http://witness/cgi-bin/mark"}},
-	"ci.yaml":                 {args: []string{"-p", `source={"archive": "Tar", "http": {"url": "http://witness/source.tgz"}}`}, outputPattern: "unit C.UTF-8 ok\napi C.UTF-8 ok"},
-	"release.yaml":            {args: []string{"-p", "url=http://witness/cgi-bin/healthy"}, cues: []string{"to approve"}, outputPattern: `\[rollback\] Skipped`},
-	"delegate.yaml":           {args: []string{"-p", "url=http://witness/cgi-bin/delegate"}, whileRunning: reportAsDelegate, outputPattern: "words=4"},
-	"plugin.yaml":             {outputPattern: "said=ahoy, Beagle"},
-	"word-frequency.yaml":     {args: []string{"-p", "files=3"}, outputPattern: `[1-9]\d* words in 3 files under /etc`},
-	"loops.yaml":              {outputPattern: `quotients=\[28,null,21\]`},
-	"run-policy.yaml":         {exitCode: 1, outputPattern: `\[soak\] Cancelled`},
-	"approval.yaml":           {cues: []string{"to approve"}, outputPattern: "rolling out to 25%"},
-	"suspend-and-cancel.yaml": {exitCode: 4, cues: []string{"to resume", "sleeping"}, outputPattern: "after a run that is Cancelled"},
-	"rerun.yaml":              {exitCode: 1, cues: []string{"WorkflowRun rerun Failed", ""}, outputPattern: "there is no target"},
+	"http.yaml": {args: []string{"-p", "url=http://witness/cgi-bin/mark"}},
+	"ci.yaml": {
+		args:          []string{"-p", `source={"archive": "Tar", "http": {"url": "http://witness/source.tgz"}}`},
+		outputPattern: "unit C.UTF-8 ok\napi C.UTF-8 ok",
+	},
+	"release.yaml": {
+		args:          []string{"-p", "url=http://witness/cgi-bin/healthy"},
+		cues:          []string{"to approve"},
+		outputPattern: `\[rollback\] Skipped`,
+	},
+	"delegate.yaml": {
+		args:          []string{"-p", "url=http://witness/cgi-bin/delegate"},
+		whileRunning:  reportAsDelegate,
+		outputPattern: "words=4",
+	},
+	"plugin.yaml":         {outputPattern: "said=ahoy, Beagle"},
+	"word-frequency.yaml": {args: []string{"-p", "files=3"}, outputPattern: `[1-9]\d* words in 3 files under /etc`},
+	"loops.yaml":          {outputPattern: `quotients=\[28,null,21\]`},
+	"run-policy.yaml":     {exitCode: 1, outputPattern: `\[soak\] Cancelled`},
+	"approval.yaml":       {cues: []string{"to approve"}, outputPattern: "rolling out to 25%"},
+	"suspend-and-cancel.yaml": {
+		exitCode:      4,
+		cues:          []string{"to resume", "sleeping"},
+		outputPattern: "after a run that is Cancelled",
+	},
+	"rerun.yaml": {
+		exitCode:      1,
+		cues:          []string{"WorkflowRun rerun Failed", ""},
+		outputPattern: "there is no target",
+	},
 }
 
 // setUpExampleServices is a script that makes the witness server provide what the examples need: source code to test, a
@@ -69,7 +88,12 @@ func reportAsDelegate(ctx context.Context, cliOutput *gbytes.Buffer) {
 	Expect(json.Unmarshal([]byte(kubectl("exec", "witness", "--", "cat", "/tmp/order")), &delegation)).To(Succeed())
 	roots, address := x509.NewCertPool(), forwardGateway(ctx)
 	roots.AppendCertsFromPEM([]byte(delegation.Callback.CABundle))
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, delegation.Callback.URL, strings.NewReader(`{"phase": "Succeeded", "outputs": {"words": 4}}`))
+	request, err := http.NewRequestWithContext(
+		ctx,
+		http.MethodPost,
+		delegation.Callback.URL,
+		strings.NewReader(`{"phase": "Succeeded", "outputs": {"words": 4}}`),
+	)
 	Expect(err).NotTo(HaveOccurred())
 	request.Header.Set("Authorization", "Bearer "+delegation.Callback.Token)
 	dialGateway := func(ctx context.Context, network, _ string) (net.Conn, error) {
@@ -119,7 +143,11 @@ var _ = Describe("The CLI, installed outside the checkout", Ordered, ContinueOnF
 				startWitness()
 				kubectl("exec", "witness", "--", "sh", "-ec", setUpExampleServices)
 			}
-			command := exec.CommandContext(ctx, "./windlass", append([]string{"run", "--namespace", space.Name, path}, want.args...)...)
+			command := exec.CommandContext(
+				ctx,
+				"./windlass",
+				append([]string{"run", "--namespace", space.Name, path}, want.args...)...,
+			)
 			command.Dir = binDir
 			writer := io.MultiWriter(cliOutput, GinkgoWriter)
 			session, err := gexec.Start(command, writer, writer)

@@ -30,7 +30,7 @@ var _ = Describe("A step's files", func() {
 			    outputs: [{name: text, stdout: true}]
 			outputs: [{name: texts, value: "${{ stages.look.outputs.text }}"}]`)
 
-		Expect(run.End()).To(HaveOutputs("texts: [deep, top, deep]"))
+		Expect(run.WaitForEnd()).To(HaveOutputs("texts: [deep, top, deep]"))
 	})
 
 	It("are uploaded to a location without exposing its Secret to the step", func() {
@@ -51,7 +51,7 @@ var _ = Describe("A step's files", func() {
 			        to: {http: {url: "http://witness/cgi-bin/mark?sent", secretRef: {name: login}}}
 			outputs: [{name: mounts, value: "${{ stages.build.outputs.mounts }}"}]`)
 
-		Expect(run.End()).To(And(HaveSucceeded(), HaveOutputs(`mounts: "0"`)))
+		Expect(run.WaitForEnd()).To(And(HaveSucceeded(), HaveOutputs(`mounts: "0"`)))
 		Expect(marks()).To(ConsistOf("sent"))
 	})
 })

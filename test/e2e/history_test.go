@@ -20,7 +20,11 @@ import (
 // serveUI starts `windlass ui`. The returned function requests a page, given its path within the spec's namespace.
 func serveUI(ctx SpecContext, flags ...string) func(path string) *http.Response {
 	GinkgoHelper()
-	command := exec.CommandContext(ctx, "../../bin/windlass", append([]string{"ui", "--namespace", space.Name}, flags...)...)
+	command := exec.CommandContext(
+		ctx,
+		"../../bin/windlass",
+		append([]string{"ui", "--namespace", space.Name}, flags...)...,
+	)
 	command.Stderr = GinkgoWriter
 	out, err := command.StdoutPipe()
 	Expect(err).NotTo(HaveOccurred())
@@ -44,19 +48,20 @@ func serveUI(ctx SpecContext, flags ...string) func(path string) *http.Response 
 }
 
 var _ = Describe("History", Serial, func() {
-	It("keeps a run and its logs past a ttl and a gateway restart, for the namespace's viewers only", func(ctx SpecContext) {
+	It("outlasts a ttl and a gateway restart, and only the namespace's viewers can read it", func(ctx SpecContext) {
 		space.Start(`{ttl: {failed: 0s}, archiveLogs: true, stages: [{name: a, container: {image: $IMAGE, script: echo last words; exit 3}}]}`)
 		Eventually(space.Runs).Should(BeEmpty())
 		Eventually(space.Pods).Should(BeEmpty())
-		System("rollout", "restart", "deployment/windlass-gateway")
-		System("rollout", "status", "deployment/windlass-gateway", "--timeout", "2m")
+		SystemKubectl("rollout", "restart", "deployment/windlass-gateway")
+		SystemKubectl("rollout", "status", "deployment/windlass-gateway", "--timeout", "2m")
 
 		windlass(ctx, 2, "", "list", "--history", "--as", "viewer")
 		kubectl("create", "rolebinding", "viewer", "--clusterrole", "view", "--user", "viewer")
 		page := serveUI(ctx, "--as", "viewer")
 		Eventually(page).WithArguments("history").Should(HaveHTTPBody(ContainSubstring(">run-1<")))
 		Expect(windlass(ctx, 0, "", "list", "--history", "--as", "viewer")).To(MatchRegexp("run-1 .* Failed"))
-		Expect(windlass(ctx, 0, "", "why", "run-1", "--as", "viewer")).To(ContainSubstring("exit code 3\n  | last words\n"))
+		Expect(windlass(ctx, 0, "", "why", "run-1", "--as", "viewer")).
+			To(ContainSubstring("exit code 3\n  | last words\n"))
 		windlass(ctx, 2, "", "list", "--history", "--all-namespaces", "--as", "viewer")
 		windlass(ctx, 1, "", "resubmit", "run-1")
 	})
@@ -70,14 +75,14 @@ var _ = Describe("The UI", func() {
 			  container: {image: $IMAGE, script: 'echo first; until test -e /tmp/go; do sleep 0.1; done; echo second | tee "$OUTPUTS/file"'}
 			  outputs: [{name: file, type: artifact}]`)
 		pod, page := run.RunningPod("a"), serveUI(ctx)
-		run.Await("a", api.PhaseRunning)
+		run.WaitForStage("a", api.PhaseRunning)
 		response := page("runs/run-1/log?stage=a&attempt=1&follow=true")
 		defer response.Body.Close()
 		log := bufio.NewReader(response.Body)
 		Expect(log.ReadString('\n')).To(Equal("first\n"))
 		_, _ = tryKubectl("exec", pod.Name, "--", "touch", "/tmp/go") // the container may end under it
 		Expect(io.ReadAll(log)).To(BeEquivalentTo("second\n"))
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		Eventually(page).WithArguments("runs/run-1/artifact?stage=a&artifact=a.file").Should(HaveHTTPBody("second\n"))
 	})
 })

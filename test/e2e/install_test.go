@@ -17,19 +17,20 @@ var _ = Describe("The installation", func() {
 		}
 		kubectl("wait", "--for", "condition=Succeeded", "--timeout", "2m", "workflowruns", "--all")
 		Expect(kubectl("get", "wlrun")).To(MatchRegexp(`NAME +WORKFLOW +PHASE +PROGRESS.*\n.* Succeeded `))
-		Expect(kubectl("get", "windlass", "--output", "name")).To(And(ContainSubstring("workflow.windlass.dev/"), ContainSubstring("stage.windlass.dev/")))
+		Expect(kubectl("get", "windlass", "--output", "name")).
+			To(And(ContainSubstring("workflow.windlass.dev/"), ContainSubstring("stage.windlass.dev/")))
 	})
 
 	It("needs no set-up for a call, even at the restricted Pod Security level", func() {
 		startWitness()
 		kubectl("label", "namespace", space.Name, "pod-security.kubernetes.io/enforce=restricted")
-		Expect(space.Start(`stages: [{name: a, http: {url: "http://witness/"}}]`).End()).To(HaveSucceeded())
+		Expect(space.Start(`stages: [{name: a, http: {url: "http://witness/"}}]`).WaitForEnd()).To(HaveSucceeded())
 	})
 
 	It("knows the time zones, although its image has no time zone files", func() {
 		Expect(space.Start(`
 			stages: [{name: a, when: false, container: {image: $IMAGE}}]
-			outputs: [{name: hour, value: "${{ timestamp('2030-01-02T12:00:00Z').getHours('Europe/Paris') }}"}]`).End()).To(HaveOutputs(`hour: 13`))
+			outputs: [{name: hour, value: "${{ timestamp('2030-01-02T12:00:00Z').getHours('Europe/Paris') }}"}]`).WaitForEnd()).To(HaveOutputs(`hour: 13`))
 	})
 
 	DescribeTable("extends the cluster's own roles", func(role, verb, subresource, answer string) {

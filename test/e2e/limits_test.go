@@ -16,10 +16,14 @@ import (
 var _ = Describe("Under the installation's memory limits", Serial, func() {
 	BeforeEach(func() {
 		containerIDs := func() string {
-			return System("get", "pods", "--output", "jsonpath={.items[*].status.containerStatuses[*].containerID}")
+			return SystemKubectl(
+				"get", "pods", "--output", "jsonpath={.items[*].status.containerStatuses[*].containerID}",
+			)
 		}
 		before := strings.Fields(containerIDs())
-		DeferCleanup(func() { Expect(before).To(ContainElements(strings.Fields(containerIDs())), "a program has crashed") })
+		DeferCleanup(func() {
+			Expect(before).To(ContainElements(strings.Fields(containerIDs())), "a program has crashed")
+		})
 	})
 	stages := func(count int, fields string) string {
 		var list strings.Builder
@@ -32,36 +36,56 @@ var _ = Describe("Under the installation's memory limits", Serial, func() {
 	It("workflows that exceed each limit at the same time fail with messages that name the limit", func() {
 		startWitness()
 		kubectl("exec", "witness", "--", "truncate", "-s", "65M", "/site/large")
-		Expect(space.TryApply(api.KindWorkflow, "long", stages(2001, "sleep: 0s"))).To(MatchError(ContainSubstring("at most 2000")))
+		Expect(space.TryApply(api.KindWorkflow, "long", stages(2001, "sleep: 0s"))).
+			To(MatchError(ContainSubstring("at most 2000")))
 		deep := strings.Repeat("[", 5000) + strings.Repeat("]", 5000)
-		Expect(space.TryApply(api.KindWorkflow, "deep", `{params: [{name: p, type: array, default: `+deep+`}], `+stages(1, "sleep: 0s")+`}`)).
+		Expect(space.TryApply(
+			api.KindWorkflow, "deep",
+			`{params: [{name: p, type: array, default: `+deep+`}], `+stages(1, "sleep: 0s")+`}`,
+		)).
 			To(MatchError(ContainSubstring("100 levels")))
 
 		const printingStage = `{name: a, container: {image: $IMAGE, script: %q}, outputs: [{name: v, type: %s, stdout: true}]}`
 		dense := fmt.Sprintf(printingStage, `echo "[$(yes '{"a":1},' | head -n 2000000 | tr -d '\n')0]"`, "array")
 		runs := map[Run]string{}
-		for workflow, limit := range map[string]string{
-			`stages: [{name: a, forEach: "range(1000000 + size(run.name))", sleep: 0s}]`:                                                         "1,000,000",
-			`stages: [{name: a, matrix: {x: "range(size(run.name) * 1000)", z: "range(1000)"}, sleep: 0s}]`:                                      "1,000,000",
-			`stages: [` + dense + `, {name: b, forEach: stages.a.outputs.v, sleep: 0s}]`:                                                         "1,000,000",
-			`stages: [` + fmt.Sprintf(printingStage, `head -c 200000000 /dev/zero | tr "\0" x`, "string") + `]`:                                  "16 MiB",
-			`stages: [` + fmt.Sprintf(printingStage, "echo '"+deep+"'", "array") + `]`:                                                           "100 levels",
-			`stages: [{name: a, http: {url: "http://witness/large"}}]`:                                                                           "64 MiB",
-			`{templates: [{name: t, stages: [{name: a, when: run.name != '', uses: {template: t}}]}], stages: [{name: a, uses: {template: t}}]}`: "100",
-		} {
-			runs[space.Start(workflow)] = limit
+		cases := []struct{ workflow, limit string }{
+			{`stages: [{name: a, forEach: "range(1000000 + size(run.name))", sleep: 0s}]`, "1,000,000"},
+			{
+				`stages: [{name: a, matrix: {x: "range(size(run.name) * 1000)", z: "range(1000)"}, sleep: 0s}]`,
+				"1,000,000",
+			},
+			{`stages: [` + dense + `, {name: b, forEach: stages.a.outputs.v, sleep: 0s}]`, "1,000,000"},
+			{
+				`stages: [` + fmt.Sprintf(printingStage, `head -c 200000000 /dev/zero | tr "\0" x`, "string") + `]`,
+				"16 MiB",
+			},
+			{`stages: [` + fmt.Sprintf(printingStage, "echo '"+deep+"'", "array") + `]`, "100 levels"},
+			{`stages: [{name: a, http: {url: "http://witness/large"}}]`, "64 MiB"},
+			{
+				`{templates: [{name: t, stages: [{name: a, when: run.name != '', uses: {template: t}}]}], stages: [{name: a, uses: {template: t}}]}`,
+				"100",
+			},
+		}
+		for _, tc := range cases {
+			runs[space.Start(tc.workflow)] = tc.limit
 		}
 		for run, limit := range runs {
-			Expect(run.End()).To(And(HaveField("Phase", BeElementOf(api.PhaseFailed, api.PhaseError)), HaveField("Message", ContainSubstring(limit))))
+			Expect(run.WaitForEnd()).To(And(
+				HaveField("Phase", BeElementOf(api.PhaseFailed, api.PhaseError)),
+				HaveField("Message", ContainSubstring(limit)),
+			))
 		}
 	})
 
 	It("a run with more costly expressions than there are workers does not stall other runs", func() {
-		costly := space.Start("{failFast: false, " + stages(20, `sleep: "${{ size(range(1000000).map(i, {run.name: [i]})) }}s"`) + "}")
+		costly := space.Start(
+			"{failFast: false, " + stages(20, `sleep: "${{ size(range(1000000).map(i, {run.name: [i]})) }}s"`) + "}",
+		)
 		Eventually(space.Stages).Should(HaveLen(20))
 
-		Expect(space.Start(`stages: [{name: a, sleep: 0s}, {name: b, needs: [a], sleep: 0s}]`).End()).To(HaveSucceeded())
+		Expect(space.Start(`stages: [{name: a, sleep: 0s}, {name: b, needs: [a], sleep: 0s}]`).WaitForEnd()).
+			To(HaveSucceeded())
 		Expect(space.Stages()).To(ContainElement(HaveField("Status.Phase", BeEmpty())))
-		Expect(costly.End().Message).To(ContainSubstring("do this work in a stage"))
+		Expect(costly.WaitForEnd().Message).To(ContainSubstring("do this work in a stage"))
 	})
 })

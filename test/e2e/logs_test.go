@@ -20,7 +20,7 @@ var _ = Describe("An archived log", func() {
 			- name: a
 			  container: {image: $IMAGE, script: sleep 1; echo noted, volumeMounts: [{name: work, mountPath: /work}]}
 			  pod: {sidecars: [{name: helper, image: $IMAGE, script: 'trap "echo helped; exit" TERM; sleep 600 & wait'}]}`)
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		Eventually(space.Pods).Should(BeEmpty())
 		Expect(windlass(ctx, 0, "", "logs", run.Name, "a")).To(Equal("noted\n"))
 		Expect(windlass(ctx, 0, "", "logs", run.Name, "a", "--container", "helper")).To(Equal("helped\n"))
@@ -31,7 +31,7 @@ var _ = Describe("An archived log", func() {
 			stages:
 			- name: a
 			  container: {image: $IMAGE, script: 'trap "sleep 1; echo stopped; exit 1" TERM; echo started; sleep 600 & wait'}`)
-		run.Await("a", api.PhaseRunning)
+		run.WaitForStage("a", api.PhaseRunning)
 		logs := func() string { return windlass(ctx, 0, "", "logs", run.Name, "a") }
 		Eventually(logs).Should(Equal("started\n"))
 		kubectl("delete", "workflowrun", run.Name, "--cascade=foreground")
@@ -39,7 +39,8 @@ var _ = Describe("An archived log", func() {
 		Expect(windlass(ctx, 0, "", "list", "--history")).To(MatchRegexp(run.Name + " .* Cancelled"))
 
 		kubectl("create", "rolebinding", "editor", "--clusterrole", "edit", "--user", "editor")
-		Eventually(tryKubectl).WithArguments("auth", "can-i", "delete", "workflowruns", "--as", "editor").Should(ContainSubstring("yes"))
+		Eventually(tryKubectl).WithArguments("auth", "can-i", "delete", "workflowruns", "--as", "editor").
+			Should(ContainSubstring("yes"))
 		windlass(ctx, 0, "", "delete", run.Name, "--history", "--as", "editor")
 		windlass(ctx, 2, "", "logs", run.Name)
 	})
@@ -48,7 +49,10 @@ var _ = Describe("An archived log", func() {
 var _ = Describe("A followed log", func() {
 	It("repeats no line after a long line that the node stores in pieces", func(ctx SpecContext) {
 		const longLine = `head -c 40000 /dev/zero | tr "\0" x; sleep 1.2; head -c 40000 /dev/zero | tr "\0" x; echo`
-		run := space.Start(`stages: [{name: a, container: {image: $IMAGE, script: '` + longLine + `; echo last; sleep 1'}}]`)
-		Expect(windlass(ctx, 0, "", "logs", run.Name, "a", "--follow")).To(Equal(strings.Repeat("x", 80000) + "\nlast\n"))
+		run := space.Start(
+			`stages: [{name: a, container: {image: $IMAGE, script: '` + longLine + `; echo last; sleep 1'}}]`,
+		)
+		Expect(windlass(ctx, 0, "", "logs", run.Name, "a", "--follow")).
+			To(Equal(strings.Repeat("x", 80000) + "\nlast\n"))
 	})
 })

@@ -23,7 +23,10 @@ task=$(head -c "$size")
 [ "$known" ] || { printf 'HTTP/1.0 403 Forbidden\r\n\r\n'; exit; }
 printf 'HTTP/1.0 200 OK\r\n\r\n'
 ` + script
-	container := fmt.Sprintf(`{name: it, image: "busybox:1.35", ports: [{containerPort: 4355}], securityContext: {runAsNonRoot: %t}, command: [sh, -c, 'trap exit TERM; nc -ll -p 4355 -e sh -c "$0" & wait', %q]}`, usesAccount, serve)
+	container := fmt.Sprintf(
+		`{name: it, image: "busybox:1.35", ports: [{containerPort: 4355}], securityContext: {runAsNonRoot: %t}, command: [sh, -c, 'trap exit TERM; nc -ll -p 4355 -e sh -c "$0" & wait', %q]}`,
+		usesAccount, serve,
+	)
 	space.ApplyManifest(fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap,
 		metadata: {name: %s-executor-plugin, labels: {workflows.argoproj.io/configmap-type: ExecutorPlugin}},
 		data: {sidecar.container: %q, sidecar.automountServiceAccountToken: "%t"}}`, name, container, usesAccount))
@@ -46,34 +49,47 @@ var _ = Describe("A plugin", func() {
 			outputs:
 			  - {name: bare, value: "${{ stages.first.outputs.result }}"}
 			  - {name: own, value: "${{ stages.own.outputs.result }}"}`)
-		Eventually(run.Status).Should(BeIn(api.PhaseRunning, api.ReasonPluginUnavailable, "bare-executor-plugin"))
+		Eventually(run.Status).Should(HaveState(api.PhaseRunning, api.ReasonPluginUnavailable, "bare-executor-plugin"))
 		run.Patch("{suspend: true}")
 		Eventually(func() bool { return run.Stage("first").Spec.Suspend }).Should(BeTrue())
-		applyPlugin("bare", `case $task in *'"bare"'*) `+succeedWith("$(ls "+token+" 2>/dev/null || echo none)")+` ;; *) echo {} ;; esac`, false)
-		applyPlugin("keyed", `case $task in *nobody*) echo {} ;; *) `+
-			succeedWith(`$(cut -d. -f2 `+token+` | tr _- /+ | base64 -d 2>/dev/null | grep -o 'keyed-executor-plugin' | head -1)`)+` ;; esac`, true)
+		applyPlugin(
+			"bare",
+			`case $task in *'"bare"'*) `+succeedWith(
+				"$(ls "+token+" 2>/dev/null || echo none)",
+			)+` ;; *) echo {} ;; esac`,
+			false,
+		)
+		const accountInToken = `$(cut -d. -f2 ` + token +
+			` | tr _- /+ | base64 -d 2>/dev/null | grep -o 'keyed-executor-plugin' | head -1)`
+		applyPlugin("keyed", `case $task in *nobody*) echo {} ;; *) `+succeedWith(accountInToken)+` ;; esac`, true)
 		run.Patch("{suspend: false}")
-		Eventually(run.Status).Should(BeIn(api.PhaseRunning, api.ReasonAgentUnavailable, "service account keyed-executor-plugin"))
+		Eventually(run.Status).
+			Should(HaveState(api.PhaseRunning, api.ReasonAgentUnavailable, "service account keyed-executor-plugin"))
 		kubectl("create", "serviceaccount", "keyed-executor-plugin")
 
-		Expect(run.End()).To(And(HaveSucceeded(), HaveOutputs("{bare: none, own: keyed-executor-plugin}")))
-		Expect(stageStatus(run, "declined")).To(BeIn(api.PhaseFailed, api.ReasonPluginDeclined, "bare, keyed"))
+		Expect(run.WaitForEnd()).To(And(HaveSucceeded(), HaveOutputs("{bare: none, own: keyed-executor-plugin}")))
+		Expect(stageStatus(run, "declined")).To(HaveState(api.PhaseFailed, api.ReasonPluginDeclined, "bare, keyed"))
 	})
 
 	It("is called again after a crash and after an edit, without disturbing other calls", func() {
 		marks := startWitness()
 		applyPlugin("slow", `echo '{"node": {"phase": "Running", "message": "half way"}, "requeue": "1s"}'`, false)
-		other := space.Start(`stages: [{name: a, timeout: 5m, http: {method: POST, url: "http://witness/cgi-bin/hang?once"}}]`)
+		other := space.Start(
+			`stages: [{name: a, timeout: 5m, http: {method: POST, url: "http://witness/cgi-bin/hang?once"}}]`,
+		)
 		run := space.Start(`stages: [{name: a, plugin: {slow: {}}}]`)
-		Eventually(run.Status).Should(BeIn(api.PhaseRunning, api.ReasonPlugin, "half way"))
+		Eventually(run.Status).Should(HaveState(api.PhaseRunning, api.ReasonPlugin, "half way"))
 
 		_, _ = tryKubectl("exec", "windlass-plugin-slow", "-c", "it", "--", "kill", "1") // it may end before it answers
 		Eventually(func() string {
-			return kubectl("get", "pod", "windlass-plugin-slow", "--output", "jsonpath={.status.initContainerStatuses[1].restartCount}")
+			return kubectl(
+				"get", "pod", "windlass-plugin-slow", "--output",
+				"jsonpath={.status.initContainerStatuses[1].restartCount}",
+			)
 		}).Should(Equal("1"))
 		applyPlugin("slow", succeedWith("edited"), false)
 
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		Expect(stageStatus(run, "a")).To(HaveOutputs("result: edited"))
 		Expect(other.Status().Phase).To(Equal(api.PhaseRunning))
 		Expect(marks()).To(Equal([]string{"once"}))

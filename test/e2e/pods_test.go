@@ -42,7 +42,7 @@ var _ = Describe("A pod", func() {
 			      outputs: [{name: quoted, stdout: true}]
 			  outputs:
 			    - {name: all, value: "${{ [stages.shell.outputs.arg, stages.shell.outputs.env, stages.shebang.outputs.quoted] }}"}`, text))
-		Expect(run.End()).To(HaveOutputs(fmt.Sprintf("all: [%s, %[1]s, %[1]s]", text)))
+		Expect(run.WaitForEnd()).To(HaveOutputs(fmt.Sprintf("all: [%s, %[1]s, %[1]s]", text)))
 	})
 
 	It("returns a result of nearly 4 KiB whole, at the restricted Pod Security level", func() {
@@ -58,7 +58,7 @@ var _ = Describe("A pod", func() {
 			         capabilities: {drop: [ALL]}, seccompProfile: {type: RuntimeDefault}}
 			    outputs: [{name: v}]
 			outputs: [{name: v, value: "${{ stages.a.outputs.v }}"}]`)
-		Expect(run.End()).To(HaveOutputs("v: " + strings.Repeat("x", 4000)))
+		Expect(run.WaitForEnd()).To(HaveOutputs("v: " + strings.Repeat("x", 4000)))
 	})
 
 	It("explains how it ended", func() {
@@ -70,32 +70,33 @@ var _ = Describe("A pod", func() {
 			  - {name: slow, timeout: 3s, container: {image: $IMAGE, script: 'trap "exit 0" TERM; sleep 600 & wait'}}
 			  - {name: greedy, container: {image: $IMAGE, command: [tail, /dev/zero], resources: {limits: {memory: 32Mi}}}}`)
 
-		Expect(run.End()).To(BeIn(api.PhaseFailed, api.ReasonStageFailed, "stage exits", "exit code 3"))
-		Expect(stageStatus(run, "unstartable")).To(BeIn(api.PhaseFailed, api.ReasonStartError, "no-such-command"))
-		Expect(stageStatus(run, "misnamed")).To(BeIn(api.PhaseError, api.ReasonImagePull))
-		Expect(stageStatus(run, "slow")).To(BeIn(api.PhaseFailed, api.ReasonTimedOut))
-		Expect(stageStatus(run, "greedy")).To(BeIn(api.PhaseFailed, api.ReasonOOMKilled, "memory"))
-		Eventually(space.Pods).ShouldNot(ContainElement(HaveField("Status.Phase", BeElementOf(corev1.PodPending, corev1.PodRunning))))
+		Expect(run.WaitForEnd()).To(HaveState(api.PhaseFailed, api.ReasonStageFailed, "stage exits", "exit code 3"))
+		Expect(stageStatus(run, "unstartable")).To(HaveState(api.PhaseFailed, api.ReasonStartError, "no-such-command"))
+		Expect(stageStatus(run, "misnamed")).To(HaveState(api.PhaseError, api.ReasonImagePull))
+		Expect(stageStatus(run, "slow")).To(HaveState(api.PhaseFailed, api.ReasonTimedOut))
+		Expect(stageStatus(run, "greedy")).To(HaveState(api.PhaseFailed, api.ReasonOOMKilled, "memory"))
+		Eventually(space.Pods).
+			ShouldNot(ContainElement(HaveField("Status.Phase", BeElementOf(corev1.PodPending, corev1.PodRunning))))
 	})
 
 	It("says why it is pending", func() {
 		large := space.Start(`stages: [{name: a, container: {image: $IMAGE, resources: {requests: {cpu: "9000"}}}}]`)
 		absent := space.Start(`stages: [{name: a, container: {image: absent, imagePullPolicy: Never}}]`)
 
-		Eventually(large.Status).Should(BeIn(api.PhaseRunning, api.ReasonUnschedulable, "Insufficient cpu"))
-		Eventually(absent.Status).Should(BeIn(api.PhaseRunning, api.ReasonImagePull, "absent"))
+		Eventually(large.Status).Should(HaveState(api.PhaseRunning, api.ReasonUnschedulable, "Insufficient cpu"))
+		Eventually(absent.Status).Should(HaveState(api.PhaseRunning, api.ReasonImagePull, "absent"))
 	})
 
 	It("is reported as lost and retried if it is force-deleted or evicted", func(ctx SpecContext) {
 		const work = `retry: {limit: 1}, container: {image: $IMAGE, script: "test ${{ attempt }} = 2 || { trap 'exit 1' TERM; sleep 600 & wait; }"}`
 		run := space.Start(`stages: [{name: deleted, ` + work + `}, {name: evicted, ` + work + `}]`)
 		Eventually(run.Status).Should(HaveStages(Phases{"deleted": api.PhaseRunning, "evicted": api.PhaseRunning}))
-		space.Remove(run.RunningPod("deleted"), client.GracePeriodSeconds(0))
+		space.MustDelete(run.RunningPod("deleted"), client.GracePeriodSeconds(0))
 		Expect(space.SubResource("eviction").Create(ctx, run.RunningPod("evicted"), &policyv1.Eviction{})).To(Succeed())
 
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		for _, name := range []string{"deleted", "evicted"} {
-			Expect(stageStatus(run, name).Attempts).To(ConsistOf(BeIn(api.PhaseError, api.ReasonPodLost)))
+			Expect(stageStatus(run, name).Attempts).To(ConsistOf(HaveState(api.PhaseError, api.ReasonPodLost)))
 		}
 	})
 
@@ -103,10 +104,10 @@ var _ = Describe("A pod", func() {
 		space.ApplyManifest(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: full}, spec: {hard: {pods: "0"}}}`)
 		Eventually(Getter[corev1.ResourceQuota](space, "full")).Should(HaveField("Status.Hard", Not(BeEmpty())))
 		run := space.Start(`stages: [{name: a, container: {image: $IMAGE, command: ["true"]}}]`)
-		Eventually(run.Status).Should(BeIn(api.PhaseRunning, api.ReasonQuota, "quota"))
+		Eventually(run.Status).Should(HaveState(api.PhaseRunning, api.ReasonQuota, "quota"))
 
 		kubectl("delete", "resourcequota", "full")
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		Expect(stageStatus(run, "a").Attempt).To(BeEquivalentTo(1))
 	})
 })

@@ -30,8 +30,8 @@ var _ = Describe("A resource stage", func() {
 			      successCondition: resource.status.succeeded > 0
 			    outputs: [{name: done, value: "${{ resource.status.succeeded }}"}]
 			outputs: [{name: done, value: "${{ stages.job.outputs.done }}"}]`)
-		Expect(run.End()).To(And(HaveSucceeded(), HaveOutputs("done: 1")))
-		space.Remove(run.Get())
+		Expect(run.WaitForEnd()).To(And(HaveSucceeded(), HaveOutputs("done: 1")))
+		space.MustDelete(run.Get())
 		Eventually(func() string { return kubectl("get", "jobs", "--output=name") }).Should(BeEmpty())
 	})
 
@@ -43,7 +43,8 @@ var _ = Describe("A resource stage", func() {
 			stages:
 			  - name: it
 			    resource: {action: create, manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: a}}, successCondition: resource.data.a == 'b'}`)
-		run.End()
-		Expect(run.Stage("it").Status).To(BeIn(api.PhaseFailed, api.ReasonTimedOut, "ConfigMap a, in which resource.data is absent"))
+		run.WaitForEnd()
+		Expect(run.Stage("it").Status).
+			To(HaveState(api.PhaseFailed, api.ReasonTimedOut, "ConfigMap a, in which resource.data is absent"))
 	})
 })

@@ -25,7 +25,7 @@ var _ = Describe("A restore from a backup", func() {
 			container:
 			  image: $IMAGE
 			  script: trap exit TERM; wget -qO- http://witness/cgi-bin/mark?alone; sleep 600 & wait`)
-		Expect(finished.End()).To(HaveSucceeded())
+		Expect(finished.WaitForEnd()).To(HaveSucceeded())
 		Eventually(marks).Should(ConsistOf("pod", "call", "alone"))
 		Expect(space.Pods()).To(HaveEach(HaveField("Labels", HaveKeyWithValue(api.LabelExcludeFromBackup, "true"))))
 		saved := space.Backup()
@@ -33,22 +33,22 @@ var _ = Describe("A restore from a backup", func() {
 			Should(ContainSubstring(finished.Name))
 		kubectl("delete", "namespace", space.Name)
 
-		space = NamedSpace(admin, space.Name)
+		space = NewNamedNamespace(admin, space.Name)
 		Eventually(Getter[corev1.ServiceAccount](space, "default")).ShouldNot(BeNil())
 		marks = startWitness()
-		space.Restore(saved, Tool{})
-		Expect(finished.End()).To(BeIn(api.PhaseError, api.ReasonRestored))
+		space.Restore(saved, RestoreOptions{})
+		Expect(finished.WaitForEnd()).To(HaveState(api.PhaseError, api.ReasonRestored))
 		windlass(ctx, 0, "", "storage", "hand-back", space.Name)
 		Eventually(finished.Status).Should(HaveSucceeded())
 		Eventually(Getter[api.Stage](space, "alone")).
-			Should(HaveField("Status", BeIn(api.PhaseError, api.ReasonRestored)))
+			Should(HaveField("Status", HaveState(api.PhaseError, api.ReasonRestored)))
 		Expect(windlass(ctx, 0, "", "logs", finished.Name, "pod")).To(ContainSubstring("charged"))
 		Eventually(func() string {
 			return kubectl("get", "pods", "--selector", api.LabelComponent+"=step", "--output", "name")
 		}).Should(BeEmpty())
 		Expect(marks()).To(BeEmpty())
 
-		space.Remove(finished.Get())
+		space.MustDelete(finished.Get())
 		Eventually(space.Backup).Should(HaveLen(1), "the children are deleted with their run")
 	})
 })

@@ -30,9 +30,13 @@ var _ = Describe("Steps", func() {
 			      - {name: never, image: $IMAGE, script: echo never}
 			    outputs: [{name: o}]`)
 
-		run.End()
-		Expect(stageStatus(run, "fails")).To(And(BeIn(api.PhaseFailed, api.ReasonExitCode, "step check: exit code 3: no disk"), HaveOutputs(`who: "1234"`)))
-		Expect(stageStatus(run, "starves")).To(And(BeIn(api.PhaseFailed, api.ReasonOOMKilled, "step eat"), HaveOutputs("o: kept")))
+		run.WaitForEnd()
+		Expect(stageStatus(run, "fails")).To(And(
+			HaveState(api.PhaseFailed, api.ReasonExitCode, "step check: exit code 3: no disk"),
+			HaveOutputs(`who: "1234"`),
+		))
+		Expect(stageStatus(run, "starves")).
+			To(And(HaveState(api.PhaseFailed, api.ReasonOOMKilled, "step eat"), HaveOutputs("o: kept")))
 	})
 
 	It("are stopped in an early step, whose runner passes the signal on", func() {
@@ -43,11 +47,12 @@ var _ = Describe("Steps", func() {
 			      - {name: wait, image: $IMAGE, script: 'trap ''echo term > "$OUTPUTS/o"; exit 1'' TERM; echo up; sleep 600 & wait'}
 			      - {name: never, image: $IMAGE, script: echo never}
 			    outputs: [{name: o}]`)
-		run.Await("a", api.PhaseRunning)
-		Eventually(func() (string, error) { return tryKubectl("logs", space.Pods()[0].Name, "-c", "wait") }).Should(ContainSubstring("up"))
+		run.WaitForStage("a", api.PhaseRunning)
+		Eventually(func() (string, error) { return tryKubectl("logs", space.Pods()[0].Name, "-c", "wait") }).
+			Should(ContainSubstring("up"))
 
 		run.Patch("{cancel: Terminate}")
-		Expect(run.End().Phase).To(Equal(api.PhaseCancelled))
+		Expect(run.WaitForEnd().Phase).To(Equal(api.PhaseCancelled))
 		Expect(stageStatus(run, "a")).To(HaveOutputs("o: term"))
 	})
 })
@@ -55,7 +60,10 @@ var _ = Describe("Steps", func() {
 var _ = Describe("The runner", func() {
 	It("reaps orphans, and needs no shell", func() {
 		// Windlass's own image contains only its programs, and no shell.
-		windlassImage := kubectl("get", "deployment", "windlass-manager", "--namespace", "windlass-system", "--output", "jsonpath={..containers[0].image}")
+		windlassImage := kubectl(
+			"get", "deployment", "windlass-manager", "--namespace", "windlass-system", "--output",
+			"jsonpath={..containers[0].image}",
+		)
 		run := space.Start(fmt.Sprintf(`
 			stages:
 			  - name: reaps
@@ -68,7 +76,7 @@ var _ = Describe("The runner", func() {
 			    container: {image: %q, command: [/windlass-agent, --help], securityContext: {readOnlyRootFilesystem: true}}
 			    outputs: [{name: said, stdout: true}]`, windlassImage))
 
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		Expect(stageStatus(run, "reaps")).To(HaveOutputs(`parent: "1"`))
 		Expect(stageStatus(run, "bare")).To(HaveOutputs(`said: ""`))
 	})

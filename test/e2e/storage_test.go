@@ -15,7 +15,7 @@ var _ = Describe("Stored data", func() {
 			stages:
 			- name: a
 			  container: {image: $IMAGE, script: 'echo said; echo made >"$OUTPUTS/file"'}
-			  outputs: [{name: file, type: artifact}]`).End()).To(HaveSucceeded())
+			  outputs: [{name: file, type: artifact}]`).WaitForEnd()).To(HaveSucceeded())
 		history := func() string { return windlass(ctx, 0, "", "list", "--history") }
 		Eventually(history).Should(ContainSubstring("run-1"))
 		kubectl("delete", "namespace", space.Name, "--timeout", "2m")
@@ -41,14 +41,15 @@ var _ = Describe("The gateway's account", func() {
 			return answer
 		}
 		Expect(canGateway("get", "secret/builds")).To(Equal("no"))
-		System("create", "configmap", "windlass-repositories", "--from-literal", `repositories.yaml=[
+		SystemKubectl("create", "configmap", "windlass-repositories", "--from-literal", `repositories.yaml=[
 			{name: builds, namespaces: [none],
 			  s3: {bucket: b, endpoint: "http://127.0.0.1:1", secretRef: {name: builds}}},
 			{name: greedy, namespaces: [none], s3: {bucket: b, secretRef: {name: windlass-webhook-certificate}}}]`)
-		DeferCleanup(System, "delete", "configmap", "windlass-repositories")
+		DeferCleanup(SystemKubectl, "delete", "configmap", "windlass-repositories")
 		Eventually(canGateway).WithArguments("get", "secret/builds").Should(Equal("yes"))
 		for _, verb := range []string{"get", "list", "watch"} {
-			Expect([]string{canGateway(verb, "secrets"), canGateway(verb, "secret/windlass-webhook-certificate")}).To(HaveEach("no"))
+			Expect([]string{canGateway(verb, "secrets"), canGateway(verb, "secret/windlass-webhook-certificate")}).
+				To(HaveEach("no"))
 		}
 	})
 })

@@ -21,7 +21,7 @@ import (
 
 var (
 	admin client.Client
-	space *scenario.Space
+	space *scenario.Namespace
 )
 
 func TestEndToEnd(t *testing.T) {
@@ -39,7 +39,7 @@ var _ = BeforeSuite(func() {
 })
 
 var _ = BeforeEach(func() {
-	space = scenario.NewSpace(admin)
+	space = scenario.NewNamespace(admin)
 	Eventually(scenario.Getter[corev1.ServiceAccount](space, "default")).ShouldNot(BeNil())
 })
 
@@ -86,7 +86,10 @@ func startWitness() (marks func() []string) {
 // killManager deletes the manager's pod without a grace period, and waits until its replacement serves the webhooks.
 func killManager() {
 	GinkgoHelper()
-	kubectl("--namespace", "windlass-system", "delete", "pods", "--selector", "app.kubernetes.io/component=manager", "--force", "--grace-period", "0")
+	kubectl(
+		"--namespace", "windlass-system", "delete", "pods", "--selector", "app.kubernetes.io/component=manager",
+		"--force", "--grace-period", "0",
+	)
 	Eventually(func() error {
 		_, err := tryKubectl("apply", "--dry-run=server", "--filename", "../../config/samples/workflow.yaml")
 		return err

@@ -32,7 +32,7 @@ var _ = Describe("Volumes and sidecars", func() {
 			    outputs: [{name: word, stdout: true}]
 			outputs: [{name: word, value: "${{ stages.a.outputs.word }}"}]`)
 
-		Expect(run.End()).To(And(HaveSucceeded(), HaveOutputs("word: ahoy")))
+		Expect(run.WaitForEnd()).To(And(HaveSucceeded(), HaveOutputs("word: ahoy")))
 		Eventually(func() string { return kubectl("get", "pvc,pods", "--output", "name") }).Should(BeEmpty())
 	})
 
@@ -47,8 +47,9 @@ var _ = Describe("Volumes and sidecars", func() {
 			    pod: {sidecars: [{name: web, image: $IMAGE, command: [nowhere]}]}
 			    container: {image: $IMAGE, command: ["true"]}`)
 
-		run.Await("broken", api.PhaseFailed)
-		Expect(stageStatus(run, "broken")).To(BeIn(api.PhaseFailed, api.ReasonStartError, "sidecar web", "nowhere"))
-		Eventually(run.Status).Should(BeIn(api.PhaseRunning, api.ReasonVolume, "volume keys"))
+		run.WaitForStage("broken", api.PhaseFailed)
+		Expect(stageStatus(run, "broken")).
+			To(HaveState(api.PhaseFailed, api.ReasonStartError, "sidecar web", "nowhere"))
+		Eventually(run.Status).Should(HaveState(api.PhaseRunning, api.ReasonVolume, "volume keys"))
 	})
 })

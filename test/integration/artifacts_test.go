@@ -80,7 +80,7 @@ var _ = Describe("Artifacts", func() {
 			    outputs: [{name: text, stdout: true}]
 			outputs: [{name: text, value: "${{ stages.show.outputs.text }}"}]`)
 
-		Expect(run.End()).To(And(HaveSucceeded(), HaveOutputs(`text: 'inin{"k":[2]}'`)))
+		Expect(run.WaitForEnd()).To(And(HaveSucceeded(), HaveOutputs(`text: 'inin{"k":[2]}'`)))
 	})
 
 	It("are collected from a loop by index, even if the loop is empty or an item fails", func() {
@@ -98,7 +98,7 @@ var _ = Describe("Artifacts", func() {
 			    container: {image: i, script: 'cd "$INPUTS"; rmdir none; echo $(grep . some/*)'}
 			    outputs: [{name: text, stdout: true}]`)
 
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		Expect(run.Stage("join").Status).To(HaveOutputs(`text: "some/0:0 some/2:2"`))
 	})
 
@@ -117,9 +117,9 @@ var _ = Describe("Artifacts", func() {
 			    outputs: [{name: text, stdout: true}]
 			  - {name: forgets, allowFailure: true, container: {image: i, script: "true"}, outputs: [{name: a, type: artifact}]}`)
 
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		Expect(run.Stage("read").Status).To(HaveOutputs("text: report"))
-		Expect(run.Stage("forgets").Status).To(BeIn(api.PhaseFailed, api.ReasonOutputMissing, "$OUTPUTS/a"))
+		Expect(run.Stage("forgets").Status).To(HaveState(api.PhaseFailed, api.ReasonOutputMissing, "$OUTPUTS/a"))
 	})
 
 	It("are deleted with their run unless retained, and a retained one can be another run's param", func() {
@@ -129,8 +129,8 @@ var _ = Describe("Artifacts", func() {
 			    container: {image: i, script: 'cd "$OUTPUTS"; echo a > plain; echo b > retained'}
 			    outputs: [{name: plain, type: artifact}, {name: retained, type: artifact, retain: true}]
 			outputs: [{name: plain, value: "${{ stages.make.outputs.plain }}"}, {name: retained, value: "${{ stages.make.outputs.retained }}"}]`)
-		outputs := run.End().Outputs
-		ns.Remove(run.Get())
+		outputs := run.WaitForEnd().Outputs
+		ns.MustDelete(run.Get())
 		Eventually(isBlobDeleted(*outputs["plain"].Artifact().Blob)).Should(BeTrue())
 
 		startReader := func(name string) Run {
@@ -140,8 +140,8 @@ var _ = Describe("Artifacts", func() {
 				  params: [{name: file, type: artifact}]
 				  stages: [{name: read, inputs: [{name: f, value: "${{ params.file }}"}], container: {image: i, script: 'grep b "$INPUTS/f"'}}]`)
 		}
-		Expect(startReader("retained").End()).To(HaveSucceeded())
-		Expect(startReader("plain").End()).To(BeIn(api.PhaseFailed, api.ReasonStageFailed, "input f"))
+		Expect(startReader("retained").WaitForEnd()).To(HaveSucceeded())
+		Expect(startReader("plain").WaitForEnd()).To(HaveState(api.PhaseFailed, api.ReasonStageFailed, "input f"))
 	})
 
 	It("wait while the gateway is down, but stages that do not need the gateway still run", func() {
@@ -152,12 +152,12 @@ var _ = Describe("Artifacts", func() {
 				  - {name: small, container: {image: i, script: echo s}, outputs: [{name: o, stdout: true}]}
 				  - {name: make, container: {image: i, script: 'mark made; echo a > "$OUTPUTS/a"'}, outputs: [{name: a, type: artifact}]}
 				  - {name: big, sleep: 0s, outputs: [{name: o, value: "${{ range(20000) }}"}]}`)
-			run.Await("small", api.PhaseSucceeded)
+			run.WaitForStage("small", api.PhaseSucceeded)
 			Eventually(steps.marks).Should(HaveLen(1))
-			Eventually(run.Status).Should(BeIn(api.PhaseRunning, api.ReasonGateway, "stage big", "not available"))
+			Eventually(run.Status).Should(HaveState(api.PhaseRunning, api.ReasonGateway, "stage big", "not available"))
 		})
 
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		Expect(steps.marks()).To(HaveLen(1))
 	})
 
@@ -166,15 +166,19 @@ var _ = Describe("Artifacts", func() {
 			repository: typo
 			stages: [{name: make, container: {image: i, script: 'echo a > "$OUTPUTS/a"'}, outputs: [{name: a, type: artifact}]}]`)
 
-		run.End()
-		Expect(run.Stage("make").Status).To(BeIn(api.PhaseError, api.ReasonTransferFailed, "output a", "typo", "default"))
+		run.WaitForEnd()
+		Expect(run.Stage("make").Status).
+			To(HaveState(api.PhaseError, api.ReasonTransferFailed, "output a", "typo", "default"))
 	})
 
 	It("are uploaded to S3 and downloaded again through an artifact param", func() {
 		bucket := stores.S3(GinkgoTB())
 		keys, _ := json.Marshal(bucket.Secret)
 		ns.ApplyManifest(`{apiVersion: v1, kind: Secret, metadata: {name: s3}, stringData: ` + string(keys) + `}`)
-		s3Location := fmt.Sprintf(`{s3: {endpoint: %q, bucket: %s, key: "${{ run.name }}/site", secretRef: {name: s3}}}`, bucket.Endpoint, bucket.Name)
+		s3Location := fmt.Sprintf(
+			`{s3: {endpoint: %q, bucket: %s, key: "${{ run.name }}/site", secretRef: {name: s3}}}`, bucket.Endpoint,
+			bucket.Name,
+		)
 		run := startRun(`
 			params: [{name: site, type: artifact, default: ` + s3Location + `}]
 			stages:
@@ -187,7 +191,7 @@ var _ = Describe("Artifacts", func() {
 			    container: {image: i, script: 'cat "$INPUTS/part/file"'}
 			    outputs: [{name: text, stdout: true}]`)
 
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		Expect(run.Stage("fetch").Status).To(HaveOutputs("text: in"))
 	})
 
@@ -209,7 +213,9 @@ var _ = Describe("Artifacts", func() {
 			}
 		}))
 		DeferCleanup(server.Close)
-		ns.ApplyManifest(`{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {username: u, password: secret}}`)
+		ns.ApplyManifest(
+			`{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {username: u, password: secret}}`,
+		)
 		location := func(file string) string {
 			return `archive: Tar, http: {url: "` + server.URL + `/${{ '` + file + `' }}", secretRef: {name: login}}`
 		}
@@ -229,11 +235,11 @@ var _ = Describe("Artifacts", func() {
 			    outputs: [{name: text, stdout: true}]
 			  - {name: misses, allowFailure: true, inputs: [{name: a, ` + location("none") + `}], container: {image: i, script: mark ran}}`)
 
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		_, escaped := files.Load("/a%2Fb%3F")
 		Expect(escaped).To(BeTrue())
 		Expect(run.Stage("fetch").Status).To(HaveOutputs("text: a/file:in"))
-		Expect(run.Stage("misses").Status).To(BeIn(api.PhaseFailed, api.ReasonInputMissing, "input a", "/none"))
+		Expect(run.Stage("misses").Status).To(HaveState(api.PhaseFailed, api.ReasonInputMissing, "input a", "/none"))
 		Expect(steps.marks()).To(BeEmpty())
 	})
 })

@@ -33,27 +33,27 @@ var _ = Describe("The cache", func() {
 
 	It("is keyed by the content of the inputs, and keeps an entry after its run is deleted", func() {
 		first := startPipeline("first", "one", "{}")
-		Expect(first.End()).To(HaveSucceeded())
+		Expect(first.WaitForEnd()).To(HaveSucceeded())
 		source := *first.Stage("fetch").Status.Outputs["src"].Artifact().Blob
-		ns.Remove(first.Get())
+		ns.MustDelete(first.Get())
 		Eventually(isBlobDeleted(source)).Should(BeTrue())
 
 		same := startPipeline("same", "one", "{}")
-		Expect(same.End()).To(HaveOutputs("text: one"))
-		Expect(same.Stage("build").Status).To(BeIn(api.PhaseSucceeded, api.ReasonCached))
+		Expect(same.WaitForEnd()).To(HaveOutputs("text: one"))
+		Expect(same.Stage("build").Status).To(HaveState(api.PhaseSucceeded, api.ReasonCached))
 		Expect(steps.marks()).To(HaveLen(1))
 
-		Expect(startPipeline("changed", "two", "{}").End()).To(HaveOutputs("text: two"))
-		Expect(startPipeline("too-old", "one", "{maxAge: 1ms}").End()).To(HaveSucceeded())
+		Expect(startPipeline("changed", "two", "{}").WaitForEnd()).To(HaveOutputs("text: two"))
+		Expect(startPipeline("too-old", "one", "{maxAge: 1ms}").WaitForEnd()).To(HaveSucceeded())
 		Expect(steps.marks()).To(HaveLen(3))
 	})
 
 	It("uses only the explicit key if there is one, and is not shared between namespaces", func() {
-		Expect(startPipeline("first", "one", "{key: k}").End()).To(HaveSucceeded())
-		Expect(startPipeline("second", "two", "{key: k}").End()).To(HaveOutputs("text: one"))
+		Expect(startPipeline("first", "one", "{key: k}").WaitForEnd()).To(HaveSucceeded())
+		Expect(startPipeline("second", "two", "{key: k}").WaitForEnd()).To(HaveOutputs("text: one"))
 
-		ns = NewSpace(admin)
-		Expect(startPipeline("elsewhere", "two", "{key: k}").End()).To(HaveOutputs("text: two"))
+		ns = NewNamespace(admin)
+		Expect(startPipeline("elsewhere", "two", "{key: k}").WaitForEnd()).To(HaveOutputs("text: two"))
 	})
 
 	It("runs a graph again if the entry for its key lacks an output that the workflow reads", func() {
@@ -64,7 +64,7 @@ var _ = Describe("The cache", func() {
 			  - {name: once, needs: [other], cache: {key: k}, uses: {template: graph}}
 			  - {name: twice, needs: [once], cache: {key: k}, uses: {template: graph}}
 			outputs: [{name: o, value: "${{ stages.once.outputs.o + stages.twice.outputs.o }}"}]`)
-		Expect(run.End()).To(HaveOutputs("o: mademade"))
+		Expect(run.WaitForEnd()).To(HaveOutputs("o: mademade"))
 		Expect(steps.marks()).To(Equal([]string{"other", "graph"}))
 	})
 
@@ -75,12 +75,13 @@ var _ = Describe("The cache", func() {
 			  - {name: items, forEach: %s, cache: {}, container: {image: i, script: "mark item${{ item }}"}}
 			  - {name: late, cache: {}, retry: {limit: 1, backoff: {initial: 1ms}}, container: {image: i, script: "mark late; test ${{ attempt }} = 2"}}
 			  - {name: fails, cache: {}, allowFailure: true, container: {image: i, script: "mark fails; false"}}`
-		Expect(startRun(fmt.Sprintf(workflow, "[1, 2]")).End()).To(HaveSucceeded())
-		Expect(startRun(fmt.Sprintf(workflow, "[3, 2]")).End()).To(HaveSucceeded())
+		Expect(startRun(fmt.Sprintf(workflow, "[1, 2]")).WaitForEnd()).To(HaveSucceeded())
+		Expect(startRun(fmt.Sprintf(workflow, "[3, 2]")).WaitForEnd()).To(HaveSucceeded())
 		Expect(startRun(fmt.Sprintf(workflow, "[]") + `
 			  - {name: once, cache: {}, uses: {template: graph}}
-			  - {name: twice, needs: [once], cache: {}, uses: {template: graph}}`).End()).To(HaveSucceeded())
+			  - {name: twice, needs: [once], cache: {}, uses: {template: graph}}`).WaitForEnd()).To(HaveSucceeded())
 
-		Expect(steps.marks()).To(ConsistOf("item1", "item2", "item3", "late", "late", "fails", "fails", "fails", "graph"))
+		Expect(steps.marks()).
+			To(ConsistOf("item1", "item2", "item3", "late", "late", "fails", "fails", "fails", "graph"))
 	})
 })

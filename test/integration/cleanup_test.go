@@ -29,7 +29,7 @@ var _ = Describe("Cleanup", func() {
 	It("deletes a run and its children after the ttl for the run's outcome", func() {
 		const ttl = "ttl: {succeeded: 2s, failed: 1h}\n"
 		failed := startRun(ttl + `stages: [{name: bad, container: {image: x, script: exit 1}}]`)
-		failed.End()
+		failed.WaitForEnd()
 		startedAt := time.Now().Truncate(time.Second)
 		startRun(ttl + `stages: [{name: good, container: {image: x, script: "true"}}]`)
 
@@ -49,7 +49,7 @@ var _ = Describe("Cleanup", func() {
 		run.RunningPod("last")
 		expectPodsOf(during)
 		steps.openGate("end")
-		Expect(run.End()).To(HaveStages(Phases{"good": api.PhaseSucceeded, "bad": api.PhaseFailed}))
+		Expect(run.WaitForEnd()).To(HaveStages(Phases{"good": api.PhaseSucceeded, "bad": api.PhaseFailed}))
 		expectPodsOf(after)
 	},
 		Entry("Never", "Never", "0", allStages, allStages),
@@ -70,14 +70,20 @@ var _ = Describe("Cleanup", func() {
 				item := api.ItemStatus{Index: int32(len(shard.Status.Items))}
 				item.Phase, item.Launch.Name = phase, name
 				shard.Status.Items = append(shard.Status.Items, item)
+				owner := metav1.NewControllerRef(shard, api.GroupVersion.WithKind(api.KindStage))
 				Expect(asManager.Create(ctx, &corev1.Pod{
 					ObjectMeta: metav1.ObjectMeta{
-						Name: name, Labels: map[string]string{api.LabelComponent: api.ComponentStep, api.LabelStage: name},
-						OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(shard, api.GroupVersion.WithKind(api.KindStage))},
+						Name:            name,
+						Labels:          map[string]string{api.LabelComponent: api.ComponentStep, api.LabelStage: name},
+						OwnerReferences: []metav1.OwnerReference{*owner},
 					},
 					Spec: corev1.PodSpec{
 						RestartPolicy: corev1.RestartPolicyNever,
-						Containers:    []corev1.Container{{Name: api.MainContainer, Image: "x", Command: []string{"true"}}},
+						Containers: []corev1.Container{{
+							Name:    api.MainContainer,
+							Image:   "x",
+							Command: []string{"true"},
+						}},
 					},
 				})).To(Succeed())
 			}

@@ -23,7 +23,7 @@ var _ = Describe("A daemon", func() {
 			finally: [{name: report, sleep: 0s, outputs: [{name: phase, value: "${{ stages.db.phase }}"}]}]
 			outputs: [{name: seen, value: "${{ [stages.client.outputs.ip, stages.report.outputs.phase] }}"}]`)
 
-		Expect(run.End()).To(And(HaveSucceeded(), HaveOutputs(`seen: [127.0.0.1, Succeeded]`),
+		Expect(run.WaitForEnd()).To(And(HaveSucceeded(), HaveOutputs(`seen: [127.0.0.1, Succeeded]`),
 			HaveStages(Phases{"db": api.PhaseSucceeded, "never": api.PhaseSkipped})))
 		Expect(ns.Pods()).To(And(HaveLen(2), HaveEach(HaveField("Labels", HaveKey("plain")))))
 	})
@@ -34,11 +34,14 @@ var _ = Describe("A daemon", func() {
 			  - {name: db, daemon: true, container: {image: x, script: "await crash; exit 4"}}
 			  - {name: client, needs: [db], container: {image: x, script: await go}}
 			  - {name: later, needs: [db, client], sleep: 0s}`)
-		run.Await("client", api.PhaseRunning)
+		run.WaitForStage("client", api.PhaseRunning)
 		steps.openGate("crash")
-		run.Await("db", api.PhaseFailed)
+		run.WaitForStage("db", api.PhaseFailed)
 		steps.openGate("go")
-		Expect(run.End()).To(And(BeIn(api.PhaseFailed, api.ReasonStageFailed, "stage db", "exit code 4"), HaveStages(Phases{"later": api.PhaseOmitted})))
+		Expect(run.WaitForEnd()).To(And(
+			HaveState(api.PhaseFailed, api.ReasonStageFailed, "stage db", "exit code 4"),
+			HaveStages(Phases{"later": api.PhaseOmitted}),
+		))
 	})
 
 	It("starts again for a rerun, which keeps the stages that succeeded", func() {
@@ -47,9 +50,10 @@ var _ = Describe("A daemon", func() {
 			  - {name: db, daemon: true, ` + server + `}
 			  - {name: good, needs: [db], container: {image: x, script: mark good}}
 			  - {name: bad, needs: [db, good], container: {image: x, script: "mark bad; exit 1"}}`)
-		run.End()
+		run.WaitForEnd()
 		run.Patch(`{rerun: {count: 1}}`)
-		Expect(run.End()).To(HaveStages(Phases{"db": api.PhaseSucceeded, "good": api.PhaseSucceeded, "bad": api.PhaseFailed}))
+		Expect(run.WaitForEnd()).
+			To(HaveStages(Phases{"db": api.PhaseSucceeded, "good": api.PhaseSucceeded, "bad": api.PhaseFailed}))
 		Expect(steps.marks()).To(ConsistOf("up", "good", "bad", "up", "bad"))
 	})
 

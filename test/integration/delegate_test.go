@@ -62,51 +62,60 @@ var _ = Describe("A delegate", func() {
 			    outputs: [{name: words, type: integer}]
 			outputs: [{name: words, value: "${{ stages.a.outputs.words }}"}]`)
 
-		Expect(run.End()).To(HaveOutputs("words: [2, 3]"))
+		Expect(run.WaitForEnd()).To(HaveOutputs("words: [2, 3]"))
 	})
 
 	It("is sent in Cyclone's format, and waits across restarts for one report with the right token", func() {
-		ns.Apply(api.KindWorkflow, "w", web.expand(`stages: [{name: a, delegate: {url: $WEB/count, type: t, config: "c=${{ 1 + 1 }}"}, outputs: [{name: id, type: integer}]}]`))
+		ns.Apply(
+			api.KindWorkflow, "w",
+			web.expand(`stages: [{name: a, delegate: {url: $WEB/count, type: t, config: "c=${{ 1 + 1 }}"}, outputs: [{name: id, type: integer}]}]`),
+		)
 		run := ns.StartRun("r", "workflowRef: {name: w}")
-		run.Await("a", api.PhaseWaiting)
+		run.WaitForStage("a", api.PhaseWaiting)
 		var sent map[string]struct {
 			Kind     string
 			Metadata struct{ Name string }
 			Spec     struct{ Delegation map[string]string }
 		}
 		Expect(json.Unmarshal([]byte(web.receivedRequests()[0].Body), &sent)).To(Succeed())
-		Expect(sent["stage"].Spec.Delegation).To(Equal(map[string]string{"url": web.url + "/count", "type": "t", "config": "c=2"}))
-		Expect([]string{sent["stage"].Kind, sent["workflow"].Metadata.Name, sent["workflowrun"].Metadata.Name}).To(Equal([]string{"Stage", "w", "r"}))
+		Expect(sent["stage"].Spec.Delegation).
+			To(Equal(map[string]string{"url": web.url + "/count", "type": "t", "config": "c=2"}))
+		Expect([]string{sent["stage"].Kind, sent["workflow"].Metadata.Name, sent["workflowrun"].Metadata.Name}).
+			To(Equal([]string{"Stage", "w", "r"}))
 		Eventually(ns.Events).Should(ContainElement("Stage Normal DelegationSucceed"))
 		delegation := web.callback(1)
 		Expect(json.Marshal(ns.TaskSets())).NotTo(ContainSubstring(delegation.Token))
 
-		ns.Remove(waitForAgentPod(ns))
+		ns.MustDelete(waitForAgentPod(ns))
 		withoutGateway(func() { restartManager() })
-		Expect(callback{URL: delegation.URL, CABundle: delegation.CABundle, Token: "other"}.report(successReport)).To(HavePrefix("401"))
-		Expect(delegation.report(`{"phase": "Succeeded", "outputs": {"di": 1}}`)).To(MatchRegexp(`(?s)^422.* outputs.id: .*outputs.di: .*one of: id`))
+		Expect(callback{URL: delegation.URL, CABundle: delegation.CABundle, Token: "other"}.report(successReport)).
+			To(HavePrefix("401"))
+		Expect(delegation.report(`{"phase": "Succeeded", "outputs": {"di": 1}}`)).
+			To(MatchRegexp(`(?s)^422.* outputs.id: .*outputs.di: .*one of: id`))
 		Expect(delegation.report(successReport)).To(HavePrefix("204"))
 		Expect(delegation.report(successReport)).To(HavePrefix("204"))
 		Expect(delegation.report(`{"phase": "Failed"}`)).To(HavePrefix("409"))
 
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		Expect(run.Stage("a").Status).To(HaveOutputs("id: 9007199254740993"))
 		Expect(web.receivedRequests()).To(HaveLen(1))
 	})
 
 	It("does not update its Stage while it waits, and treats a redirect as a failure", func() {
 		run := startRun(web.expand(`stages: [{name: waits, delegate: {url: $WEB/count}}, {name: moved, delegate: {url: "$WEB/redirect?to=/count"}}]`))
-		run.Await("waits", api.PhaseWaiting)
+		run.WaitForStage("waits", api.PhaseWaiting)
 		version := run.Stage("waits").ResourceVersion
-		run.Await("moved", api.PhaseFailed)
-		Expect(run.Stage("moved").Status).To(BeIn(api.PhaseFailed, api.ReasonDelegationFailure, "302"))
+		run.WaitForStage("moved", api.PhaseFailed)
+		Expect(run.Stage("moved").Status).To(HaveState(api.PhaseFailed, api.ReasonDelegationFailure, "302"))
 		Consistently(func() string { return run.Stage("waits").ResourceVersion }, "300ms").Should(Equal(version))
 	})
 
 	It("accepts a report that arrives before its POST has been answered", func() {
-		run := startRun(web.expand(`stages: [{name: a, delegate: {url: $WEB/hang}, outputs: [{name: id, type: integer}]}]`))
+		run := startRun(web.expand(
+			`stages: [{name: a, delegate: {url: $WEB/hang}, outputs: [{name: id, type: integer}]}]`,
+		))
 		Expect(web.callback(1).report(successReport)).To(HavePrefix("204"))
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 	})
 
 	It("gives each attempt a result and a token of its own", func() {
@@ -121,20 +130,21 @@ var _ = Describe("A delegate", func() {
 		Expect(ns.TryPatch(run.Stage("a"), "spec: {result: {phase: Failed, message: no disk}}")).To(Succeed())
 		Eventually(func() int { return len(web.receivedRequests()) }).Should(Equal(3))
 		Expect(first.report(`{"phase": "Succeeded"}`)).To(HavePrefix("410"))
-		Expect(ns.TryPatch(run.Stage("a"), "spec: {result: {phase: Succeeded, attempt: 1}}")).To(MatchError(ContainSubstring("the current one is 3")))
+		Expect(ns.TryPatch(run.Stage("a"), "spec: {result: {phase: Succeeded, attempt: 1}}")).
+			To(MatchError(ContainSubstring("the current one is 3")))
 		Expect(ns.TryPatch(run.Stage("a"), "spec: {result: {phase: Succeeded}}")).To(Succeed())
 
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		Expect(run.Stage("a").Status).To(HaveOutputs("why: [DelegateFailed, TimedOut]"))
 	})
 
 	It("fails if its service rejects the request, and is cancelled with its run", func() {
 		run := startRun(web.expand(`stages: [{name: refused, delegate: {url: $WEB/broken}}, {name: waits, always: true, needs: [refused], delegate: {url: $WEB/count}}]`))
-		run.Await("waits", api.PhaseWaiting)
-		Expect(run.Stage("refused").Status).To(BeIn(api.PhaseFailed, api.ReasonDelegationFailure, "502"))
+		run.WaitForStage("waits", api.PhaseWaiting)
+		Expect(run.Stage("refused").Status).To(HaveState(api.PhaseFailed, api.ReasonDelegationFailure, "502"))
 
 		run.Patch("{cancel: Stop}")
-		Expect(run.End()).To(HaveStages(Phases{"waits": api.PhaseCancelled}))
+		Expect(run.WaitForEnd()).To(HaveStages(Phases{"waits": api.PhaseCancelled}))
 		Expect(web.callback(2).report(`{"phase": "Succeeded"}`)).To(HavePrefix("410"))
 	})
 
@@ -153,7 +163,7 @@ var _ = Describe("A delegate", func() {
 		Expect(delegation.report(report)).To(HavePrefix("204"))
 		Expect(delegation.report(report)).To(HavePrefix("204"))
 
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		Expect(run.Stage("a").Status).To(HaveOutputs(`seen: ["***", "***", "***", 1]`))
 		Expect(run.Stage("a").Status.Message).To(Equal("used ***"))
 		Expect(json.Marshal(ns.TaskSets())).NotTo(ContainSubstring("s3cret"))
@@ -162,6 +172,7 @@ var _ = Describe("A delegate", func() {
 
 var _ = Describe("A plugin in local mode", func() {
 	It("ends with an error that says that it needs a real node", func() {
-		Expect(runStandaloneStage("plugin: {hello: {}}")).To(BeIn(api.PhaseError, api.ReasonPluginUnavailable, "real node"))
+		Expect(runStandaloneStage("plugin: {hello: {}}")).
+			To(HaveState(api.PhaseError, api.ReasonPluginUnavailable, "real node"))
 	})
 })

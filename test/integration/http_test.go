@@ -36,7 +36,7 @@ var _ = Describe("An http stage", func() {
 			    - {name: binary, needs: [json], http: {method: PUT, url: $WEB/echo/, bodyBase64: "/wD+"}, outputs: [{name: v, value: "${{ base64.encode(bytes(response.body)) }}"}]}
 			  outputs: [{name: v, value: "${{ stages.binary.outputs.v }}"}]`))
 
-		Expect(run.End()).To(HaveOutputs(`v: /wD+`))
+		Expect(run.WaitForEnd()).To(HaveOutputs(`v: /wD+`))
 		Expect(web.receivedRequests()).To(HaveExactElements(
 			And(HaveField("URI", "/echo/?first=1&page=2&q=a%26b%3D%22c%22%20%23&tag=x&tag=2"),
 				HaveField("Body", `{"id":9007199254740993,"none":null,"text":"a&b=\"c\" #"}`),
@@ -55,7 +55,7 @@ var _ = Describe("An http stage", func() {
 			  - {name: latin, http: {url: $WEB/latin}}
 			outputs: [{name: bytes, value: "${{ stages.size.outputs.bytes }}"}, {name: text, value: "${{ stages.latin.outputs.body }}"}]`))
 
-		Expect(run.End()).To(HaveOutputs(`{bytes: 68157440, text: café}`))
+		Expect(run.WaitForEnd()).To(HaveOutputs(`{bytes: 68157440, text: café}`))
 	})
 
 	It("writes Secrets into no object, and does not send them to another host on a redirect", func() {
@@ -71,20 +71,28 @@ var _ = Describe("An http stage", func() {
 			  - {name: repeated, allowFailure: true, http: {url: $WEB/reflect, headers: [*secret]}}
 			  - {name: url, http: {urlFrom: {secretKeyRef: {name: api, key: url}}}, outputs: [{name: sent, value: "${{ request.url }}"}]}
 			  - {name: closed, allowFailure: true, http: {urlFrom: {secretKeyRef: {name: api, key: closed}}}}`))
-		Eventually(run.Status).Should(BeIn(api.PhaseRunning, api.ReasonSecretNotFound, "of Secret api"))
+		Eventually(run.Status).Should(HaveState(api.PhaseRunning, api.ReasonSecretNotFound, "of Secret api"))
 		closedServer := httptest.NewServer(nil)
 		closedServer.Close()
 		ns.ApplyManifest(web.expand(`{apiVersion: v1, kind: Secret, metadata: {name: api}, stringData: {token: "s3cret-token\n",
 			url: "$WEB/redirect?key=s3cret-url&to=` + url.QueryEscape(other.url+"/count") + `", closed: "` + closedServer.URL + `/s3cret-path"}}`))
 
-		Expect(run.End()).To(HaveSucceeded())
-		Expect(web.receivedRequests()).To(ContainElement(HaveField("Header", HaveKeyWithValue("X-Token", []string{"Key s3cret-token"}))))
-		Expect(run.Stage("repeated").Status).To(BeIn(api.PhaseFailed, api.ReasonBadResponse, "Key ***"))
-		Expect(run.Stage("closed").Status).To(BeIn(api.PhaseError, api.ReasonRequestFailed, "the URL in Secret api", "refused"))
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
+		Expect(web.receivedRequests()).
+			To(ContainElement(HaveField("Header", HaveKeyWithValue("X-Token", []string{"Key s3cret-token"}))))
+		Expect(run.Stage("repeated").Status).To(HaveState(api.PhaseFailed, api.ReasonBadResponse, "Key ***"))
+		Expect(run.Stage("closed").Status).
+			To(HaveState(api.PhaseError, api.ReasonRequestFailed, "the URL in Secret api", "refused"))
 		var events eventsv1.EventList
 		Expect(ns.List(context.Background(), &events)).To(Succeed())
 		Expect(other.receivedRequests()).To(HaveLen(2))
-		Expect(json.Marshal(struct{ A, B, C, D, E any }{run.Get(), ns.Stages(), ns.TaskSets(), events, other.receivedRequests()})).NotTo(ContainSubstring("s3cret"))
+		Expect(json.Marshal(struct{ A, B, C, D, E any }{
+			run.Get(),
+			ns.Stages(),
+			ns.TaskSets(),
+			events,
+			other.receivedRequests(),
+		})).NotTo(ContainSubstring("s3cret"))
 	})
 
 	It("masks a Secret that the server echoes in every kind of output, but not in its conditions", func() {
@@ -108,7 +116,7 @@ var _ = Describe("An http stage", func() {
 			    container: {image: i, script: 'cat "$INPUTS/file" "$INPUTS/body" | tr -d "x\n"'}
 			    outputs: [{name: text, stdout: true}]`))
 
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		Expect(run.Stage("small").Status).To(HaveOutputs(
 			`{json: ["***", "***", x, "***"], cut: '["***","', header: "/?token=***", statusCode: 200}`))
 		Expect(run.Stage("read").Status).To(HaveOutputs(`text: '["***","***","","***"]["***","***","","***"]'`))
@@ -116,7 +124,7 @@ var _ = Describe("An http stage", func() {
 
 	It("clears the message about a missing Secret once the Secret exists", func() {
 		run := startRun(web.expand(`stages: [{name: a, http: {url: $WEB/hang, headers: [{name: X-Token, valueFrom: {secretKeyRef: {name: late, key: token}}}]}}]`))
-		Eventually(run.Status).Should(BeIn(api.PhaseRunning, api.ReasonSecretNotFound, "of Secret late"))
+		Eventually(run.Status).Should(HaveState(api.PhaseRunning, api.ReasonSecretNotFound, "of Secret late"))
 		ns.ApplyManifest(`{apiVersion: v1, kind: Secret, metadata: {name: late}, stringData: {token: s3cret-token}}`)
 
 		Eventually(web.receivedRequests).Should(HaveLen(1))
@@ -133,27 +141,29 @@ var _ = Describe("An http stage", func() {
 			  - {name: skips, http: {url: %[1]q, insecureSkipVerify: true}}
 			  - {name: doubts, needs: [trusts, skips], http: {url: %[1]q}}`, secure.URL, bundle))
 
-		Expect(run.End()).To(BeIn(api.PhaseError, api.ReasonStageError, "stage doubts", "certificate"))
+		Expect(run.WaitForEnd()).To(HaveState(api.PhaseError, api.ReasonStageError, "stage doubts", "certificate"))
 	})
 
 	DescribeTable("polls", func(spec string, outcome OmegaMatcher) {
 		Expect(runStandaloneStage(web.expand(spec))).To(outcome)
 	},
-		Entry("through errors and lost connections", `http: {method: POST, url: $WEB/shaky, pollInterval: 100ms, successCondition: "int(response.body) >= 4"}`,
+		Entry("through errors and lost connections",
+			`http: {method: POST, url: $WEB/shaky, pollInterval: 100ms, successCondition: "int(response.body) >= 4"}`,
 			HaveSucceeded()),
-		Entry("until its failureCondition is true", `http: {url: $WEB/count, pollInterval: 100ms, successCondition: response.json == 2, failureCondition: response.json == 2}`,
-			BeIn(api.PhaseFailed, api.ReasonBadResponse, "failureCondition holds: 2")),
+		Entry("until its failureCondition is true",
+			`http: {url: $WEB/count, pollInterval: 100ms, successCondition: response.json == 2, failureCondition: response.json == 2}`,
+			HaveState(api.PhaseFailed, api.ReasonBadResponse, "failureCondition holds: 2")),
 		Entry("until its timeout", `{timeout: 3s, http: {url: $WEB/broken, pollInterval: 100ms}}`,
-			BeIn(api.PhaseFailed, api.ReasonTimedOut, "502")),
+			HaveState(api.PhaseFailed, api.ReasonTimedOut, "502")),
 	)
 
 	It("is polled at once by a replacement agent, and stops polling when it is cancelled", func() {
 		run := startRun(web.expand(`stages: [{name: a, http: {method: POST, url: $WEB/broken, pollInterval: 1h}}]`))
-		Eventually(run.Status).Should(BeIn(api.PhaseRunning, api.ReasonPolling, "502"))
-		ns.Remove(waitForAgentPod(ns))
+		Eventually(run.Status).Should(HaveState(api.PhaseRunning, api.ReasonPolling, "502"))
+		ns.MustDelete(waitForAgentPod(ns))
 		Eventually(web.receivedRequests).Should(HaveLen(2))
 
 		run.Patch("{cancel: Stop}")
-		Expect(run.End().Phase).To(Equal(api.PhaseCancelled))
+		Expect(run.WaitForEnd().Phase).To(Equal(api.PhaseCancelled))
 	})
 })

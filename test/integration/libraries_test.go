@@ -46,7 +46,7 @@ var _ = Describe("A library's defaults", func() {
 			  - {name: d, uses: {workflow: lib, template: graph}}
 			  - {name: e, uses: {workflow: lib, template: server}}
 			  - {name: f, needs: [e], sleep: 0s}`)
-		run.End()
+		run.WaitForEnd()
 		Expect(steps.marks()).To(ConsistOf("library", "library", "template", "stage", "nested", "nested"))
 		Expect(ns.Pods()).To(HaveEach(HaveField("Labels", And(
 			HaveKeyWithValue("team", "platform"), HaveKeyWithValue("app", "shop")))))
@@ -88,14 +88,14 @@ var _ = Describe("A change that breaks a library's callers", func() {
 		Expect(warnings).To(BeEmpty())
 		author.Apply(api.KindWorkflow, "lib", librarySpec("{name: target}"))
 		Expect(warnings).To(HaveEach(HavePrefix("this breaks Workflow release: spec.stages[1].with.target: Required")))
-		author.Remove(&api.Workflow{ObjectMeta: metav1.ObjectMeta{Namespace: ns.Name, Name: "lib"}})
+		author.MustDelete(&api.Workflow{ObjectMeta: metav1.ObjectMeta{Namespace: ns.Name, Name: "lib"}})
 		Expect(warnings).To(ContainElement("deleting Workflow lib breaks the Workflows that use it (1): release"))
 	})
 
 	It("does not keep finally from running, and a rerun reads the fixed library", func() {
 		ns.Apply(api.KindWorkflow, "lib", librarySpec("{name: target}"))
 		run := ns.StartRun("r", `workflowRef: {name: release}`)
-		Expect(run.End()).To(BeIn(api.PhaseError, api.ReasonInvalidSpec, "with.target"))
+		Expect(run.WaitForEnd()).To(HaveState(api.PhaseError, api.ReasonInvalidSpec, "with.target"))
 		Expect(steps.marks()).To(HaveExactElements("Error-Omitted"))
 
 		ns.Apply(api.KindWorkflow, "lib", librarySpec(""))

@@ -28,7 +28,7 @@ var _ = Describe("A lock", func() {
 	startWaiter := func(name string, priority int, locks string) Run {
 		GinkgoHelper()
 		run := startContender(name, priority, locks)
-		Eventually(run.Status).Should(BeIn(api.PhaseRunning, api.ReasonLock, "waiting for lock"))
+		Eventually(run.Status).Should(HaveState(api.PhaseRunning, api.ReasonLock, "waiting for lock"))
 		return run
 	}
 	const db = `[{name: db}]`
@@ -41,7 +41,7 @@ var _ = Describe("A lock", func() {
 		for _, gate := range []string{"young", "old", "urgent", "first"} {
 			steps.openGate(gate)
 		}
-		Expect(young.End()).To(HaveSucceeded())
+		Expect(young.WaitForEnd()).To(HaveSucceeded())
 		Expect(steps.marks()).To(Equal([]string{"first", "urgent", "old", "young"}))
 	})
 
@@ -52,11 +52,11 @@ var _ = Describe("A lock", func() {
 		restartManager()
 		Consistently(steps.marks).Should(HaveLen(1))
 
-		ns.Remove(deleted.Get())
+		ns.MustDelete(deleted.Get())
 		Eventually(ns.Stages).Should(HaveLen(2))
-		ns.Remove(first.Get())
+		ns.MustDelete(first.Get())
 		steps.openGate("last")
-		Expect(last.End()).To(HaveSucceeded())
+		Expect(last.WaitForEnd()).To(HaveSucceeded())
 		Expect(steps.marks()).To(Equal([]string{"first", "last"}))
 	})
 
@@ -66,13 +66,13 @@ var _ = Describe("A lock", func() {
 			stages: [{name: a, container: {image: x, script: "stop() { mark stopping; await stopped; exit; }; trap stop TERM; mark first; sleep 600 & wait"}}]`)
 		Eventually(steps.marks).Should(HaveLen(1))
 		next := startWaiter("next", 0, db)
-		ns.Remove(first.Get())
+		ns.MustDelete(first.Get())
 		Eventually(steps.marks).Should(HaveLen(2))
 		Consistently(steps.marks).Should(HaveLen(2))
 
 		steps.openGate("stopped")
 		steps.openGate("next")
-		Expect(next.End()).To(HaveSucceeded())
+		Expect(next.WaitForEnd()).To(HaveSucceeded())
 	})
 
 	It("is taken together with a stage's other locks or not at all, and the lowest limit applies", func() {
@@ -93,7 +93,7 @@ var _ = Describe("A lock", func() {
 		Eventually(steps.marks).Should(HaveLen(2))
 		Consistently(steps.marks).Should(HaveLen(2))
 		steps.openGate("go")
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		Expect(peakConcurrency()).To(Equal(2))
 	})
 
@@ -103,13 +103,16 @@ var _ = Describe("A lock", func() {
 			locks: [{name: db}]
 			timeout: 1m
 			stages: [{name: a, forEach: range(3), locks: [{name: db}], container: {image: x, script: "mark in; sleep 0.05; mark out"}}]`)
-		Eventually(run.Status).Should(And(BeIn(api.PhasePending, api.ReasonLock, "db"), HaveField("Round.Deadline", BeNil())))
+		Eventually(run.Status).Should(And(
+			HaveState(api.PhasePending, api.ReasonLock, "db"),
+			HaveField("Round.Deadline", BeNil()),
+		))
 		cancelled := startRun(`{locks: [{name: db}], stages: [{name: a, sleep: 0s}]}`)
 		cancelled.Patch(`{cancel: Stop}`)
-		Expect(cancelled.End().Phase).To(Equal(api.PhaseCancelled))
+		Expect(cancelled.WaitForEnd().Phase).To(Equal(api.PhaseCancelled))
 
 		steps.openGate("first")
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		Expect(peakConcurrency()).To(Equal(1))
 	})
 
@@ -122,8 +125,8 @@ var _ = Describe("A lock", func() {
 		one, two := startCrossed("left", "right"), startCrossed("right", "left")
 		Eventually(steps.marks).Should(HaveLen(2))
 		steps.openGate("go")
-		Expect([]api.WorkflowRunStatus{one.End(), two.End()}).To(ConsistOf(
-			HaveSucceeded(), BeIn(api.PhaseError, api.ReasonStageError, "deadlock", "left, right")))
-		Expect(ns.Stages()).To(ContainElement(HaveField("Status", BeIn(api.PhaseError, api.ReasonDeadlock))))
+		Expect([]api.WorkflowRunStatus{one.WaitForEnd(), two.WaitForEnd()}).To(ConsistOf(
+			HaveSucceeded(), HaveState(api.PhaseError, api.ReasonStageError, "deadlock", "left, right")))
+		Expect(ns.Stages()).To(ContainElement(HaveField("Status", HaveState(api.PhaseError, api.ReasonDeadlock))))
 	})
 })

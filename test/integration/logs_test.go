@@ -26,7 +26,8 @@ func newHistoryClient() *proxyclient.Client {
 
 // archivedLog returns the archived log of one of a Stage's pods, which is empty if there is none.
 func archivedLog(stage *api.Stage, pod, container string) (string, error) {
-	log, err := newHistoryClient().OpenLog(context.Background(), ns.Name, workload.StageStorageScope(stage), pod, container)
+	storage := workload.StageStorageScope(stage)
+	log, err := newHistoryClient().OpenLog(context.Background(), ns.Name, storage, pod, container)
 	if log == nil {
 		return "", err
 	}
@@ -78,7 +79,7 @@ var _ = Describe("A log", func() {
 			  - {name: build, image: x, script: "echo built ${{ attempt }}"}
 			  - {name: test, image: x, script: "echo tested ${{ attempt }}; test ${{ attempt }} = 2"}
 			- {name: b, needs: [a], container: {image: x, script: "true"}}`)
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		Consistently(ns.Pods).Should(And(HaveLen(3), HaveEach(HaveField("DeletionTimestamp", BeNil()))))
 
 		Expect(cluster.StartGateway()).To(Succeed())
@@ -91,14 +92,14 @@ var _ = Describe("A log", func() {
 
 	It("is already archived when its run is reported as ended", func() {
 		run := startRun(`stages: [{name: a, container: {image: x, script: echo done}}]`)
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		stage := run.Stage("a")
 		Expect(archivedLog(stage, stage.Status.Launch.Name, api.MainContainer)).To(Equal("done\n"))
 	})
 
 	It("is not archived with archiveLogs: false, and is archived for a standalone Stage", func() {
 		run := startRun(`{archiveLogs: false, podGC: OnPodCompletion, stages: [{name: a, container: {image: x, script: echo done}}]}`)
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		Eventually(ns.Pods).Should(BeEmpty())
 		Expect(archivedLog(run.Stage("a"), run.Stage("a").Status.Launch.Name, api.MainContainer)).To(BeEmpty())
 
@@ -106,16 +107,18 @@ var _ = Describe("A log", func() {
 		Eventually(Getter[api.Stage](ns, "alone")).Should(HaveField("Status", HaveSucceeded()))
 		stage, err := Getter[api.Stage](ns, "alone")()
 		Expect(err).NotTo(HaveOccurred())
-		Eventually(archivedLog).WithArguments(stage, stage.Status.Launch.Name, api.MainContainer).Should(Equal("done\n"))
+		Eventually(archivedLog).WithArguments(stage, stage.Status.Launch.Name, api.MainContainer).
+			Should(Equal("done\n"))
 	})
 
 	It("is archived completely when someone deletes its pod", func() {
 		run := startRun(`stages: [{name: a, container: ` + logsOnStop + `}]`)
 		Eventually(steps.marks).Should(ConsistOf("up"))
 		pod := run.RunningPod("a")
-		ns.Remove(pod)
+		ns.MustDelete(pod)
 		Eventually(ns.Pods).Should(BeEmpty())
-		Eventually(archivedLog).WithArguments(run.Stage("a"), pod.Name, api.MainContainer).Should(Equal("started\nstopped\n"))
+		Eventually(archivedLog).WithArguments(run.Stage("a"), pod.Name, api.MainContainer).
+			Should(Equal("started\nstopped\n"))
 	})
 })
 
@@ -137,7 +140,8 @@ var _ = Describe("A run that is deleted before it ends", func() {
 		Eventually(ns.Runs).Should(BeEmpty())
 		nodes, err := recordedRound(run.Name, 0)
 		Expect(err).NotTo(HaveOccurred())
-		Expect([]api.State{nodes[""].State, nodes["work"].State}).To(HaveEach(BeIn(api.PhaseCancelled, api.ReasonDeleted)))
+		Expect([]api.State{nodes[""].State, nodes["work"].State}).
+			To(HaveEach(HaveState(api.PhaseCancelled, api.ReasonDeleted)))
 		Expect([]api.State{nodes["nest/inner"].State, nodes["long#200"].State}).To(HaveEach(HaveSucceeded()))
 		Expect(nodes["never"].Phase).To(Equal(api.PhaseOmitted))
 		Expect(mainLogOf(nodes["nest/inner"])).To(Equal("inside\n"))
@@ -146,22 +150,22 @@ var _ = Describe("A run that is deleted before it ends", func() {
 
 	It("is recorded even if it had not started", func() {
 		run := ns.StartRun("early", `workflowRef: {name: absent}`)
-		Eventually(run.Status).Should(BeIn(api.PhasePending, api.ReasonWorkflowNotFound))
-		ns.Remove(run.Get())
+		Eventually(run.Status).Should(HaveState(api.PhasePending, api.ReasonWorkflowNotFound))
+		ns.MustDelete(run.Get())
 		Eventually(ns.Runs).Should(BeEmpty())
 		Expect(recordedRound(run.Name, 0)).To(HaveKeyWithValue("", HaveField("Phase", api.PhaseCancelled)))
 	})
 
 	It("is recorded with its finished stages, even when it is deleted in the foreground", func() {
 		run := startAndWaitForWork()
-		ns.Remove(run.Get(), client.PropagationPolicy(metav1.DeletePropagationForeground))
+		ns.MustDelete(run.Get(), client.PropagationPolicy(metav1.DeletePropagationForeground))
 		expectRecord(run)
 	})
 
 	It("stops at once while the gateway is down, but is not removed until it is recorded", func() {
 		stopGateway()
 		run := startAndWaitForWork()
-		ns.Remove(run.Get())
+		ns.MustDelete(run.Get())
 		Eventually(ns.Pods).Should(HaveEach(HaveField("Status.Phase", Not(Equal(corev1.PodRunning)))))
 		Expect(run.Get().Finalizers).To(ConsistOf(api.FinalizerRecord))
 		Expect(cluster.StartGateway()).To(Succeed())
@@ -173,7 +177,7 @@ var _ = Describe("A run that is deleted before it ends", func() {
 		run := startRun(`stages: [{name: a, container: ` + logsOnStop + `}]`)
 		run.RunningPod("a")
 		Expect(admin.Delete(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: ns.Name}})).To(Succeed())
-		ns.Remove(run.Get()) // as a namespace controller would
+		ns.MustDelete(run.Get()) // as a namespace controller would
 		Eventually(ns.Runs).Should(BeEmpty())
 		Eventually(ns.Pods).Should(BeEmpty())
 	})
@@ -186,16 +190,17 @@ var _ = Describe("A rerun", func() {
 			stages:
 			- {name: ask, approval: {}}
 			- {name: work, needs: [ask], container: {image: x, script: "mark run; wc -l <` + steps.path("trace") + `; false"}}`)
-		run.Await("ask", api.PhaseWaiting)
+		run.WaitForStage("ask", api.PhaseWaiting)
 		Expect(ns.TryPatch(run.Stage("ask"), `spec: {result: {phase: Succeeded}}`)).To(Succeed())
-		Expect(run.End().Phase).To(Equal(api.PhaseFailed))
+		Expect(run.WaitForEnd().Phase).To(Equal(api.PhaseFailed))
 		run.Patch(`{rerun: {count: 2}}`)
-		Expect(run.End().Round.Number).To(BeEquivalentTo(2))
+		Expect(run.WaitForEnd().Round.Number).To(BeEquivalentTo(2))
 		run.Patch(`{rerun: {count: 3, stages: [ask]}}`)
-		run.Await("ask", api.PhaseWaiting)
+		run.WaitForStage("ask", api.PhaseWaiting)
 
 		Expect(cluster.StartGateway()).To(Succeed())
-		Eventually(newHistoryClient().ListRounds).WithArguments(context.Background(), ns.Name, run.Name).Should(HaveLen(2))
+		Eventually(newHistoryClient().ListRounds).WithArguments(context.Background(), ns.Name, run.Name).
+			Should(HaveLen(2))
 		for round, log := range map[int32]string{0: `^\s*1\n$`, 2: `^\s*2\n$`} {
 			nodes, err := recordedRound(run.Name, round)
 			Expect(err).NotTo(HaveOccurred())

@@ -32,7 +32,7 @@ var _ = Describe("A loop", func() {
 			      env: [{name: ID, value: "${{ item }}"}]
 			      script: 'test ${{ index }} != 0 || sleep 0.2; echo "{\"id\": $ID}"'
 			    outputs: [{name: row, type: object, stdout: true}]
-			outputs: [{name: rows, value: "${{ stages.each.outputs.row }}"}]`).End(),
+			outputs: [{name: rows, value: "${{ stages.each.outputs.row }}"}]`).WaitForEnd(),
 		).To(HaveOutputs(`rows: [{id: 9007199254740993}, {id: 1234567}, {id: 3}]`))
 		Eventually(ns.Pods).Should(And(HaveLen(4), haveNoFinalizers))
 	})
@@ -49,12 +49,14 @@ var _ = Describe("A loop", func() {
 			outputs:
 			  - {name: none, value: "${{ stages.none.outputs.v }}"}
 			  - {name: grid, value: "${{ stages.grid.outputs.v }}"}
-			  - {name: phases, value: "${{ stages.grid.items.map(i, i.phase) }}"}`).End(),
+			  - {name: phases, value: "${{ stages.grid.items.map(i, i.phase) }}"}`).WaitForEnd(),
 		).To(HaveOutputs(`{none: [], grid: [red1, red2, blue2], phases: [Succeeded, Succeeded, Skipped, Succeeded]}`))
 	})
 
 	It("respects its parallelism, and with parallelism 1 runs items and their retries in order", func() {
-		Expect(startRun(`stages: [{name: a, forEach: range(6), parallelism: 2, container: {image: x, script: "mark in; sleep 0.1; mark out"}}]`).End()).To(HaveSucceeded())
+		Expect(startRun(
+			`stages: [{name: a, forEach: range(6), parallelism: 2, container: {image: x, script: "mark in; sleep 0.1; mark out"}}]`,
+		).WaitForEnd()).To(HaveSucceeded())
 		Expect(peakConcurrency()).To(BeNumerically("<=", 2))
 
 		Expect(startRun(`
@@ -63,7 +65,7 @@ var _ = Describe("A loop", func() {
 			    forEach: [1, 2]
 			    parallelism: 1
 			    retry: {limit: 1, backoff: {initial: 100ms}}
-			    container: {image: x, script: "mark ${{ item }}.${{ attempt }}; test ${{ attempt }} = 2"}`).End()).To(HaveSucceeded())
+			    container: {image: x, script: "mark ${{ item }}.${{ attempt }}; test ${{ attempt }} = 2"}`).WaitForEnd()).To(HaveSucceeded())
 		Expect(steps.marks()[12:]).To(Equal([]string{"1.1", "1.2", "2.1", "2.2"}))
 	})
 
@@ -76,23 +78,28 @@ var _ = Describe("A loop", func() {
 			    ` + policy + `
 			    container: {image: x, script: "mark ${{ index }}; echo ok; exit ${{ item }}"}
 			    outputs: [{name: v, stdout: true}]
-			outputs: [{name: v, value: "${{ stages.a.outputs.v }}"}]`).End()).To(outcome)
+			outputs: [{name: v, value: "${{ stages.a.outputs.v }}"}]`).WaitForEnd()).To(outcome)
 		Expect(steps.marks()).To(Equal(ran))
 	},
-		Entry("runs the rest, and fails", "", BeIn(api.PhaseFailed, api.ReasonStageFailed, "1 of 3", "item 1", "exit code 3"), "0", "1", "2"),
-		Entry("succeeds within maxFailures", "maxFailures: 1", And(HaveSucceeded(), HaveOutputs(`v: [ok, null, ok]`)), "0", "1", "2"),
-		Entry("stops with failFast", "failFast: true", BeIn(api.PhaseFailed, api.ReasonStageFailed), "0", "1"),
+		Entry("runs the rest, and fails", "",
+			HaveState(api.PhaseFailed, api.ReasonStageFailed, "1 of 3", "item 1", "exit code 3"), "0", "1", "2"),
+		Entry("succeeds within maxFailures", "maxFailures: 1",
+			And(HaveSucceeded(), HaveOutputs(`v: [ok, null, ok]`)), "0", "1", "2"),
+		Entry("stops with failFast", "failFast: true", HaveState(api.PhaseFailed, api.ReasonStageFailed), "0", "1"),
 	)
 
 	It("cancels the running items with failFast", func() {
 		run := startRun(`stages: [{name: a, forEach: [0, 1], failFast: true, container: {image: x, script: "test ${{ item }} = 1 && exit 1; exec sleep 600"}}]`)
-		Expect(run.End().Phase).To(Equal(api.PhaseFailed))
-		Expect(run.Stage("a").Status.Items).To(HaveExactElements(HaveField("Phase", api.PhaseCancelled), HaveField("Phase", api.PhaseFailed)))
+		Expect(run.WaitForEnd().Phase).To(Equal(api.PhaseFailed))
+		Expect(run.Stage("a").Status.Items).
+			To(HaveExactElements(HaveField("Phase", api.PhaseCancelled), HaveField("Phase", api.PhaseFailed)))
 	})
 
 	It("explains the error when forEach is not a list or has too many items", func() {
-		Expect(startRun(`stages: [{name: a, forEach: "fromJSON('7')", sleep: 0s}]`).End()).To(BeIn(api.PhaseError, api.ReasonStageError, "forEach", "not a list"))
-		Expect(startRun(`stages: [{name: a, matrix: {x: range(2000), z: range(2000)}, sleep: 0s}]`).End()).To(BeIn(api.PhaseError, api.ReasonStageError, "1,000,000"))
+		Expect(startRun(`stages: [{name: a, forEach: "fromJSON('7')", sleep: 0s}]`).WaitForEnd()).
+			To(HaveState(api.PhaseError, api.ReasonStageError, "forEach", "not a list"))
+		Expect(startRun(`stages: [{name: a, matrix: {x: range(2000), z: range(2000)}, sleep: 0s}]`).WaitForEnd()).
+			To(HaveState(api.PhaseError, api.ReasonStageError, "1,000,000"))
 	})
 
 	It("fails with a message that names the limit when its collected outputs are too large", func() {
@@ -103,7 +110,7 @@ var _ = Describe("A loop", func() {
 			    container: {image: x, script: "printf %06000000d 0"}
 			    outputs: [{name: v, stdout: true}]
 			outputs: [{name: v, value: "${{ stages.a.outputs.v }}"}]`)
-		Expect(run.End()).To(BeIn(api.PhaseFailed, api.ReasonStageFailed, "stage a", "16 MiB"))
+		Expect(run.WaitForEnd()).To(HaveState(api.PhaseFailed, api.ReasonStageFailed, "stage a", "16 MiB"))
 	})
 
 	It("runs as a standalone Stage", func() {
@@ -115,7 +122,8 @@ var _ = Describe("A loop", func() {
 		It("is split into shards, and collects their outputs", func() {
 			Expect(startRun(`
 				stages: [{name: a, forEach: range(1050), when: item % 2 == 0, sleep: 0s, outputs: [{name: v, value: "${{ item }}"}]}]
-				outputs: [{name: same, value: "${{ stages.a.outputs.v == range(525).map(i, 2 * i) }}"}]`).End()).To(HaveOutputs(`same: true`))
+				outputs: [{name: same, value: "${{ stages.a.outputs.v == range(525).map(i, 2 * i) }}"}]`).WaitForEnd()).
+				To(HaveOutputs(`same: true`))
 			Eventually(ns.Stages).Should(And(HaveLen(12), haveNoFinalizers))
 		})
 
@@ -128,7 +136,7 @@ var _ = Describe("A loop", func() {
 			Consistently(loop).Should(And(HaveField("Active", int32(150)), HaveField("Shards", int32(4))))
 
 			run.Patch(`{cancel: Stop}`)
-			Expect(run.End().Phase).To(Equal(api.PhaseCancelled))
+			Expect(run.WaitForEnd().Phase).To(Equal(api.PhaseCancelled))
 			Expect(ns.Stages()).To(HaveEach(HaveField("Status.Phase", api.PhaseCancelled)))
 			Expect(loop().Cancelled).To(BeEquivalentTo(100000))
 		})
@@ -143,17 +151,17 @@ var _ = Describe("A loop", func() {
 				outputs: [{name: codes, value: "${{ stages.a.outputs.statusCode.filter(c, c == 200).size() }}"}]`))
 			Eventually(web.receivedRequests).ShouldNot(BeEmpty())
 			restartManager()
-			Expect(run.End()).To(BeIn(api.PhaseFailed, api.ReasonStageFailed, "item 205"))
+			Expect(run.WaitForEnd()).To(HaveState(api.PhaseFailed, api.ReasonStageFailed, "item 205"))
 			Expect(web.receivedRequests()).To(HaveLen(210))
 
 			run.Patch(`{rerun: {count: 1}}`)
-			Expect(run.End()).To(And(HaveSucceeded(), HaveOutputs(`codes: 210`)))
+			Expect(run.WaitForEnd()).To(And(HaveSucceeded(), HaveOutputs(`codes: 210`)))
 			Expect(web.receivedRequests()[210:]).To(ConsistOf(HaveField("URI", "/count?205")))
 		})
 
 		It("stops creating shards after a failure with failFast", func() {
-			status := startRun(`stages: [{name: a, forEach: range(100000), failFast: true, sleep: "${{ item == 150 ? 'soon' : '50ms' }}"}]`).End()
-			Expect(status).To(BeIn(api.PhaseError, api.ReasonStageError, "item 150", "soon"))
+			status := startRun(`stages: [{name: a, forEach: range(100000), failFast: true, sleep: "${{ item == 150 ? 'soon' : '50ms' }}"}]`).WaitForEnd()
+			Expect(status).To(HaveState(api.PhaseError, api.ReasonStageError, "item 150", "soon"))
 			Expect(len(ns.Stages())).To(BeNumerically("<", 100))
 		})
 	})

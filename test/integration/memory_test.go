@@ -52,7 +52,7 @@ var _ = Describe("Finished work that is not in the manager's memory", func() {
 			outputs:
 			  - {name: first, value: "${{ stages.first.outputs.v }}"}
 			  - {name: each, value: "${{ stages.each.outputs.v }}"}`)
-		Expect(run.End()).To(BeIn(api.PhaseFailed, api.ReasonStageFailed, "item 100"))
+		Expect(run.WaitForEnd()).To(HaveState(api.PhaseFailed, api.ReasonStageFailed, "item 100"))
 		Eventually(ns.Stages).Should(haveNoFinalizers)
 		before := run.Status()
 
@@ -72,7 +72,7 @@ var _ = Describe("Finished work that is not in the manager's memory", func() {
 
 		steps.openGate("mended")
 		run.Patch(`{cancel: null, rerun: {count: 1}}`)
-		Expect(run.End()).To(And(HaveSucceeded(), HaveOutputs(`{first: kept, each: [0, 100, 200]}`)))
+		Expect(run.WaitForEnd()).To(And(HaveSucceeded(), HaveOutputs(`{first: kept, each: [0, 100, 200]}`)))
 		Expect(steps.marks()).To(ConsistOf("inner", "0", "100", "200", "100"))
 		Expect(ns.Stages()).To(ContainElement(HaveField("Labels", HaveKeyWithValue(api.LabelSuperseded, "each"))))
 	})
@@ -98,7 +98,8 @@ var _ = Describe("A manager that is short of memory", func() {
 		loop := func() *api.LoopStatus { return ns.Stages()[0].Status.Loop }
 		Eventually(loop).Should(And(HaveField("Active", int32(100)), HaveField("Shards", int32(1))))
 
-		Expect(NewSpace(admin).Start(`stages: [{name: a, forEach: range(20), sleep: 0s}]`).End()).To(HaveSucceeded())
+		Expect(NewNamespace(admin).Start(`stages: [{name: a, forEach: range(20), sleep: 0s}]`).WaitForEnd()).
+			To(HaveSucceeded())
 		Expect(loop().Shards).To(BeEquivalentTo(1))
 
 		percentUsed.Store(0)
@@ -109,12 +110,12 @@ var _ = Describe("A manager that is short of memory", func() {
 	It("queues a loop whose list does not fit, until the loop before it is deleted", func() {
 		const large = `stages: [{name: a, forEach: range(500000), parallelism: 1, sleep: 50ms}]`
 		first := startRun(large)
-		first.Await("a", api.PhaseRunning)
+		first.WaitForStage("a", api.PhaseRunning)
 		second := startRun(large)
 		Eventually(second.Status).Should(And(waitsForMemory, HaveStages(Phases{"a": api.PhasePending})))
 
-		ns.Remove(first.Get())
-		second.Await("a", api.PhaseRunning)
+		ns.MustDelete(first.Get())
+		second.WaitForStage("a", api.PhaseRunning)
 	})
 
 	It("queues runs and stages when nearly full, but still finishes nested loops, locks and finally", func() {
@@ -127,17 +128,17 @@ var _ = Describe("A manager that is short of memory", func() {
 		Eventually(wideRun.Status).Should(And(waitsForMemory, HaveField("Phase", api.PhaseRunning)))
 		Eventually(ns.Stages).Should(HaveLen(8))
 		for range 7 {
-			startRun(`stages: [{name: a, sleep: 1h}]`).Await("a", api.PhaseWaiting)
+			startRun(`stages: [{name: a, sleep: 1h}]`).WaitForStage("a", api.PhaseWaiting)
 		}
 		queued := startRun(`
 			locks: [{name: outer}]
 			templates: [{name: inner, stages: [{name: b, forEach: [1, 2], locks: [{name: db}], sleep: 0s}]}]
 			stages: [{name: a, forEach: [1, 2], uses: {template: inner}}]
 			finally: [{name: last, forEach: [1, 2], sleep: 0s}]`)
-		Eventually(queued.Status).Should(BeIn(api.PhasePending, api.ReasonManagerMemory, "short of memory"))
-		Expect(NewSpace(admin).Start(`stages: [{name: a, sleep: 0s}]`).End()).To(HaveSucceeded())
+		Eventually(queued.Status).Should(HaveState(api.PhasePending, api.ReasonManagerMemory, "short of memory"))
+		Expect(NewNamespace(admin).Start(`stages: [{name: a, sleep: 0s}]`).WaitForEnd()).To(HaveSucceeded())
 
 		wideRun.Patch(`{cancel: Stop}`)
-		Expect(queued.End()).To(And(HaveSucceeded(), HaveStages(Phases{"last": api.PhaseSucceeded})))
+		Expect(queued.WaitForEnd()).To(And(HaveSucceeded(), HaveStages(Phases{"last": api.PhaseSucceeded})))
 	})
 })

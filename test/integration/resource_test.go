@@ -33,12 +33,13 @@ var _ = Describe("A resource stage", func() {
 		run := ns.Start("stages: [{name: it, " + stage + "}]")
 		pods := kubernetes.NewForConfigOrDie(cluster.Config).CoreV1().Pods(ns.Name)
 		logs := pods.GetLogs(run.RunningPod("it").Name, &corev1.PodLogOptions{})
-		Eventually(func() ([]byte, error) { return logs.DoRaw(context.Background()) }).Should(ContainSubstring("waiting for"))
+		Eventually(func() ([]byte, error) { return logs.DoRaw(context.Background()) }).
+			Should(ContainSubstring("waiting for"))
 		return run
 	}
 	finalStatus := func(run Run) api.StageStatus {
 		GinkgoHelper()
-		run.End()
+		run.WaitForEnd()
 		return run.Stage("it").Status
 	}
 	BeforeEach(func() {
@@ -77,8 +78,11 @@ var _ = Describe("A resource stage", func() {
 			  - {name: delete, needs: [get], forEach: [b, never], resource: {action: delete, target: {` + configMapKind + `, name: "${{ item }}"}}}
 			outputs: [{name: keys, value: "${{ stages.get.outputs.keys }}"}]`)
 
-		Expect(run.End()).To(And(HaveSucceeded(), HaveOutputs("keys: [[k, text], [text]]")))
-		Expect(configMap("a")).To(And(HaveField("Data", HaveKeyWithValue("text", value)), HaveField("OwnerReferences", ConsistOf(HaveField("UID", run.Get().UID)))))
+		Expect(run.WaitForEnd()).To(And(HaveSucceeded(), HaveOutputs("keys: [[k, text], [text]]")))
+		Expect(configMap("a")).To(And(
+			HaveField("Data", HaveKeyWithValue("text", value)),
+			HaveField("OwnerReferences", ConsistOf(HaveField("UID", run.Get().UID))),
+		))
 		_, err := Getter[corev1.ConfigMap](ns, "b")()
 		Expect(err).To(Satisfy(apierrors.IsNotFound))
 	})
@@ -93,11 +97,15 @@ var _ = Describe("A resource stage", func() {
 			  successCondition: resource.status.conditions.exists(c, c.type == 'Succeeded' && c.status == 'True')
 			outputs: [{name: big, value: "${{ resource.status.outputs.big }}"}, {name: owner, value: "${{ resource.metadata.ownerReferences[0].name }}"}]`,
 		)).To(And(HaveSucceeded(), HaveOutputs("{big: 9007199254740993, owner: alone}")))
-		Expect(ns.Start("stages: [{name: it, resource: {action: patch, manifest: {" + sleeper + ", spec: {suspend: true}}}}]").End()).To(HaveSucceeded())
+		Expect(ns.Start(
+			"stages: [{name: it, resource: {action: patch, manifest: {" + sleeper + ", spec: {suspend: true}}}}]",
+		).WaitForEnd()).To(HaveSucceeded())
 	})
 
 	It("waits for an object to exist, and then for the fields that its condition reads", func() {
-		run := startWaitingStage("resource: {action: get, " + target + `, successCondition: "resource.data.state.split(',')[1] == 'done'", failureCondition: resource.data.bad == 'yes'}`)
+		run := startWaitingStage(
+			"resource: {action: get, " + target + `, successCondition: "resource.data.state.split(',')[1] == 'done'", failureCondition: resource.data.bad == 'yes'}`,
+		)
 		ns.ApplyManifest(object)
 		Expect(ns.TryPatch(configMap("a"), "data: {state: one}")).To(Succeed())
 		Expect(ns.TryPatch(configMap("a"), "data: {state: 'one,done'}")).To(Succeed())
@@ -105,7 +113,9 @@ var _ = Describe("A resource stage", func() {
 	})
 
 	It("waits for a condition on all the selected objects", func() {
-		run := startWaitingStage("resource: {action: get, target: {" + configMapKind + ", selector: set}, successCondition: size(resource.items) == 2}")
+		run := startWaitingStage(
+			"resource: {action: get, target: {" + configMapKind + ", selector: set}, successCondition: size(resource.items) == 2}",
+		)
 		ns.ApplyManifest("{" + configMapKind + ", metadata: {name: a, labels: {set: x}}}")
 		ns.ApplyManifest("{" + configMapKind + ", metadata: {name: b, labels: {set: x}}}")
 		Expect(finalStatus(run)).To(HaveSucceeded())
@@ -115,14 +125,17 @@ var _ = Describe("A resource stage", func() {
 		run := startWaitingStage("resource: {action: create, manifest: " + object + `, successCondition: has(resource.data), failureCondition: has(resource.data.why)},
 			outputs: [{name: why, value: "${{ resource.data.why }}"}, {name: other, value: "${{ resource.data.other }}", default: none}]`)
 		Expect(ns.TryPatch(configMap("a"), "data: {why: rust}")).To(Succeed())
-		Expect(finalStatus(run)).To(And(BeIn(api.PhaseFailed, api.ReasonResourceFailed, "ConfigMap a"), HaveOutputs("{why: rust, other: none}")))
+		Expect(finalStatus(run)).To(And(
+			HaveState(api.PhaseFailed, api.ReasonResourceFailed, "ConfigMap a"),
+			HaveOutputs("{why: rust, other: none}"),
+		))
 	})
 
 	It("ends its wait when the object is deleted, or the run is cancelled", func() {
 		const stage = "resource: {action: apply, manifest: " + object + ", successCondition: has(resource.data)}"
 		run := startWaitingStage(stage)
-		ns.Remove(configMap("a"))
-		Expect(finalStatus(run)).To(BeIn(api.PhaseFailed, api.ReasonResourceMissing, "ConfigMap a was deleted"))
+		ns.MustDelete(configMap("a"))
+		Expect(finalStatus(run)).To(HaveState(api.PhaseFailed, api.ReasonResourceMissing, "ConfigMap a was deleted"))
 
 		run = startWaitingStage(stage)
 		run.Patch("{cancel: Terminate}")
@@ -130,7 +143,9 @@ var _ = Describe("A resource stage", func() {
 	})
 
 	It("waits until the objects that it deletes are gone", func() {
-		ns.ApplyManifest("{" + configMapKind + ", metadata: {name: a, labels: {set: x}, finalizers: [example.com/hold]}}")
+		ns.ApplyManifest(
+			"{" + configMapKind + ", metadata: {name: a, labels: {set: x}, finalizers: [example.com/hold]}}",
+		)
 		ns.ApplyManifest("{" + configMapKind + ", metadata: {name: b}}")
 		run := startWaitingStage("resource: {action: delete, target: {" + configMapKind + ", selector: set=x}}")
 		Expect(ns.TryPatch(configMap("a"), "metadata: {finalizers: null}")).To(Succeed())
@@ -142,35 +157,49 @@ var _ = Describe("A resource stage", func() {
 		run := ns.Start(`
 			defaults: {retry: {limit: 1, backoff: {initial: 10ms}}, pod: {labels: {team: a}}}
 			stages: [{name: it, resource: {action: apply, manifest: ` + object + `, failureCondition: attempt == 1}}]`)
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		Expect(ns.Pods()).To(And(HaveLen(2), HaveEach(HaveField("Labels", HaveKey("team")))))
 	})
 
 	DescribeTable("names the service account and the verb that it lacks", func(granted, block, lacking string) {
 		ns.ApplyManifest("{apiVersion: v1, kind: ServiceAccount, metadata: {name: weak}}")
-		ns.ApplyManifest(`{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: weak}, rules: [{apiGroups: [""], resources: [configmaps], verbs: [` + granted + `]}]}`)
+		ns.ApplyManifest(
+			`{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: weak}, rules: [{apiGroups: [""], resources: [configmaps], verbs: [` + granted + `]}]}`,
+		)
 		ns.ApplyManifest(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: weak},
 			roleRef: {kind: Role, name: weak}, subjects: [{kind: ServiceAccount, name: weak}]}`)
-		Expect(runStandaloneStage("{serviceAccountName: weak, resource: {manifest: " + object + ", " + block + "}}")).To(
-			BeIn(api.PhaseError, api.ReasonForbidden, ns.Name+"/weak may not "+lacking+" configmaps", "--serviceaccount="+ns.Name+":weak"))
+		spec := "{serviceAccountName: weak, resource: {manifest: " + object + ", " + block + "}}"
+		Expect(runStandaloneStage(spec)).To(
+			HaveState(
+				api.PhaseError, api.ReasonForbidden, ns.Name+"/weak may not "+lacking+" configmaps",
+				"--serviceaccount="+ns.Name+":weak",
+			))
 	},
 		Entry("for the action", "get", "action: delete", "delete"),
 		Entry("for an apply that creates", "patch", "action: apply", "create"),
-		Entry("for waiting, while setting an owner needs no verb", "create", "action: create, owned: true, successCondition: false", "watch"),
+		Entry("for waiting, while setting an owner needs no verb", "create",
+			"action: create, owned: true, successCondition: false", "watch"),
 	)
 
 	DescribeTable("says what is wrong", func(spec string, phase api.Phase, reason, words string) {
 		ns.ApplyManifest(object)
-		Expect(runStandaloneStage(spec)).To(BeIn(phase, reason, words))
+		Expect(runStandaloneStage(spec)).To(HaveState(phase, reason, words))
 	},
-		Entry("with an absent object", "resource: {action: get, target: {"+configMapKind+", name: b}}", api.PhaseFailed, api.ReasonResourceMissing, `"b" not found`),
-		Entry("with a taken name", "resource: {action: create, manifest: "+object+"}", api.PhaseFailed, api.ReasonBadResponse, "use the action apply"),
-		Entry("with a kind", "resource: {action: get, target: {apiVersion: v1, kind: Configmap, name: a}}", api.PhaseFailed, api.ReasonBadResponse, `"ConfigMap"?`),
-		Entry("with a group", "resource: {action: get, target: {apiVersion: a.io/v1, kind: A, name: a}}", api.PhaseFailed, api.ReasonBadResponse, "does not serve a.io/v1"),
-		Entry("with a field", "resource: {action: apply, manifest: {"+configMapKind+", metadata: {name: a}, dta: {}}}", api.PhaseFailed, api.ReasonBadResponse, "dta"),
-		Entry("with an owned object outside the namespace", "resource: {action: create, owned: true, manifest: {apiVersion: v1, kind: Namespace, metadata: {name: a}}}",
+		Entry("with an absent object", "resource: {action: get, target: {"+configMapKind+", name: b}}",
+			api.PhaseFailed, api.ReasonResourceMissing, `"b" not found`),
+		Entry("with a taken name", "resource: {action: create, manifest: "+object+"}",
+			api.PhaseFailed, api.ReasonBadResponse, "use the action apply"),
+		Entry("with a kind", "resource: {action: get, target: {apiVersion: v1, kind: Configmap, name: a}}",
+			api.PhaseFailed, api.ReasonBadResponse, `"ConfigMap"?`),
+		Entry("with a group", "resource: {action: get, target: {apiVersion: a.io/v1, kind: A, name: a}}",
+			api.PhaseFailed, api.ReasonBadResponse, "does not serve a.io/v1"),
+		Entry("with a field", "resource: {action: apply, manifest: {"+configMapKind+", metadata: {name: a}, dta: {}}}",
+			api.PhaseFailed, api.ReasonBadResponse, "dta"),
+		Entry("with an owned object outside the namespace",
+			"resource: {action: create, owned: true, manifest: {apiVersion: v1, kind: Namespace, metadata: {name: a}}}",
 			api.PhaseError, api.ReasonInvalidSpec, "only what is in its namespace"),
-		Entry("with a condition", "resource: {action: get, "+target+", successCondition: resource.kind > 1}", api.PhaseError, api.ReasonExpression, "successCondition"),
+		Entry("with a condition", "resource: {action: get, "+target+", successCondition: resource.kind > 1}",
+			api.PhaseError, api.ReasonExpression, "successCondition"),
 	)
 
 	It("can have outputs that are too large for a termination message", func() {

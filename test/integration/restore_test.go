@@ -11,24 +11,22 @@ import (
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/engine/trigger"
-	"windlass.dev/windlass/internal/gateway/proxyclient"
 	"windlass.dev/windlass/internal/manager"
 	. "windlass.dev/windlass/test/scenario"
 )
 
 var _ = Describe("A restore from a backup", func() {
 	const chargeWorkflow = `stages: [{name: a, container: {image: x, script: mark charged}}]`
-	beRestored := BeIn(api.PhaseError, api.ReasonRestored, "To run it again on purpose")
+	beRestored := HaveState(api.PhaseError, api.ReasonRestored, "To run it again on purpose")
 	haveEnded := HaveField("Status.Phase", WithTransform(api.Phase.Ended, BeTrue()))
 	waitForRecord := func(run Run) {
 		GinkgoHelper()
-		historyClient := proxyclient.New(cluster.Config, corev1client.NewForConfigOrDie(cluster.Config), proxyclient.DefaultNamespace)
+		historyClient := newHistoryClient()
 		Eventually(historyClient.GetRecord).WithArguments(context.Background(), ns.Name, run.Name).ShouldNot(BeNil())
 	}
 	filterByKind := func(saved Backup, kind string) Backup {
@@ -50,7 +48,7 @@ var _ = Describe("A restore from a backup", func() {
 			  needs: [nest, long, call, ask]
 			  retry: {limit: 2}
 			  container: {image: x, script: mark busy; await never}`))
-		run.Await("ask", api.PhaseWaiting)
+		run.WaitForStage("ask", api.PhaseWaiting)
 		Expect(ns.TryPatch(run.Stage("ask"), `spec: {result: {phase: Succeeded}}`)).To(Succeed())
 		ns.Apply(api.KindStage, "alone", steps.expand(`container: {image: x, script: mark alone; await never}`))
 		ns.Apply(api.KindStage, "user", `uses: {workflow: library}`)
@@ -62,40 +60,40 @@ var _ = Describe("A restore from a backup", func() {
 		Eventually(web.receivedRequests).Should(HaveLen(2))
 		saved := ns.Backup()
 
-		for _, options := range []Tool{{}, {KeepsStatus: true}, {KeepsOwners: true, OwnersFirst: true}} {
+		for _, options := range []RestoreOptions{{}, {KeepsStatus: true}, {KeepsOwners: true, OwnersFirst: true}} {
 			By(fmt.Sprintf("%+v", options))
-			other := NewSpace(admin) // History has no record from this namespace.
+			other := NewNamespace(admin) // History has no record from this namespace.
 			other.Restore(saved, options)
 			Eventually(other.Run(run.Name).Status).Should(beRestored)
 			Eventually(Getter[api.Stage](other, "alone")).Should(HaveField("Status", beRestored))
 			Eventually(Getter[api.TaskSet](other, "batch")).Should(HaveField("Status.Results", ConsistOf(beRestored)))
 			other.Run("unstarted").Patch(`{suspend: false}`)
-			Expect(other.Run("unstarted").End()).To(HaveSucceeded())
+			Expect(other.Run("unstarted").WaitForEnd()).To(HaveSucceeded())
 			Eventually(other.Stages).Should(HaveEach(haveEnded))
 			Eventually(other.Runs).Should(HaveEach(haveEnded))
 			wantMarks = append(wantMarks, "new")
 			Expect(steps.marks()).To(ConsistOf(wantMarks))
 			Expect(web.receivedRequests()).To(HaveLen(2))
 
-			other.Remove(other.Run(run.Name).Get())
-			other.Remove(other.Run("unstarted").Get())
-			other.Remove(&api.Stage{ObjectMeta: metav1.ObjectMeta{Name: "user"}})
+			other.MustDelete(other.Run(run.Name).Get())
+			other.MustDelete(other.Run("unstarted").Get())
+			other.MustDelete(&api.Stage{ObjectMeta: metav1.ObjectMeta{Name: "user"}})
 			Eventually(other.Backup).Should(HaveLen(3), "only the library, the lone Stage and the lone TaskSet stay")
 		}
 	})
 
 	It("shows the recorded outcome once the gateway is up, and refuses a rerun", func() {
 		run := startRun(`{` + chargeWorkflow + `, outputs: [{name: answer, value: 42}]}`)
-		before := run.End()
+		before := run.WaitForEnd()
 		waitForRecord(run)
 		saved := ns.Backup()
-		ns.Wipe()
+		ns.DeleteAllWork()
 
 		stopGateway()
-		ns.Restore(saved, Tool{})
-		Eventually(run.Status).Should(BeIn(api.PhasePending, api.ReasonGateway))
+		ns.Restore(saved, RestoreOptions{})
+		Eventually(run.Status).Should(HaveState(api.PhasePending, api.ReasonGateway))
 		Expect(cluster.StartGateway()).To(Succeed())
-		Expect(run.End()).To(And(HaveSucceeded(), HaveOutputs(`answer: 42`), HaveField("Stages", before.Stages),
+		Expect(run.WaitForEnd()).To(And(HaveSucceeded(), HaveOutputs(`answer: 42`), HaveField("Stages", before.Stages),
 			HaveField("StartedAt", before.StartedAt), HaveField("FinishedAt", before.FinishedAt)))
 		Eventually(ns.Stages).Should(ConsistOf(HaveField("Status", HaveSucceeded())))
 		Expect(ns.TryPatch(run.Get(), `spec: {rerun: {count: 1}}`)).
@@ -105,7 +103,7 @@ var _ = Describe("A restore from a backup", func() {
 
 	It("is not confused with a replace, a copy under another name or a reapplied manifest", func(ctx SpecContext) {
 		run := startRun(chargeWorkflow)
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		replaced := run.Get()
 		replaced.Annotations = nil
 		Eventually(func() error {
@@ -116,16 +114,16 @@ var _ = Describe("A restore from a backup", func() {
 
 		copied := filterByKind(ns.Backup(), api.KindWorkflowRun)
 		copied[0].SetName("copy")
-		ns.Wipe()
-		ns.Restore(copied, Tool{})
-		Expect(ns.Run("copy").End()).To(HaveSucceeded())
-		Expect(ns.StartRun(run.Name, steps.expand(`workflow: {`+chargeWorkflow+`}`)).End()).To(HaveSucceeded())
+		ns.DeleteAllWork()
+		ns.Restore(copied, RestoreOptions{})
+		Expect(ns.Run("copy").WaitForEnd()).To(HaveSucceeded())
+		Expect(ns.StartRun(run.Name, steps.expand(`workflow: {`+chargeWorkflow+`}`)).WaitForEnd()).To(HaveSucceeded())
 		Expect(steps.marks()).To(HaveLen(3))
 	})
 
 	It("is detected without the webhooks, also for objects stored without the started-as annotation", func() {
 		run := startRun(chargeWorkflow)
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		for _, object := range []client.Object{run.Get(), run.Stage("a")} {
 			unmark := `metadata: {annotations: {` + api.AnnotationStartedAs + `: null}}`
 			Expect(bypassWebhooks().TryPatch(object, unmark)).To(Succeed())
@@ -133,12 +131,12 @@ var _ = Describe("A restore from a backup", func() {
 		haveMark := HaveField("Annotations", HaveKey(api.AnnotationStartedAs))
 		Eventually(run.Get).Should(haveMark)
 		Eventually(ns.Stages).Should(ConsistOf(haveMark))
-		Expect(startRun(chargeWorkflow).End()).To(HaveSucceeded())
+		Expect(startRun(chargeWorkflow).WaitForEnd()).To(HaveSucceeded())
 		saved := slices.DeleteFunc(ns.Backup(),
 			func(object unstructured.Unstructured) bool { return object.GetKind() == "Pod" })
 
-		ns = NewSpace(admin)
-		bypassWebhooks().Restore(saved, Tool{})
+		ns = NewNamespace(admin)
+		bypassWebhooks().Restore(saved, RestoreOptions{})
 		Eventually(ns.Runs).Should(HaveEach(HaveField("Status", beRestored)))
 		Eventually(ns.Stages).Should(HaveEach(HaveField("Status", beRestored)))
 		Expect(steps.marks()).To(HaveLen(2))
@@ -173,9 +171,9 @@ var _ = Describe("A restore from a backup", func() {
 		fire(1)
 		saved := ns.Backup()
 		fire(2)
-		ns.Wipe()
+		ns.DeleteAllWork()
 
-		ns.Restore(saved, Tool{KeepsStatus: true, KeepsOwners: true})
+		ns.Restore(saved, RestoreOptions{KeepsStatus: true, KeepsOwners: true})
 		waitForNextSlot(3)
 		fire(3)
 		Expect(steps.marks()).To(HaveExactElements("1", "2", "3"))
@@ -207,11 +205,11 @@ var _ = Describe("A restore from a backup", func() {
 		Eventually(steps.marks).Should(HaveExactElements("1"))
 		saved := ns.Backup()
 
-		ns = NewSpace(admin)
+		ns = NewNamespace(admin)
 		ns.ApplyManifest(secret)
 		steps.openGate("go2")
 		steps.openGate("go3")
-		ns.Restore(saved, Tool{})
+		ns.Restore(saved, RestoreOptions{})
 		Eventually(ns.Runs).Should(And(HaveLen(3), HaveEach(haveEnded)))
 		Expect(steps.marks()).To(HaveExactElements("1", "2", "end", "3", "end"))
 		Expect([]Reply{send(1), send(2), send(3)}).To(HaveEach(HaveField("Outcome", trigger.Duplicate)))

@@ -30,11 +30,15 @@ var haveNoFinalizers = HaveEach(HaveField("Finalizers", BeEmpty()))
 
 var _ = Describe("The Stage reconciler", func() {
 	It("runs a standalone Stage in one plain pod, owns that pod and removes its finalizer", func() {
-		Expect(runStandaloneStage(`container: {image: x, script: mark ran}`)).To(And(HaveSucceeded(), HaveField("ExitCode", HaveValue(BeZero()))))
+		Expect(runStandaloneStage(`container: {image: x, script: mark ran}`)).
+			To(And(HaveSucceeded(), HaveField("ExitCode", HaveValue(BeZero()))))
 
 		stage := &ns.Stages()[0]
 		Expect(stage).To(haveCondition(api.ConditionSucceeded, metav1.ConditionTrue, 1))
-		Expect(ns.Pods()).To(ConsistOf(And(HaveField("Spec.InitContainers", BeEmpty()), HaveField("Spec.Containers", HaveLen(1)))))
+		Expect(ns.Pods()).To(ConsistOf(And(
+			HaveField("Spec.InitContainers", BeEmpty()),
+			HaveField("Spec.Containers", HaveLen(1)),
+		)))
 		Expect(metav1.IsControlledBy(&ns.Pods()[0], stage)).To(BeTrue())
 		Eventually(ns.Pods).Should(haveNoFinalizers)
 	})
@@ -58,24 +62,31 @@ var _ = Describe("The Stage reconciler", func() {
 	DescribeTable("explains how a stage ended", func(spec string, outcome OmegaMatcher) {
 		Expect(runStandaloneStage(spec)).To(outcome)
 	},
-		Entry("skipped", `{when: 1 > 2, container: {image: x}}`, BeIn(api.PhaseSkipped, api.ReasonConditionFalse)),
-		Entry("an exit code", `container: {image: x, script: exit 7}`, BeIn(api.PhaseFailed, api.ReasonExitCode, "exit code 7")),
-		Entry("no such command", `container: {image: x, command: [no-such-command]}`, BeIn(api.PhaseFailed, api.ReasonStartError, "no-such-command")),
-		Entry("a missing output", `{container: {image: x, script: "true"}, outputs: [{name: v}]}`, BeIn(api.PhaseFailed, api.ReasonOutputMissing, "$OUTPUTS/v")),
-		Entry("an ill-typed output", `{container: {image: x, script: echo many}, outputs: [{name: v, type: integer, stdout: true}]}`,
-			BeIn(api.PhaseFailed, api.ReasonOutputInvalid, "many")),
-		Entry("what it wrote before it failed", `{container: {image: x, script: "echo half; exit 1"}, outputs: [{name: v, stdout: true}, {name: w}]}`,
-			And(BeIn(api.PhaseFailed, api.ReasonExitCode), HaveOutputs(`v: half`))),
-		Entry("a timeout", `{timeout: 300ms, container: {image: x, command: [sleep, "600"]}}`, BeIn(api.PhaseFailed, api.ReasonTimedOut, "300ms")),
-		Entry("an expression", `container: {image: x, script: "echo ${{ 1 / (attempt - 1) }}"}`, BeIn(api.PhaseError, api.ReasonExpression, "container.script")),
+		Entry("skipped", `{when: 1 > 2, container: {image: x}}`, HaveState(api.PhaseSkipped, api.ReasonConditionFalse)),
+		Entry("an exit code", `container: {image: x, script: exit 7}`,
+			HaveState(api.PhaseFailed, api.ReasonExitCode, "exit code 7")),
+		Entry("no such command", `container: {image: x, command: [no-such-command]}`,
+			HaveState(api.PhaseFailed, api.ReasonStartError, "no-such-command")),
+		Entry("a missing output", `{container: {image: x, script: "true"}, outputs: [{name: v}]}`,
+			HaveState(api.PhaseFailed, api.ReasonOutputMissing, "$OUTPUTS/v")),
+		Entry("an ill-typed output",
+			`{container: {image: x, script: echo many}, outputs: [{name: v, type: integer, stdout: true}]}`,
+			HaveState(api.PhaseFailed, api.ReasonOutputInvalid, "many")),
+		Entry("what it wrote before it failed",
+			`{container: {image: x, script: "echo half; exit 1"}, outputs: [{name: v, stdout: true}, {name: w}]}`,
+			And(HaveState(api.PhaseFailed, api.ReasonExitCode), HaveOutputs(`v: half`))),
+		Entry("a timeout", `{timeout: 300ms, container: {image: x, command: [sleep, "600"]}}`,
+			HaveState(api.PhaseFailed, api.ReasonTimedOut, "300ms")),
+		Entry("an expression", `container: {image: x, script: "echo ${{ 1 / (attempt - 1) }}"}`,
+			HaveState(api.PhaseError, api.ReasonExpression, "container.script")),
 		Entry("a pod that is refused", `container: {image: x, command: ["true"], ports: [{containerPort: 70000}]}`,
-			BeIn(api.PhaseError, api.ReasonRefused, "containerPort")),
+			HaveState(api.PhaseError, api.ReasonRefused, "containerPort")),
 	)
 
 	It("retries up to the limit, with a pod for each attempt", func() {
 		status := runStandaloneStage(`{retry: {limit: 2, backoff: {initial: 10ms}}, container: {image: x, script: "mark ${{ attempt }}; exit ${{ attempt }}"}}`)
 
-		Expect(status).To(BeIn(api.PhaseFailed, api.ReasonExitCode, "exit code 3"))
+		Expect(status).To(HaveState(api.PhaseFailed, api.ReasonExitCode, "exit code 3"))
 		Expect(status.Attempts).To(HaveLen(2))
 		Expect(steps.marks()).To(Equal([]string{"1", "2", "3"}))
 		Eventually(ns.Pods).Should(And(HaveLen(3), haveNoFinalizers))
@@ -93,11 +104,11 @@ var _ = Describe("The Stage reconciler", func() {
 			  - name: work
 			    retry: {limit: 1, when: last.reason == 'PodLost', backoff: {initial: 10ms}}
 			    container: {image: x, script: "test ${{ attempt }} = 2 || exec sleep 600"}`)
-		run.Await("work", api.PhaseRunning)
-		ns.Remove(run.RunningPod("work"), client.GracePeriodSeconds(0))
+		run.WaitForStage("work", api.PhaseRunning)
+		ns.MustDelete(run.RunningPod("work"), client.GracePeriodSeconds(0))
 
-		Expect(run.End()).To(HaveSucceeded())
-		Expect(run.Stage("work").Status.Attempts).To(ConsistOf(BeIn(api.PhaseError, api.ReasonPodLost)))
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
+		Expect(run.Stage("work").Status.Attempts).To(ConsistOf(HaveState(api.PhaseError, api.ReasonPodLost)))
 	})
 
 	It("records the success of a pod that was deleted before the manager saw it finish", func() {
@@ -108,20 +119,20 @@ var _ = Describe("The Stage reconciler", func() {
 		withoutManager(func() {
 			steps.openGate("go")
 			Eventually(Getter[corev1.Pod](ns, pod.Name)).Should(HaveField("Status.Phase", corev1.PodSucceeded))
-			ns.Remove(pod)
+			ns.MustDelete(pod)
 		})
 
-		Expect(run.End()).To(And(HaveSucceeded(), HaveOutputs(`v: kept`)))
+		Expect(run.WaitForEnd()).To(And(HaveSucceeded(), HaveOutputs(`v: kept`)))
 		Eventually(ns.Pods).Should(BeEmpty())
 	})
 
 	It("creates no second pod when someone removes the pod's labels", func() {
 		run := startRun(`stages: [{name: a, container: {image: x, script: "mark a; await go"}}]`)
-		run.Await("a", api.PhaseRunning)
+		run.WaitForStage("a", api.PhaseRunning)
 		Expect(ns.TryPatch(run.RunningPod("a"), `metadata: {labels: null}`)).To(Succeed())
 		steps.openGate("go")
 
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		Expect(steps.marks()).To(Equal([]string{"a"}))
 	})
 
@@ -129,10 +140,10 @@ var _ = Describe("The Stage reconciler", func() {
 		run := startRun(`
 			stages:
 			  - {name: a, container: {image: x, command: ["true"], envFrom: [{configMapRef: {name: settings}}]}}`)
-		Eventually(run.Status).Should(BeIn(api.PhaseRunning, api.ReasonContainerConfig, "stage a", "settings"))
-		Expect(run.Stage("a").Status).To(BeIn(api.PhasePending, api.ReasonContainerConfig, "settings"))
+		Eventually(run.Status).Should(HaveState(api.PhaseRunning, api.ReasonContainerConfig, "stage a", "settings"))
+		Expect(run.Stage("a").Status).To(HaveState(api.PhasePending, api.ReasonContainerConfig, "settings"))
 
 		ns.ApplyManifest(`{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}`)
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 	})
 })

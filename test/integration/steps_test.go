@@ -38,7 +38,7 @@ var _ = Describe("Steps", func() {
 			stages: [{name: a, forEach: [1, 2], uses: {template: t}, with: {v: "${{ item }}"}}]
 			outputs: [{name: all, value: "${{ stages.a.outputs.file + stages.a.outputs.kept + stages.a.outputs.said }}"}]`)
 
-		Expect(run.End()).To(And(HaveSucceeded(), HaveOutputs(`all: [f, f, d1, d2, "d\nd1", "d\nd2"]`)))
+		Expect(run.WaitForEnd()).To(And(HaveSucceeded(), HaveOutputs(`all: [f, f, d1, d2, "d\nd1", "d\nd2"]`)))
 		Expect(steps.marks()).To(HaveExactElements("one", "two", "one", "two"))
 	})
 
@@ -50,7 +50,10 @@ var _ = Describe("Steps", func() {
 			  - {name: two, image: x, script: 'echo 2 > "$OUTPUTS/b"; exit 3'}
 			  - {name: three, image: x, script: mark three}
 			outputs: [{name: a}, {name: b}, {name: c, stdout: true}]`),
-		).To(And(BeIn(api.PhaseFailed, api.ReasonExitCode, "step two: exit code 3"), HaveOutputs(`{a: "1", b: "2"}`)))
+		).To(And(
+			HaveState(api.PhaseFailed, api.ReasonExitCode, "step two: exit code 3"),
+			HaveOutputs(`{a: "1", b: "2"}`),
+		))
 		Expect(steps.marks()).To(HaveExactElements("one", "one"))
 		Eventually(ns.Pods).Should(haveNoFinalizers)
 	})
@@ -59,25 +62,26 @@ var _ = Describe("Steps", func() {
 
 	It("count as Running during an early step, so a pod that is lost then uses up its attempt", func() {
 		run := startRun(`stages: [{name: a, ` + slowSteps + `}]`)
-		run.Await("a", api.PhaseRunning)
-		ns.Remove(&ns.Pods()[0])
-		run.End()
-		Expect(run.Stage("a").Status).To(BeIn(api.PhaseError, api.ReasonPodLost))
+		run.WaitForStage("a", api.PhaseRunning)
+		ns.MustDelete(&ns.Pods()[0])
+		run.WaitForEnd()
+		Expect(run.Stage("a").Status).To(HaveState(api.PhaseError, api.ReasonPodLost))
 		Expect(run.Stage("a").Status.Launch.Number).To(BeZero())
 	})
 
 	It("are stopped in an early step by a timeout or a cancellation", func() {
 		run := startRun(`stages: [{name: a, ` + slowSteps + `}]`)
-		run.Await("a", api.PhaseRunning)
+		run.WaitForStage("a", api.PhaseRunning)
 		run.Patch("{cancel: Terminate}")
-		Expect(run.End().Phase).To(Equal(api.PhaseCancelled))
-		Expect(runStandaloneStage(`{timeout: 1s, ` + slowSteps + `}`)).To(BeIn(api.PhaseFailed, api.ReasonTimedOut))
+		Expect(run.WaitForEnd().Phase).To(Equal(api.PhaseCancelled))
+		Expect(runStandaloneStage(`{timeout: 1s, ` + slowSteps + `}`)).
+			To(HaveState(api.PhaseFailed, api.ReasonTimedOut))
 		Expect(steps.marks()).To(BeEmpty())
 	})
 
 	It("fail with an explanation in local mode if one needs its image's entrypoint", func() {
 		Expect(runStandaloneStage(`{steps: [{name: one, image: x, script: mark one}, {name: two, image: "127.0.0.1:1/x"}], outputs: [{name: o}]}`)).
-			To(BeIn(api.PhaseFailed, api.ReasonStartError, "the entrypoint of image 127.0.0.1:1/x"))
+			To(HaveState(api.PhaseFailed, api.ReasonStartError, "the entrypoint of image 127.0.0.1:1/x"))
 	})
 })
 
@@ -98,24 +102,38 @@ var _ = Describe("A container with outputs and no command", func() {
 		DeferCleanup(server.Close)
 		tag, err := name.NewTag(server.Listener.Addr().String() + "/app:1")
 		Expect(err).NotTo(HaveOccurred())
-		image, err := mutate.Config(empty.Image, v1.Config{Entrypoint: []string{"echo", "$(OUTPUTS)"}, Cmd: []string{"ahoy"}})
+		image, err := mutate.Config(
+			empty.Image,
+			v1.Config{Entrypoint: []string{"echo", "$(OUTPUTS)"}, Cmd: []string{"ahoy"}},
+		)
 		Expect(err).NotTo(HaveOccurred())
 		Expect(remote.Write(tag, image, remote.WithAuth(&authn.Basic{Username: "u", Password: "right"}))).To(Succeed())
 
-		ns.ApplyManifest(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: puller}, imagePullSecrets: [{name: pull}]}`)
+		ns.ApplyManifest(
+			`{apiVersion: v1, kind: ServiceAccount, metadata: {name: puller}, imagePullSecrets: [{name: pull}]}`,
+		)
 		restartManager(func(options *manager.Options) { options.IgnoreImages = false })
 		restoreDefaultManagerAfterSpec()
 		registryGate.Lock()
 		unblockRegistry := sync.OnceFunc(registryGate.Unlock)
 		DeferCleanup(unblockRegistry)
 
-		run := startRun(fmt.Sprintf(`stages: [{name: a, pod: {serviceAccountName: puller}, container: {image: %q}, outputs: [{name: o, stdout: true}]}]`, tag))
-		Eventually(run.Status).Should(BeIn(api.PhaseRunning, api.ReasonEntrypointLookup, "waiting for the entrypoint of image "+tag.String()))
+		run := startRun(fmt.Sprintf(
+			`stages: [{name: a, pod: {serviceAccountName: puller}, container: {image: %q}, outputs: [{name: o, stdout: true}]}]`,
+			tag,
+		))
+		Eventually(run.Status).Should(HaveState(
+			api.PhaseRunning,
+			api.ReasonEntrypointLookup,
+			"waiting for the entrypoint of image "+tag.String(),
+		))
 		unblockRegistry()
-		Eventually(run.Status).Should(BeIn(api.PhaseRunning, api.ReasonEntrypointLookup, "401", "pull secret pull does not exist", "give a command"))
+		Eventually(run.Status).Should(HaveState(
+			api.PhaseRunning, api.ReasonEntrypointLookup, "401", "pull secret pull does not exist", "give a command",
+		))
 		ns.ApplyManifest(fmt.Sprintf(`{apiVersion: v1, kind: Secret, metadata: {name: pull}, type: kubernetes.io/dockercfg,
 			stringData: {.dockercfg: '{%q: {"username": "u", "password": "right"}}'}}`, tag.RegistryStr()))
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		Expect(run.Stage("a").Status).To(HaveOutputs(`o: "$(OUTPUTS) ahoy"`))
 	})
 })

@@ -32,7 +32,7 @@ var (
 	network = &networkFaults{}
 
 	// ns and steps are created anew for each spec.
-	ns    *scenario.Space
+	ns    *scenario.Namespace
 	steps stepSync
 )
 
@@ -60,7 +60,7 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 
 var _ = BeforeEach(func() {
 	steps = stepSync(GinkgoT().TempDir())
-	ns = scenario.NewSpace(admin)
+	ns = scenario.NewNamespace(admin)
 	DeferCleanup(network.reset)
 })
 

@@ -42,12 +42,15 @@ var _ = Describe("The TaskSet reconciler and the agent", func() {
 			    - {name: code, value: "${{ stages.call.outputs.statusCode }}"}
 			    - {name: id, value: "${{ stages.call.outputs.id }}"}`))
 
-		Expect(run.End()).To(HaveOutputs(`{body: '{"id": 9007199254740993}', code: 200, id: 9007199254740993}`))
+		Expect(run.WaitForEnd()).To(HaveOutputs(`{body: '{"id": 9007199254740993}', code: 200, id: 9007199254740993}`))
 		Expect(web.receivedRequests()).To(ConsistOf(And(
 			HaveField("URI", "/echo/a%2Fb%3Fc%3Dd%20e?q=a%2Fb%3Fc%3Dd%20e"),
 			HaveField("Header", And(HaveKeyWithValue("X-Text", []string{"a/b?c=d e"}), HaveKey("Idempotency-Key"))))))
 		Expect(metav1.IsControlledBy(&ns.TaskSets()[0], run.Stage("call"))).To(BeTrue())
-		Eventually(ns.TaskSets).Should(And(haveNoFinalizers, ConsistOf(haveCondition(api.ConditionCompleted, metav1.ConditionTrue, 1))))
+		Eventually(ns.TaskSets).Should(And(
+			haveNoFinalizers,
+			ConsistOf(haveCondition(api.ConditionCompleted, metav1.ConditionTrue, 1)),
+		))
 		Expect(ns.Events()).NotTo(ContainElement(HavePrefix("TaskSet")))
 	})
 
@@ -56,26 +59,35 @@ var _ = Describe("The TaskSet reconciler and the agent", func() {
 		Expect(web.receivedRequests()).To(HaveLen(requests))
 	},
 		Entry("a bad status", `http: {url: $WEB/broken}`,
-			And(BeIn(api.PhaseFailed, api.ReasonBadResponse, "502", "out of order"), HaveOutputs(`statusCode: 502`)), 1),
-		Entry("a status that its condition accepts", `http: {url: $WEB/broken, successCondition: response.statusCode == 502}`, HaveSucceeded(), 1),
-		Entry("a condition that comes true", `{http: {url: $WEB/count, successCondition: response.json == 3}, retry: {limit: 5, backoff: {initial: 1ms}}}`,
+			And(
+				HaveState(api.PhaseFailed, api.ReasonBadResponse, "502", "out of order"),
+				HaveOutputs(`statusCode: 502`),
+			),
+			1),
+		Entry("a status that its condition accepts",
+			`http: {url: $WEB/broken, successCondition: response.statusCode == 502}`, HaveSucceeded(), 1),
+		Entry("a condition that comes true",
+			`{http: {url: $WEB/count, successCondition: response.json == 3}, retry: {limit: 5, backoff: {initial: 1ms}}}`,
 			HaveSucceeded(), 3),
-		Entry("a response of 5 MiB", `{http: {url: $WEB/mebibytes/5}, outputs: [{name: size, value: "${{ size(response.body) }}"}]}`,
+		Entry("a response of 5 MiB",
+			`{http: {url: $WEB/mebibytes/5}, outputs: [{name: size, value: "${{ size(response.body) }}"}]}`,
 			HaveOutputs(`{size: 5242880, statusCode: 200}`), 1),
-		Entry("a response over the limit", `http: {url: $WEB/mebibytes/65}`, BeIn(api.PhaseFailed, api.ReasonBadResponse, "64 MiB"), 1),
+		Entry("a response over the limit", `http: {url: $WEB/mebibytes/65}`,
+			HaveState(api.PhaseFailed, api.ReasonBadResponse, "64 MiB"), 1),
 		Entry("too much to parse", `http: {url: $WEB/mebibytes/17, successCondition: has(response.json)}`,
-			BeIn(api.PhaseFailed, api.ReasonBadResponse, "16 MiB"), 1),
-		Entry("a timeout", `{timeout: 3s, http: {url: $WEB/hang}}`, BeIn(api.PhaseFailed, api.ReasonTimedOut), 1),
-		Entry("a dropped GET", `http: {url: $WEB/drop}`, BeIn(api.PhaseError, api.ReasonRequestFailed), 1),
+			HaveState(api.PhaseFailed, api.ReasonBadResponse, "16 MiB"), 1),
+		Entry("a timeout", `{timeout: 3s, http: {url: $WEB/hang}}`, HaveState(api.PhaseFailed, api.ReasonTimedOut), 1),
+		Entry("a dropped GET", `http: {url: $WEB/drop}`, HaveState(api.PhaseError, api.ReasonRequestFailed), 1),
 		Entry("a dropped POST, which is not retried", `{http: {method: POST, url: $WEB/drop}, retry: {limit: 3}}`,
-			BeIn(api.PhaseError, api.ReasonOutcomeUnknown), 1),
+			HaveState(api.PhaseError, api.ReasonOutcomeUnknown), 1),
 	)
 
 	It("does not repeat a POST on a connection that an earlier call left open", func() {
 		Expect(startRun(web.expand(`
 			stages:
 			  - {name: a, http: {url: $WEB/count}}
-			  - {name: b, needs: [a], http: {method: POST, url: $WEB/drop}}`)).End()).To(HaveStages(Phases{"b": api.PhaseError}))
+			  - {name: b, needs: [a], http: {method: POST, url: $WEB/drop}}`)).WaitForEnd()).
+			To(HaveStages(Phases{"b": api.PhaseError}))
 		Expect(web.receivedRequests()).To(HaveLen(2))
 	})
 
@@ -86,15 +98,19 @@ var _ = Describe("The TaskSet reconciler and the agent", func() {
 				tasks: [{name: get, http: {url: $WEB/count}}, {name: post, http: {method: POST, url: $WEB/count}}]`))
 			set = ns.TaskSets()[0]
 			for _, task := range set.Spec.Tasks {
-				set.Status.Results = append(set.Status.Results, api.TaskResult{Name: task.Name, State: api.State{Phase: api.PhaseRunning}, Agent: "dead"})
+				set.Status.Results = append(
+					set.Status.Results,
+					api.TaskResult{Name: task.Name, State: api.State{Phase: api.PhaseRunning}, Agent: "dead"},
+				)
 			}
 			Expect(ns.Status().Update(context.Background(), &set)).To(Succeed())
 		})
 
 		Eventually(Getter[api.TaskSet](ns, "batch")).Should(HaveField("Status.Results",
-			HaveExactElements(HaveSucceeded(), BeIn(api.PhaseError, api.ReasonOutcomeUnknown))))
+			HaveExactElements(HaveSucceeded(), HaveState(api.PhaseError, api.ReasonOutcomeUnknown))))
 		Expect(web.receivedRequests()).To(ConsistOf(And(
-			HaveField("Method", "GET"), HaveField("Header", HaveKeyWithValue("Idempotency-Key", []string{string(set.UID) + "-get"})))))
+			HaveField("Method", "GET"),
+			HaveField("Header", HaveKeyWithValue("Idempotency-Key", []string{string(set.UID) + "-get"})))))
 	})
 
 	It("finishes its calls when it is told to stop, and is then replaced", func() {
@@ -105,11 +121,11 @@ var _ = Describe("The TaskSet reconciler and the agent", func() {
 		Eventually(web.receivedRequests).Should(HaveLen(1))
 		first, err := agentPod()
 		Expect(err).NotTo(HaveOccurred())
-		ns.Remove(first)
+		ns.MustDelete(first)
 		Consistently(web.aborted.Load).Should(BeZero())
 		web.release()
 
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		Expect(web.receivedRequests()).To(HaveLen(2))
 		Expect(agentPod()).NotTo(HaveField("UID", first.UID))
 	})
@@ -117,9 +133,10 @@ var _ = Describe("The TaskSet reconciler and the agent", func() {
 	It("aborts the call of a Stage that is deleted", func() {
 		run := startRun(web.expand(`stages: [{name: slow, http: {url: $WEB/hang}}]`))
 		Eventually(web.receivedRequests).Should(HaveLen(1))
-		ns.Remove(run.Stage("slow"))
+		ns.MustDelete(run.Stage("slow"))
 
-		Expect(run.End()).To(BeIn(api.PhaseCancelled, api.ReasonCancelled, "stage slow", "its Stage was deleted"))
+		Expect(run.WaitForEnd()).
+			To(HaveState(api.PhaseCancelled, api.ReasonCancelled, "stage slow", "its Stage was deleted"))
 		Eventually(web.aborted.Load).Should(BeEquivalentTo(1))
 	})
 
@@ -135,30 +152,38 @@ var _ = Describe("The TaskSet reconciler and the agent", func() {
 		Consistently(web.receivedRequests).Should(HaveLen(256))
 		web.release()
 
-		Eventually(ns.TaskSets).Should(HaveEach(HaveField("Status.Results", And(HaveLen(100), HaveEach(HaveSucceeded())))))
+		Eventually(ns.TaskSets).
+			Should(HaveEach(HaveField("Status.Results", And(HaveLen(100), HaveEach(HaveSucceeded())))))
 		Expect(web.receivedRequests()).To(HaveLen(300))
 	})
 
 	It("fails the calls whose outputs do not fit in their TaskSet, and completes the TaskSet", func() {
 		var tasks strings.Builder
 		for i := range 40 {
-			fmt.Fprintf(&tasks, `{name: t%d, http: {url: $WEB/mebibytes/1}, outputs: [{name: v, value: "${{ response.body.substring(0, 60000) }}"}]},`, i)
+			fmt.Fprintf(
+				&tasks,
+				`{name: t%d, http: {url: $WEB/mebibytes/1}, outputs: [{name: v, value: "${{ response.body.substring(0, 60000) }}"}]},`,
+				i,
+			)
 		}
 		ns.Apply(api.KindTaskSet, "full", web.expand("tasks: ["+tasks.String()+"]"))
 
-		Eventually(ns.TaskSets).WithPolling(200 * time.Millisecond).Should(ConsistOf(haveCondition(api.ConditionCompleted, metav1.ConditionTrue, 1)))
+		Eventually(ns.TaskSets).WithPolling(200 * time.Millisecond).
+			Should(ConsistOf(haveCondition(api.ConditionCompleted, metav1.ConditionTrue, 1)))
 		Expect(ns.TaskSets()[0].Status.Results).To(And(
-			ContainElement(HaveSucceeded()), ContainElement(BeIn(api.PhaseFailed, api.ReasonOutputTooLarge, "1.25 MiB"))))
+			ContainElement(HaveSucceeded()),
+			ContainElement(HaveState(api.PhaseFailed, api.ReasonOutputTooLarge, "1.25 MiB"))))
 	})
 
 	It("says why the agent cannot start, and continues once it can", func() {
 		ns.ApplyManifest(`
 			{apiVersion: v1, kind: Pod, metadata: {name: windlass-agent}, spec: {containers: [{name: main, image: x, command: ["true"]}]}}`)
 		run := startRun(web.expand(`stages: [{name: call, http: {url: $WEB/count}}]`))
-		Eventually(run.Status).Should(BeIn(api.PhaseRunning, api.ReasonAgentUnavailable, "another pod has the name"))
+		Eventually(run.Status).
+			Should(HaveState(api.PhaseRunning, api.ReasonAgentUnavailable, "another pod has the name"))
 
-		ns.Remove(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: agent.Program}}, client.GracePeriodSeconds(0))
-		Expect(run.End()).To(HaveSucceeded())
+		ns.MustDelete(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: agent.Program}}, client.GracePeriodSeconds(0))
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 	})
 
 	It("stops an idle agent, and starts another for the next call", func() {
@@ -166,7 +191,8 @@ var _ = Describe("The TaskSet reconciler and the agent", func() {
 		restoreDefaultManagerAfterSpec()
 
 		for range 2 {
-			Expect(startRun(web.expand(`stages: [{name: call, http: {url: $WEB/count}}]`)).End()).To(HaveSucceeded())
+			Expect(startRun(web.expand(`stages: [{name: call, http: {url: $WEB/count}}]`)).WaitForEnd()).
+				To(HaveSucceeded())
 			Eventually(func() error {
 				_, err := agentPod()
 				return err

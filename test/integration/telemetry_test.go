@@ -105,13 +105,14 @@ var _ = Describe("Telemetry", func() {
 			stages:
 			  - {name: a, forEach: [1, 2], locks: [{name: db}], container: {image: x, script: await go}}
 			  - {name: b, needs: [a], retry: {limit: 2, backoff: {initial: 1ms}}, container: {image: x, script: exit 1}}`)
-		Eventually(run.Status).Should(BeIn(api.PhaseRunning, api.ReasonLock))
+		Eventually(run.Status).Should(HaveState(api.PhaseRunning, api.ReasonLock))
 		Eventually(scrapeMetrics).Should(HaveKeyWithValue("windlass_runs_active Running", BeNumerically(">=", 1)))
 		steps.openGate("go")
-		Expect(run.End().Phase).To(Equal(api.PhaseFailed))
+		Expect(run.WaitForEnd().Phase).To(Equal(api.PhaseFailed))
 
 		for series, want := range map[string]float64{
-			"windlass_runs_total Failed": 1, "windlass_run_queue_seconds": 1, "windlass_step_delay_seconds": 1, "windlass_lock_wait_seconds Lock": 1,
+			"windlass_runs_total Failed": 1, "windlass_run_queue_seconds": 1, "windlass_step_delay_seconds": 1,
+			"windlass_lock_wait_seconds Lock":     1,
 			"windlass_stages_total Succeeded pod": 1, "windlass_stages_total Failed pod": 1,
 			"windlass_attempts_total Succeeded pod": 2, "windlass_attempts_total Failed pod": 3,
 		} {
@@ -140,14 +141,15 @@ var _ = Describe("Telemetry", func() {
 			  - {name: inner, needs: [flaky], forEach: [1], uses: {template: graph}}`))
 		Eventually(steps.marks).Should(HaveLen(1))
 		withoutManager(func() { steps.openGate("go") })
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		// A span is sent just after its status is written, which is long before the finalizers are removed.
 		Eventually(ns.Stages).Should(haveNoFinalizers)
 
 		const nested = "run/stage inner/attempt/run"
 		Expect(collected()).To(MatchAllKeys(Keys{
-			"run": Ignore(), "run/stage flaky": Ignore(), "run/stage inner": Ignore(), "run/stage inner/attempt": Ignore(),
-			nested: Ignore(), nested + "/stage call": Ignore(),
+			"run": Ignore(), "run/stage flaky": Ignore(), "run/stage inner": Ignore(),
+			"run/stage inner/attempt": Ignore(),
+			nested:                    Ignore(), nested + "/stage call": Ignore(),
 			"run/stage flaky/attempt (ExitCode)": Equal(steps.marks()[0]),
 			"run/stage flaky/attempt":            Equal(steps.marks()[1]),
 			nested + "/stage call/attempt":       Equal(web.receivedRequests()[0].Header.Get("Traceparent")),

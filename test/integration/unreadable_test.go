@@ -39,9 +39,12 @@ var _ = Describe("An object that cannot be decoded", func() {
 		web := newWebServer()
 		workflow := web.expand(`workflow: {stages: [{name: a, http: {url: $WEB/count}}]}`)
 		deep, mistyped := ns.StartRun("deep", workflow), ns.StartRun("mistyped", workflow)
-		Expect(deep.End()).To(HaveSucceeded())
-		Expect(mistyped.End()).To(HaveSucceeded())
-		Eventually(ns.TaskSets).Should(And(haveNoFinalizers, HaveEach(haveCondition(api.ConditionCompleted, "True", 1))))
+		Expect(deep.WaitForEnd()).To(HaveSucceeded())
+		Expect(mistyped.WaitForEnd()).To(HaveSucceeded())
+		Eventually(ns.TaskSets).Should(And(
+			haveNoFinalizers,
+			HaveEach(haveCondition(api.ConditionCompleted, "True", 1)),
+		))
 		Eventually(ns.Stages).Should(haveNoFinalizers)
 		Eventually(ns.Runs).Should(HaveEach(HaveField("Finalizers", BeEmpty())))
 		set, stage := deep.Stage("a").Status.Launch.Name, mistyped.Stage("a").Name
@@ -51,14 +54,14 @@ var _ = Describe("An object that cannot be decoded", func() {
 		addToStatus(ctx, "stages", stage, `"items": "none"`)
 		addToStatus(ctx, "workflowruns", "deep", `"outputs": {"o": `+deepValue(3)+`}`)
 		addToStatus(ctx, "workflowruns", "mistyped", `"stages": 7`)
-		Expect(ns.StartRun("after", workflow).End()).To(HaveSucceeded())
+		Expect(ns.StartRun("after", workflow).WaitForEnd()).To(HaveSucceeded())
 
-		ns.Remove(waitForAgentPod(ns))
+		ns.MustDelete(waitForAgentPod(ns))
 		withoutGateway(func() { restartManager() })
-		Expect(ns.StartRun("restarted", workflow).End()).To(HaveSucceeded())
+		Expect(ns.StartRun("restarted", workflow).WaitForEnd()).To(HaveSucceeded())
 		// A run loses its finalizer once the gateway has recorded it.
 		Eventually(ns.Run("restarted").Get).Should(HaveField("Finalizers", BeEmpty()))
-		Expect(mistyped.Status()).To(BeIn(api.PhaseError, api.ReasonUnreadable, "status.stages"))
+		Expect(mistyped.Status()).To(HaveState(api.PhaseError, api.ReasonUnreadable, "status.stages"))
 		Expect(web.receivedRequests()).To(HaveLen(4))
 	})
 })

@@ -24,7 +24,7 @@ var _ = Describe("A stage with `uses`", func() {
 			stages:
 			  - {name: one, uses: {template: greet}, with: {who: "${{ params.who }}"}}
 			  - {name: many, forEach: [a, b], uses: {template: shout}, with: {who: "${{ item }}"}}
-			outputs: [{name: lines, value: "${{ [stages.one.outputs.line] + stages.many.outputs.line }}"}]`).End(),
+			outputs: [{name: lines, value: "${{ [stages.one.outputs.line] + stages.many.outputs.line }}"}]`).WaitForEnd(),
 		).To(HaveOutputs(`lines: ["hello ${{ 1 }} from run-1", hey A from run-1, hey B from run-1]`))
 		Expect(ns.Runs()).To(HaveLen(1))
 	})
@@ -45,8 +45,9 @@ var _ = Describe("A stage with `uses`", func() {
 			  - {name: a, uses: {template: plain}, with: {word: default}}
 			  - {name: b, uses: {template: stubborn}, with: {word: template}}
 			  - {name: c, uses: {template: stubborn}, with: {word: caller}, retry: {limit: "${{ params.tries - 1 }}"}}
-			  - {name: d, uses: {template: graph}}`).End()
-		Expect(steps.marks()).To(ConsistOf("default", "default", "template", "template", "template", "caller", "nested", "nested"))
+			  - {name: d, uses: {template: graph}}`).WaitForEnd()
+		Expect(steps.marks()).
+			To(ConsistOf("default", "default", "template", "template", "template", "caller", "nested", "nested"))
 	})
 
 	It("can use a recursive graph, even with parallelism 1", func() {
@@ -63,11 +64,11 @@ var _ = Describe("A stage with `uses`", func() {
 			    outputs: [{name: total, value: "${{ stages.add.outputs.total }}"}]
 			stages: [{name: top, uses: {template: sum}, with: {to: 4}}]
 			outputs: [{name: total, value: "${{ stages.top.outputs.total }}"}]`)
-		Expect(run.End()).To(HaveOutputs(`total: 10`))
+		Expect(run.WaitForEnd()).To(HaveOutputs(`total: 10`))
 		Eventually(ns.Runs).Should(And(HaveLen(5), haveNoFinalizers))
 		Expect(ns.Pods()).To(HaveEach(HaveField("Labels", HaveKeyWithValue(api.LabelRun, run.Name))))
 
-		ns.Remove(run.Get())
+		ns.MustDelete(run.Get())
 		Eventually(ns.Runs).Should(BeEmpty())
 	})
 
@@ -75,13 +76,15 @@ var _ = Describe("A stage with `uses`", func() {
 		Expect(startRun(`
 			templates: [{name: row, params: [{name: of, type: integer}], forEach: [1, 2], sleep: 0s, outputs: [{name: v, value: "${{ params.of * item }}"}]}]
 			stages: [{name: table, forEach: [10, 100], uses: {template: row}, with: {of: "${{ item }}"}}]
-			outputs: [{name: v, value: "${{ stages.table.outputs.v }}"}]`).End()).To(HaveOutputs(`v: [[10, 20], [100, 200]]`))
+			outputs: [{name: v, value: "${{ stages.table.outputs.v }}"}]`).WaitForEnd()).
+			To(HaveOutputs(`v: [[10, 20], [100, 200]]`))
 	})
 
 	It("stops an endless recursion at the limit, and reports the cause on the outermost run", func() {
 		Expect(startRun(`
 			templates: [{name: down, stages: [{name: deeper, when: run.name != '', uses: {template: down}}]}]
-			stages: [{name: top, uses: {template: down}}]`).End()).To(BeIn(api.PhaseError, api.ReasonStageError, "stage top", "100 levels"))
+			stages: [{name: top, uses: {template: down}}]`).WaitForEnd()).
+			To(HaveState(api.PhaseError, api.ReasonStageError, "stage top", "100 levels"))
 		Expect(ns.Runs()).To(HaveLen(101))
 	})
 
@@ -91,18 +94,18 @@ var _ = Describe("A stage with `uses`", func() {
 			  - {name: first, container: {image: x, script: await go}}
 			  - {name: second, needs: [first], uses: {workflow: whole}, with: {who: you}}
 			outputs: [{name: line, value: "${{ stages.second.outputs.line }}"}]`)
-		Eventually(run.Status).Should(BeIn(api.PhasePending, api.ReasonWorkflowNotFound, "whole"))
+		Eventually(run.Status).Should(HaveState(api.PhasePending, api.ReasonWorkflowNotFound, "whole"))
 		ns.Apply(api.KindWorkflow, "whole", `
 			params: [{name: who}]
 			stages: [{name: a, uses: {workflow: library, template: greet}, with: {who: "${{ params.who }}"}}]
 			outputs: [{name: line, value: "${{ stages.a.outputs.line }}"}]`)
-		Eventually(run.Status).Should(BeIn(api.PhasePending, api.ReasonWorkflowNotFound, "library"))
+		Eventually(run.Status).Should(HaveState(api.PhasePending, api.ReasonWorkflowNotFound, "library"))
 		ns.Apply(api.KindWorkflow, "library", greetLibrary)
-		run.Await("first", api.PhaseRunning)
+		run.WaitForStage("first", api.PhaseRunning)
 
-		ns.Remove(&api.Workflow{ObjectMeta: metav1.ObjectMeta{Name: "library"}})
+		ns.MustDelete(&api.Workflow{ObjectMeta: metav1.ObjectMeta{Name: "library"}})
 		withoutManager(func() { steps.openGate("go") })
-		Expect(run.End()).To(HaveOutputs(`line: hello you from run-1`))
+		Expect(run.WaitForEnd()).To(HaveOutputs(`line: hello you from run-1`))
 	})
 
 	It("makes its Workflow ready only while everything that it uses exists and matches", func() {
@@ -111,7 +114,10 @@ var _ = Describe("A stage with `uses`", func() {
 			return HaveField("Status.Conditions", ConsistOf(HaveField("Reason", word)))
 		}
 		ns.Apply(api.KindWorkflow, "top", `stages: [{name: a, uses: {workflow: middle}}]`)
-		ns.Apply(api.KindWorkflow, "middle", `stages: [{name: a, uses: {workflow: library, template: greet}, with: {who: you}}]`)
+		ns.Apply(
+			api.KindWorkflow, "middle",
+			`stages: [{name: a, uses: {workflow: library, template: greet}, with: {who: you}}]`,
+		)
 		Eventually(workflow).Should(haveReason(api.ReasonWorkflowNotFound))
 		ns.Apply(api.KindWorkflow, "library", greetLibrary)
 		Eventually(workflow).Should(haveReason(api.ReasonCompiled))
@@ -121,9 +127,12 @@ var _ = Describe("A stage with `uses`", func() {
 
 	It("is checked at admission against a Workflow that exists", func() {
 		ns.Apply(api.KindWorkflow, "library", greetLibrary)
-		Expect(ns.TryApply(api.KindWorkflow, "w", `stages: [{name: a, uses: {workflow: library, template: greet}, with: {whom: you}}]`)).
+		Expect(ns.TryApply(
+			api.KindWorkflow, "w", `stages: [{name: a, uses: {workflow: library, template: greet}, with: {whom: you}}]`,
+		)).
 			To(beRefused("spec.stages[0].with.who: Required", `did you mean "who"?`))
-		Expect(ns.TryApply(api.KindWorkflow, "w", `stages: [{name: a, uses: {workflow: w}}]`)).To(beRefused("spec.stages[0].uses", "no end"))
+		Expect(ns.TryApply(api.KindWorkflow, "w", `stages: [{name: a, uses: {workflow: w}}]`)).
+			To(beRefused("spec.stages[0].uses", "no end"))
 	})
 
 	It("can use a template from a standalone Stage", func() {
@@ -136,7 +145,7 @@ var _ = Describe("A stage with `uses`", func() {
 		run := startRun(`
 			templates: [{name: slow, stages: [{name: nap, sleep: 1h}], finally: [{name: tidy, container: {image: x, script: mark tidy}}]}]
 			stages: [{name: a, timeout: 2s, uses: {template: slow}}]`)
-		Expect(run.End()).To(BeIn(api.PhaseFailed, api.ReasonStageFailed, "timed out"))
+		Expect(run.WaitForEnd()).To(HaveState(api.PhaseFailed, api.ReasonStageFailed, "timed out"))
 		Expect(steps.marks()).To(Equal([]string{"tidy"}))
 	})
 
@@ -145,7 +154,7 @@ var _ = Describe("A stage with `uses`", func() {
 			templates: [{name: graph, stages: [{name: inner, container: {image: x, script: mark ran}}]}]
 			stages:
 			  - {name: big, container: {image: x, script: "printf %0100000d 0"}, outputs: [{name: text, stdout: true}]}
-			  - {name: a, when: size(stages.big.outputs.text) > 0, parallelism: 1, uses: {template: graph}}`).End()).To(HaveSucceeded())
+			  - {name: a, when: size(stages.big.outputs.text) > 0, parallelism: 1, uses: {template: graph}}`).WaitForEnd()).To(HaveSucceeded())
 		Expect(steps.marks()).To(Equal([]string{"ran"}))
 	})
 })

@@ -18,7 +18,7 @@ func haveCondition(kind string, status metav1.ConditionStatus, generation int64)
 
 // bypassWebhooks returns the spec's namespace with a client that acts as the manager, the only user whose writes the
 // webhooks do not check.
-func bypassWebhooks() *Space {
+func bypassWebhooks() *Namespace {
 	GinkgoHelper()
 	user, err := cluster.AddUser(local.ManagerUser, "system:masters")
 	Expect(err).NotTo(HaveOccurred())
@@ -29,10 +29,16 @@ var _ = Describe("The Workflow reconciler", func() {
 	It("reports a valid Workflow as ready, and updates its status after an edit", func() {
 		workflow := Getter[api.Workflow](ns, "w")
 		ns.Apply(api.KindWorkflow, "w", `stages: [{name: a, container: {image: x}}]`)
-		Eventually(workflow).Should(And(haveCondition(api.ConditionReady, metav1.ConditionTrue, 1), HaveField("Status.StageCount", int32(1))))
+		Eventually(workflow).Should(And(
+			haveCondition(api.ConditionReady, metav1.ConditionTrue, 1),
+			HaveField("Status.StageCount", int32(1)),
+		))
 
 		ns.Apply(api.KindWorkflow, "w", `stages: [{name: a, container: {image: x}}, {name: b, container: {image: x}}]`)
-		Eventually(workflow).Should(And(haveCondition(api.ConditionReady, metav1.ConditionTrue, 2), HaveField("Status.StageCount", int32(2))))
+		Eventually(workflow).Should(And(
+			haveCondition(api.ConditionReady, metav1.ConditionTrue, 2),
+			HaveField("Status.StageCount", int32(2)),
+		))
 		Eventually(ns.Events).Should(ContainElement("Workflow Normal Compiled"))
 	})
 
@@ -41,7 +47,11 @@ var _ = Describe("The Workflow reconciler", func() {
 
 		Eventually(Getter[api.Workflow](ns, "w")).Should(And(
 			haveCondition(api.ConditionReady, metav1.ConditionFalse, 1),
-			HaveField("Status.Conditions", ContainElement(HaveField("Message", ContainSubstring("spec.stages[0].needs[0]"))))))
-		Expect(ns.StartRun("r", `workflowRef: {name: w}`).End()).To(BeIn(api.PhaseError, api.ReasonInvalidSpec, `unknown stage "b"`))
+			HaveField(
+				"Status.Conditions",
+				ContainElement(HaveField("Message", ContainSubstring("spec.stages[0].needs[0]"))),
+			)))
+		Expect(ns.StartRun("r", `workflowRef: {name: w}`).WaitForEnd()).
+			To(HaveState(api.PhaseError, api.ReasonInvalidSpec, `unknown stage "b"`))
 	})
 })

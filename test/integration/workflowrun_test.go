@@ -30,10 +30,15 @@ var _ = Describe("The WorkflowRun reconciler", func() {
 			    - {name: "n", value: "${{ stages.add-one.outputs.n }}"}
 			    - {name: quarter, value: "${{ params.ratio / 8.0 }}"}`))
 
-		Expect(run.End()).To(And(HaveSucceeded(), HaveOutputs(`{"n": 9007199254740994, quarter: 0.25}`), HaveField("Progress", "3/3")))
+		Expect(run.WaitForEnd()).To(And(
+			HaveSucceeded(),
+			HaveOutputs(`{"n": 9007199254740994, quarter: 0.25}`),
+			HaveField("Progress", "3/3"),
+		))
 		Expect(steps.marks()).To(Equal([]string{"first", "second", "last"}))
 		Expect(run.Get()).To(And(
-			haveCondition(api.ConditionCompleted, metav1.ConditionTrue, 1), haveCondition(api.ConditionSucceeded, metav1.ConditionTrue, 1)))
+			haveCondition(api.ConditionCompleted, metav1.ConditionTrue, 1),
+			haveCondition(api.ConditionSucceeded, metav1.ConditionTrue, 1)))
 		Expect(metav1.IsControlledBy(run.Stage("first"), run.Get())).To(BeTrue())
 		Eventually(ns.Events).Should(ConsistOf("WorkflowRun Normal Started", "WorkflowRun Normal Succeeded"))
 	})
@@ -49,10 +54,18 @@ var _ = Describe("The WorkflowRun reconciler", func() {
 			  - {name: flaky, allowFailure: true, container: {image: x, script: exit 1}}
 			  - {name: goes-on, needs: [unwanted, flaky], container: {image: x, script: mark goes-on}}`)
 
-		Expect(run.End()).To(And(BeIn(api.PhaseFailed, api.ReasonStageFailed, "stage broken", "exit code 3"), HaveStages(Phases{
-			"broken": api.PhaseFailed, "blocked": api.PhaseOmitted, "beyond": api.PhaseOmitted, "repair": api.PhaseSucceeded,
-			"unwanted": api.PhaseSkipped, "flaky": api.PhaseFailed, "goes-on": api.PhaseSucceeded,
-		})))
+		Expect(run.WaitForEnd()).To(And(
+			HaveState(api.PhaseFailed, api.ReasonStageFailed, "stage broken", "exit code 3"),
+			HaveStages(Phases{
+				"broken":   api.PhaseFailed,
+				"blocked":  api.PhaseOmitted,
+				"beyond":   api.PhaseOmitted,
+				"repair":   api.PhaseSucceeded,
+				"unwanted": api.PhaseSkipped,
+				"flaky":    api.PhaseFailed,
+				"goes-on":  api.PhaseSucceeded,
+			}),
+		))
 		Expect(steps.marks()).To(ConsistOf("repair", "goes-on"))
 		Expect(run.Get()).To(haveCondition(api.ConditionSucceeded, metav1.ConditionFalse, 1))
 		Eventually(ns.Events).Should(ContainElement("WorkflowRun Warning StageFailed"))
@@ -65,28 +78,33 @@ var _ = Describe("The WorkflowRun reconciler", func() {
 			outputs:
 			  - {name: branch, value: "${{ stages.a.phase == 'Skipped' ? 'other' : stages.a.outputs.v }}"}
 			  - {name: fallback, value: "${{ stages.a.outputs.v }}", default: 7}
-			  - {name: own, value: "${{ stages.a.outputs.d }}"}`).End(),
+			  - {name: own, value: "${{ stages.a.outputs.d }}"}`).WaitForEnd(),
 		).To(HaveOutputs(`{branch: other, fallback: 7, own: none}`))
 
-		Expect(startRun(`stages: [` + skipped + `, {name: b, container: {image: x, command: [echo, "${{ stages.a.outputs.v }}"]}}]`).End()).
-			To(BeIn(api.PhaseError, api.ReasonStageError, "stage b", "stages.a.outputs.v is absent"))
+		Expect(startRun(
+			`stages: [` + skipped + `, {name: b, container: {image: x, command: [echo, "${{ stages.a.outputs.v }}"]}}]`,
+		).WaitForEnd()).
+			To(HaveState(api.PhaseError, api.ReasonStageError, "stage b", "stages.a.outputs.v is absent"))
 	})
 
 	It("waits for its Workflow, and says so", func() {
 		run := ns.StartRun("r", `workflowRef: {name: late}`)
-		Eventually(run.Status).Should(BeIn(api.PhasePending, api.ReasonWorkflowNotFound, "late"))
+		Eventually(run.Status).Should(HaveState(api.PhasePending, api.ReasonWorkflowNotFound, "late"))
 
 		ns.Apply(api.KindWorkflow, "late", `stages: [{name: a, container: {image: x, script: "true"}}]`)
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 	})
 
 	It("checks a run's params against a Workflow that is created later", func() {
 		run := ns.StartRun("r", `workflowRef: {name: late}`)
-		ns.Apply(api.KindWorkflow, "late", `{params: [{name: version}], stages: [{name: a, container: {image: x, script: "true"}}]}`)
-		Expect(run.End()).To(BeIn(api.PhaseError, api.ReasonInvalidSpec, "spec.params.version"))
+		ns.Apply(
+			api.KindWorkflow, "late",
+			`{params: [{name: version}], stages: [{name: a, container: {image: x, script: "true"}}]}`,
+		)
+		Expect(run.WaitForEnd()).To(HaveState(api.PhaseError, api.ReasonInvalidSpec, "spec.params.version"))
 	})
 
-	DescribeTable("keeps the definition that a run started with, across an edit and a restart", func(padding int, frozen OmegaMatcher) {
+	DescribeTable("keeps a run's definition across an edit and a restart", func(padding int, frozen OmegaMatcher) {
 		applyWorkflow := func(word string) {
 			ns.Apply(api.KindWorkflow, "w", steps.expand(fmt.Sprintf(`
 				stages:
@@ -95,11 +113,11 @@ var _ = Describe("The WorkflowRun reconciler", func() {
 		}
 		applyWorkflow("before")
 		run := ns.StartRun("r", `workflowRef: {name: w}`)
-		run.Await("a", api.PhaseRunning)
+		run.WaitForStage("a", api.PhaseRunning)
 		applyWorkflow("after")
 		withoutManager(func() { steps.openGate("go") })
 
-		Expect(run.End()).To(And(HaveSucceeded(), frozen))
+		Expect(run.WaitForEnd()).To(And(HaveSucceeded(), frozen))
 		Expect(steps.marks()).To(Equal([]string{"before"}))
 	},
 		Entry("a small one, in the run's status", 0, HaveField("Frozen.Workflow", Not(BeNil()))),
@@ -112,7 +130,7 @@ var _ = Describe("The WorkflowRun reconciler", func() {
 			workflow:
 			  stages: [{name: `+strings.Repeat("s", 63)+`, container: {image: x, script: "true"}}]
 			  outputs: [{name: name, value: "${{ run.name }}"}]`)
-		Expect(run.End()).To(And(HaveSucceeded(), HaveOutputs("name: "+name)))
+		Expect(run.WaitForEnd()).To(And(HaveSucceeded(), HaveOutputs("name: "+name)))
 	})
 
 	It("keeps only failures in the summary of a large graph", func() {
@@ -120,7 +138,9 @@ var _ = Describe("The WorkflowRun reconciler", func() {
 		for i := range 300 {
 			fmt.Fprintf(&stages, "{name: s%d, when: false, container: {image: x}},", i)
 		}
-		status := startRun(`stages: [` + stages.String() + `{name: bad, container: {image: x, script: exit 1}}]`).End()
+		status := startRun(
+			`stages: [` + stages.String() + `{name: bad, container: {image: x, script: exit 1}}]`,
+		).WaitForEnd()
 		Expect(status.Progress).To(Equal("301/301"))
 		Expect(status.Stages).To(ConsistOf(HaveField("Name", "bad")))
 	})

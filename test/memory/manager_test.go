@@ -125,7 +125,7 @@ func startManager(ctx context.Context) managerProcess {
 	probe := newNamespace(ctx)
 	const spec = `workflow: {stages: [{name: a, sleep: 0s}]}`
 	Eventually(func() error { return probe.TryApply("WorkflowRun", "probe", spec) }).Should(Succeed())
-	Expect(probe.Run("probe").End()).To(HaveSucceeded())
+	Expect(probe.Run("probe").WaitForEnd()).To(HaveSucceeded())
 	return m
 }
 

@@ -67,11 +67,11 @@ var _ = BeforeEach(func(ctx SpecContext) {
 
 // newNamespace creates a namespace that is not cleaned up until the whole cluster stops. The usual cleanup deletes and
 // describes the namespace's objects, which would take minutes here.
-func newNamespace(ctx context.Context) *Space {
+func newNamespace(ctx context.Context) *Namespace {
 	GinkgoHelper()
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}}
 	Expect(admin.Create(ctx, namespace)).To(Succeed())
-	return &Space{Client: client.NewNamespacedClient(admin, namespace.Name), Name: namespace.Name}
+	return &Namespace{Client: client.NewNamespacedClient(admin, namespace.Name), Name: namespace.Name}
 }
 
 // loopWorkflow returns a workflow with one loop, whose outputs are all collected and then sampled. The items from 100
@@ -132,7 +132,7 @@ func fastForward(ctx context.Context, loopStage, firstShard *v1alpha1.Stage, upT
 }
 
 // waitForFirstShard waits until the first shard of a namespace's only loop has succeeded.
-func waitForFirstShard(space *Space) (loopStage, firstShard *v1alpha1.Stage) {
+func waitForFirstShard(space *Namespace) (loopStage, firstShard *v1alpha1.Stage) {
 	GinkgoHelper()
 	Eventually(func() bool {
 		for _, stage := range space.Stages() {
@@ -159,14 +159,14 @@ var _ = It("ends a loop of a million items, and collects their outputs", func(ct
 
 	mgr = startManager(ctx)
 	mgr.checkPeakMemory("after starting with 999,000 finished items of a running loop")
-	Expect(run.End()).To(haveCollectedOutputs(loop.MaxItems))
+	Expect(run.WaitForEnd()).To(haveCollectedOutputs(loop.MaxItems))
 	mgr.checkPeakMemory("after collecting a million outputs")
 })
 
 var _ = It("runs ten loops of 10,000 beside 640,000 finished items of an earlier version", func(ctx SpecContext) {
 	mgr := startManager(ctx)
 	space := newNamespace(ctx)
-	Expect(space.Start(loopWorkflow(300, 0, "")).End()).To(haveCollectedOutputs(300))
+	Expect(space.Start(loopWorkflow(300, 0, "")).WaitForEnd()).To(haveCollectedOutputs(300))
 	Eventually(space.Stages).Should(HaveEach(HaveField("Finalizers", BeEmpty())))
 	loopStage, firstShard := waitForFirstShard(space)
 	mgr.kill()
@@ -182,7 +182,7 @@ var _ = It("runs ten loops of 10,000 beside 640,000 finished items of an earlier
 		runs = append(runs, busy.Start(loopWorkflow(10_000, 0, "")))
 	}
 	for _, run := range runs {
-		Expect(run.End()).To(haveCollectedOutputs(10_000))
+		Expect(run.WaitForEnd()).To(haveCollectedOutputs(10_000))
 	}
 	mgr.checkPeakMemory("after ten loops of 10,000 beside them")
 })
@@ -212,6 +212,6 @@ var _ = It("holds back loops with more items under way than fit, and goes on wit
 		mgr.checkPeakMemory(fmt.Sprintf("with %d items under way", activeBefore))
 		return !slices.ContainsFunc(runs, isNotHeldBack) && countActiveItems() == activeBefore
 	}).WithTimeout(time.Hour).Should(BeTrue())
-	Expect(space.Start(`stages: [{name: a, forEach: range(50), sleep: 0s}]`).End()).To(HaveSucceeded())
+	Expect(space.Start(`stages: [{name: a, forEach: range(50), sleep: 0s}]`).WaitForEnd()).To(HaveSucceeded())
 	mgr.checkPeakMemory("with twenty loops of a million sleeping items")
 })

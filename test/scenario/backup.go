@@ -22,7 +22,7 @@ import (
 type Backup []unstructured.Unstructured
 
 // RestoreOptions describes how a backup tool differs from Velero with its default settings.
-type Tool struct {
+type RestoreOptions struct {
 	// KeepsOwners keeps the owner references, which still have the UIDs from before the backup.
 	KeepsOwners bool
 	// KeepsStatus writes the saved status to each Windlass object after creating it.
@@ -32,40 +32,40 @@ type Tool struct {
 }
 
 // conflictBackoff retries long enough to outlast the few writes that the manager makes to a restored object.
-var patient = wait.Backoff{Steps: 50, Duration: 10 * time.Millisecond}
+var conflictBackoff = wait.Backoff{Steps: 50, Duration: 10 * time.Millisecond}
 
 // Backup returns a backup of the namespace.
-func (s *Space) Backup() (saved Backup) {
+func (ns *Namespace) Backup() (saved Backup) {
 	ginkgo.GinkgoHelper()
-	saved = s.save(corev1.SchemeGroupVersion.WithKind("Pod"), client.HasLabels{v1alpha1.LabelStage})
+	saved = ns.listObjects(corev1.SchemeGroupVersion.WithKind("Pod"), client.HasLabels{v1alpha1.LabelStage})
 	kinds := []string{v1alpha1.KindStage, v1alpha1.KindTaskSet, v1alpha1.KindWorkflowRun, v1alpha1.KindWorkflow}
 	for _, kind := range kinds {
-		saved = append(saved, s.save(v1alpha1.GroupVersion.WithKind(kind))...)
+		saved = append(saved, ns.listObjects(v1alpha1.GroupVersion.WithKind(kind))...)
 	}
 	return saved
 }
 
-func (s *Space) save(kind schema.GroupVersionKind, options ...client.ListOption) Backup {
+func (ns *Namespace) listObjects(kind schema.GroupVersionKind, options ...client.ListOption) Backup {
 	ginkgo.GinkgoHelper()
 	var list unstructured.UnstructuredList
 	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-	gomega.Expect(s.List(context.Background(), &list, options...)).To(gomega.Succeed())
+	gomega.Expect(ns.List(context.Background(), &list, options...)).To(gomega.Succeed())
 	return list.Items
 }
 
 // DeleteAllWork deletes every object that Backup would save, and waits until they are gone.
-func (s *Space) Wipe() {
+func (ns *Namespace) DeleteAllWork() {
 	ginkgo.GinkgoHelper()
-	for _, object := range slices.Backward(s.Backup()) {
-		gomega.Expect(client.IgnoreNotFound(s.Delete(context.Background(), &object))).To(gomega.Succeed())
+	for _, object := range slices.Backward(ns.Backup()) {
+		gomega.Expect(client.IgnoreNotFound(ns.Delete(context.Background(), &object))).To(gomega.Succeed())
 	}
-	gomega.Eventually(s.Backup).Should(gomega.BeEmpty())
+	gomega.Eventually(ns.Backup).Should(gomega.BeEmpty())
 }
 
 // Restore creates the objects of a backup in this namespace. The backup may come from another namespace.
-func (s *Space) Restore(saved Backup, tool Tool) {
+func (ns *Namespace) Restore(saved Backup, options RestoreOptions) {
 	ginkgo.GinkgoHelper()
-	if tool.OwnersFirst {
+	if options.OwnersFirst {
 		saved = slices.Clone(saved)
 		slices.Reverse(saved)
 	}
@@ -75,18 +75,18 @@ func (s *Space) Restore(saved Backup, tool Tool) {
 			unstructured.RemoveNestedField(object.Object, "metadata", field)
 		}
 		delete(object.Object, "status")
-		object.SetNamespace(s.Name)
-		if !tool.KeepsOwners {
+		object.SetNamespace(ns.Name)
+		if !options.KeepsOwners {
 			object.SetOwnerReferences(nil)
 		}
-		gomega.Expect(s.Create(context.Background(), object)).To(gomega.Succeed())
-		if status, has := original.Object["status"]; has && tool.KeepsStatus && object.GetKind() != "Pod" {
-			err := retry.RetryOnConflict(patient, func() error {
-				if err := s.Get(context.Background(), client.ObjectKeyFromObject(object), object); err != nil {
+		gomega.Expect(ns.Create(context.Background(), object)).To(gomega.Succeed())
+		if status, has := original.Object["status"]; has && options.KeepsStatus && object.GetKind() != "Pod" {
+			err := retry.RetryOnConflict(conflictBackoff, func() error {
+				if err := ns.Get(context.Background(), client.ObjectKeyFromObject(object), object); err != nil {
 					return err
 				}
 				object.Object["status"] = status
-				return s.Status().Update(context.Background(), object)
+				return ns.Status().Update(context.Background(), object)
 			})
 			// The garbage collector deletes an object whose owner has a UID from before the backup.
 			gomega.Expect(client.IgnoreNotFound(err)).To(gomega.Succeed())

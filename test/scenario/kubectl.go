@@ -25,7 +25,7 @@ func Kubectl(namespace string, args ...string) string {
 }
 
 // SystemKubectl runs Kubectl in the namespace where Windlass is installed.
-func System(args ...string) string {
+func SystemKubectl(args ...string) string {
 	ginkgo.GinkgoHelper()
 	return Kubectl("windlass-system", args...)
 }

@@ -18,30 +18,30 @@ import (
 
 // Run is a handle on a WorkflowRun. Its methods read the run from the API server each time.
 type Run struct {
-	space *Space
-	Name  string
+	namespace *Namespace
+	Name      string
 }
 
 // Start creates a run of an inline workflow, given as YAML. The runs are named run-1, run-2 and so on.
-func (s *Space) Start(workflow string) Run {
+func (ns *Namespace) Start(workflow string) Run {
 	ginkgo.GinkgoHelper()
-	return s.StartRun(fmt.Sprintf("run-%d", len(s.Runs())+1), fmt.Sprintf(`{"workflow": %s}`, toJSON(workflow)))
+	return ns.StartRun(fmt.Sprintf("run-%d", len(ns.Runs())+1), fmt.Sprintf(`{"workflow": %s}`, toJSON(workflow)))
 }
 
 // StartRun creates a run with a name and a spec, given as YAML.
-func (s *Space) StartRun(name, spec string) Run {
+func (ns *Namespace) StartRun(name, spec string) Run {
 	ginkgo.GinkgoHelper()
-	s.Apply(v1alpha1.KindWorkflowRun, name, spec)
-	return s.Run(name)
+	ns.Apply(v1alpha1.KindWorkflowRun, name, spec)
+	return ns.Run(name)
 }
 
 // Run returns a handle on an existing run.
-func (s *Space) Run(name string) Run { return Run{space: s, Name: name} }
+func (ns *Namespace) Run(name string) Run { return Run{namespace: ns, Name: name} }
 
 // Get reads the run.
 func (r Run) Get() *v1alpha1.WorkflowRun {
 	ginkgo.GinkgoHelper()
-	run, err := Getter[v1alpha1.WorkflowRun](r.space, r.Name)()
+	run, err := Getter[v1alpha1.WorkflowRun](r.namespace, r.Name)()
 	gomega.Expect(err).NotTo(gomega.HaveOccurred())
 	return run
 }
@@ -51,7 +51,7 @@ func (r Run) Status() v1alpha1.WorkflowRunStatus { return r.Get().Status }
 
 // WaitForEnd waits until the run has ended, and returns its status. After a change of the spec, such as a rerun, it
 // waits for a status that reflects the change.
-func (r Run) End() v1alpha1.WorkflowRunStatus {
+func (r Run) WaitForEnd() v1alpha1.WorkflowRunStatus {
 	ginkgo.GinkgoHelper()
 	var run *v1alpha1.WorkflowRun
 	gomega.Eventually(func() bool {
@@ -64,11 +64,11 @@ func (r Run) End() v1alpha1.WorkflowRunStatus {
 // Patch applies a merge patch, given as YAML, to the run's spec.
 func (r Run) Patch(spec string) {
 	ginkgo.GinkgoHelper()
-	gomega.Expect(r.space.TryPatch(r.Get(), "spec: "+spec)).To(gomega.Succeed())
+	gomega.Expect(r.namespace.TryPatch(r.Get(), "spec: "+spec)).To(gomega.Succeed())
 }
 
 // WaitForStage waits until the run's status shows a stage in a phase.
-func (r Run) Await(stage string, phase v1alpha1.Phase) {
+func (r Run) WaitForStage(stage string, phase v1alpha1.Phase) {
 	ginkgo.GinkgoHelper()
 	gomega.Eventually(r.Status).Should(HaveStages(Phases{stage: phase}))
 }
@@ -82,7 +82,7 @@ func (r Run) Stage(name string) *v1alpha1.Stage {
 	ginkgo.GinkgoHelper()
 	var stages v1alpha1.StageList
 	gomega.Eventually(func() ([]v1alpha1.Stage, error) {
-		err := r.space.List(context.Background(), &stages, r.labels(name))
+		err := r.namespace.List(context.Background(), &stages, r.labels(name))
 		return stages.Items, err
 	}).Should(gomega.HaveLen(1))
 	return &stages.Items[0]
@@ -93,8 +93,10 @@ func (r Run) RunningPod(stage string) *corev1.Pod {
 	ginkgo.GinkgoHelper()
 	var pods corev1.PodList
 	gomega.Eventually(func() ([]corev1.Pod, error) {
-		err := r.space.List(context.Background(), &pods, r.labels(stage))
-		pods.Items = slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return pod.Status.Phase != corev1.PodRunning })
+		err := r.namespace.List(context.Background(), &pods, r.labels(stage))
+		pods.Items = slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool {
+			return pod.Status.Phase != corev1.PodRunning
+		})
 		return pods.Items, err
 	}).ShouldNot(gomega.BeEmpty())
 	return &pods.Items[0]
@@ -108,7 +110,7 @@ func HaveStages(want Phases) types.GomegaMatcher {
 	return gomega.WithTransform(func(status v1alpha1.WorkflowRunStatus) Phases {
 		got := Phases{}
 		for _, stage := range status.Stages {
-			if _, asked := want[stage.Name]; asked {
+			if _, isWanted := want[stage.Name]; isWanted {
 				got[stage.Name] = stage.Phase
 			}
 		}
@@ -117,10 +119,10 @@ func HaveStages(want Phases) types.GomegaMatcher {
 }
 
 // HaveState matches a status that has this phase and reason, and whose message contains all the substrings.
-func BeIn(phase v1alpha1.Phase, reason string, words ...string) types.GomegaMatcher {
+func HaveState(phase v1alpha1.Phase, reason string, substrings ...string) types.GomegaMatcher {
 	matchers := []types.GomegaMatcher{gomega.HaveField("Phase", phase), gomega.HaveField("Reason", reason)}
-	for _, word := range words {
-		matchers = append(matchers, gomega.HaveField("Message", gomega.ContainSubstring(word)))
+	for _, substring := range substrings {
+		matchers = append(matchers, gomega.HaveField("Message", gomega.ContainSubstring(substring)))
 	}
 	return gomega.WithTransform(func(status any) (state v1alpha1.State, err error) {
 		data, _ := json.Marshal(status) // a status always encodes
@@ -129,7 +131,7 @@ func BeIn(phase v1alpha1.Phase, reason string, words ...string) types.GomegaMatc
 }
 
 // HaveSucceeded matches the status of work that has succeeded.
-func HaveSucceeded() types.GomegaMatcher { return BeIn(v1alpha1.PhaseSucceeded, "") }
+func HaveSucceeded() types.GomegaMatcher { return HaveState(v1alpha1.PhaseSucceeded, "") }
 
 // HaveOutputs matches a status with exactly these outputs, given as YAML. Numbers are compared digit for digit.
 func HaveOutputs(want string) types.GomegaMatcher {

@@ -34,9 +34,9 @@ type Reply struct {
 
 // NewSender returns a Sender for the gateway at an address. The gateway's certificate must be signed by an authority in
 // caBundle, and be valid for host. An empty host means the host in the address.
-func NewSender(address, host string, authority []byte) Sender {
+func NewSender(address, host string, caBundle []byte) Sender {
 	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(authority)
+	roots.AppendCertsFromPEM(caBundle)
 	transport := &http.Transport{
 		TLSClientConfig:   &tls.Config{RootCAs: roots, ServerName: host, MinVersion: tls.VersionTLS12},
 		DisableKeepAlives: true, ExpectContinueTimeout: time.Minute,

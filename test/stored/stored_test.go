@@ -53,14 +53,14 @@ func TestStored(t *testing.T) {
 // startCluster starts a local cluster without a manager, and creates a namespace in it. The steps there print era, and
 // some of them wait until gateFile exists. Both values reach the steps through a ConfigMap, which is not part of a
 // snapshot.
-func startCluster(ctx context.Context, namespace, era, gateFile string) *Space {
+func startCluster(ctx context.Context, namespace, era, gateFile string) *Namespace {
 	GinkgoHelper()
 	var err error
 	cluster, err = local.Start(ctx, local.Options{Log: GinkgoLogr, Notices: os.Stderr, NoManager: true})
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(cluster.Stop)
 	admin = Connect(cluster.Config)
-	space := NamedSpace(admin, namespace)
+	space := NewNamedNamespace(admin, namespace)
 	Expect(space.Create(ctx, &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{Name: "now"},
 		Data:       map[string]string{"ERA": era, "GATE": gateFile},
@@ -141,15 +141,15 @@ var _ = It("records this version", func(ctx SpecContext) {
 
 	By("completing one run that succeeds and one that fails")
 	space.Apply(v1alpha1.KindWorkflow, "library", libraryWorkflow)
-	Expect(space.StartRun("done", `workflowRef: {name: library}`).End()).To(HaveSucceeded())
+	Expect(space.StartRun("done", `workflowRef: {name: library}`).WaitForEnd()).To(HaveSucceeded())
 	failedRun := space.StartRun("failed", `{workflowRef: {name: library}, params: {fail: true}}`)
-	Expect(failedRun.End().Phase).To(Equal(v1alpha1.PhaseFailed))
+	Expect(failedRun.WaitForEnd().Phase).To(Equal(v1alpha1.PhaseFailed))
 
 	By("starting a run whose stages all wait")
 	run := space.StartRun("midway", strings.Replace(midwayRun, "$WEB", web.URL, 1))
 	Eventually(space.Pods).Should(HaveLen(7))
 	Eventually(space.TaskSets).Should(ConsistOf(HaveField("Status.Results", HaveLen(1))))
-	run.Await("ask", v1alpha1.PhaseWaiting)
+	run.WaitForStage("ask", v1alpha1.PhaseWaiting)
 
 	By("letting three pods and a call end while no manager is running, as during an upgrade")
 	cluster.StopManager()
@@ -174,23 +174,25 @@ var _ = Describe("What was stored", func() {
 			By("finishing the active run, without repeating what the old version had done")
 			run := space.Run("midway")
 			Expect(space.TryPatch(run.Stage("ask"), `spec: {result: {phase: Succeeded}}`)).To(Succeed())
-			Expect(run.End()).To(And(
+			Expect(run.WaitForEnd()).To(And(
 				HaveOutputs(`{nest: old new, call: old, retried: new, shards: [old, old, new]}`),
 				HaveStages(Phases{"last": v1alpha1.PhaseSucceeded}),
 			))
-			Expect(space.Run("done").End()).To(HaveOutputs(`by: old old old`))
+			Expect(space.Run("done").WaitForEnd()).To(HaveOutputs(`by: old old old`))
 
 			By("rerunning the failed run, which reads the old artifact and the old large value")
 			space.Run("failed").Patch(`{rerun: {count: 1}}`)
-			Expect(space.Run("failed").End()).To(HaveOutputs(`by: old old new`))
+			Expect(space.Run("failed").WaitForEnd()).To(HaveOutputs(`by: old old new`))
 
 			By("missing the cache, because the stage reads a ConfigMap that has changed since the entry was stored")
-			Expect(space.StartRun("cached", `workflowRef: {name: library}`).End()).To(HaveOutputs(`by: new new new`))
+			Expect(space.StartRun("cached", `workflowRef: {name: library}`).WaitForEnd()).
+				To(HaveOutputs(`by: new new new`))
 
 			By("using the old cache entry when the stage has an explicit key")
 			keyedWorkflow := strings.Replace(libraryWorkflow, "cache: {", "cache: {key: kept, ", 1)
 			space.Apply(v1alpha1.KindWorkflow, "keyed", keyedWorkflow)
-			Expect(space.StartRun("keyed", `workflowRef: {name: keyed}`).End()).To(HaveOutputs(`by: old old new`))
+			Expect(space.StartRun("keyed", `workflowRef: {name: keyed}`).WaitForEnd()).
+				To(HaveOutputs(`by: old old new`))
 		})
 	}
 })

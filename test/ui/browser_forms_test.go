@@ -115,7 +115,7 @@ var _ = Describe("In a browser, a button", Label("browser"), func() {
 
 	It("asks for confirmation before it runs anything again", func() {
 		run := ns.Start(`stages: [{name: build, sleep: 0s}, {name: test, needs: [build], fail: broken}]`)
-		run.End()
+		run.WaitForEnd()
 		b := openBrowser()
 		b.visit("runs/run-1?stage=build")
 		for _, button := range []string{"#again > button", "#rerun", "#resubmit"} {

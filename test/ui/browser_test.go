@@ -88,7 +88,8 @@ var _ = Describe("In a browser", Label("browser"), func() {
 	})
 
 	It("hostile text is shown as text", func() {
-		const hostile = `"'></textarea></pre></title></svg><img src=x onerror=alert(1) data-hostile><script data-hostile>alert(2)</script>&amp; {{.}} javascript:alert(3)`
+		const hostile = `"'></textarea></pre></title></svg><img src=x onerror=alert(1) data-hostile>` +
+			`<script data-hostile>alert(2)</script>&amp; {{.}} javascript:alert(3)`
 		quoted, _ := json.Marshal(hostile) // it is a string
 		ns.Apply(api.KindWorkflow, "w", fmt.Sprintf(`
 			params: [{name: text, default: %[1]s, description: %[1]s}, {name: choice, enum: [%[1]s], default: %[1]s}, {name: list, type: array, default: [%[1]s]}]
@@ -100,7 +101,8 @@ var _ = Describe("In a browser", Label("browser"), func() {
 		expectShownAsText := func(selector string) {
 			GinkgoHelper()
 			b.text(selector).Should(ContainSubstring(hostile), selector)
-			Expect(b.read(`document.querySelectorAll("[data-hostile], [onerror], [href^=javascript]").length`)).To(Equal("0"))
+			Expect(b.read(`document.querySelectorAll("[data-hostile], [onerror], [href^=javascript]").length`)).
+				To(Equal("0"))
 		}
 		b.visit("workflows/w")
 		expectShownAsText(".field > .faint")
@@ -128,12 +130,13 @@ var _ = Describe("In a browser", Label("browser"), func() {
 		b.text(".empty h2").Should(Equal("No run matches"))
 		Eventually(b.read).WithArguments("location.search").Should(HaveSuffix("absent"))
 		b.do(chromedp.Reload())
-		Eventually(b.read).WithArguments(`document.querySelector("[name=search]").value`).Should(Equal(hostile + " absent"))
+		Eventually(b.read).WithArguments(`document.querySelector("[name=search]").value`).
+			Should(Equal(hostile + " absent"))
 		Expect(b.read(`document.querySelectorAll("[data-hostile]").length`)).To(Equal("0"))
 	})
 
 	It("a log that is opened in a tab is not rendered as a page", func() {
-		ns.Start(`stages: [{name: say, container: {image: x, script: 'echo "<div id=app><b data-hostile>Press</b></div>"'}}]`).End()
+		ns.Start(`stages: [{name: say, container: {image: x, script: 'echo "<div id=app><b data-hostile>Press</b></div>"'}}]`).WaitForEnd()
 		b := openBrowser()
 		b.visit("runs/run-1/log?stage=say&whole=true")
 		b.text(".log").Should(ContainSubstring("<b data-hostile>"))
@@ -143,7 +146,9 @@ var _ = Describe("In a browser", Label("browser"), func() {
 	})
 
 	It("the keyboard reaches everything, and every view has an address", func() {
-		ns.Start(`stages: [{name: first, sleep: 0s}, {name: many, needs: [first], forEach: range(60), sleep: 0s}]`).End()
+		ns.Start(
+			`stages: [{name: first, sleep: 0s}, {name: many, needs: [first], forEach: range(60), sleep: 0s}]`,
+		).WaitForEnd()
 		b := openBrowser()
 		b.text("#found .status").Should(Equal("Succeeded"))
 		b.press("j" + kb.Enter)

@@ -24,8 +24,13 @@ type browser struct{ tab context.Context }
 // content security policy.
 func openBrowser() browser {
 	GinkgoHelper()
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.WindowSize(1400, 900), chromedp.WSURLReadTimeout(time.Minute),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.Flag("no-proxy-server", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
+	options := append(chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.WindowSize(1400, 900),
+		chromedp.WSURLReadTimeout(time.Minute),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+		chromedp.Flag("no-proxy-server", true),
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+	)
 	program, stop := chromedp.NewExecAllocator(context.Background(), options...)
 	tab, _ := chromedp.NewContext(program)
 	var (

@@ -31,7 +31,7 @@ var (
 	admin      client.Client
 	kubeconfig string
 
-	ns *scenario.Space
+	ns *scenario.Namespace
 	ui uiServer
 )
 
@@ -57,7 +57,7 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 })
 
 var _ = BeforeEach(func() {
-	ns = scenario.NewSpace(admin)
+	ns = scenario.NewNamespace(admin)
 	ui = launchUI()
 })
 
@@ -77,7 +77,11 @@ func launchUI(flags ...string) uiServer {
 	args := append([]string{"windlass", "ui", "--kubeconfig", kubeconfig, "--namespace", ns.Name}, flags...)
 	go func() {
 		defer close(ended)
-		code = cli.Main(ctx, args, genericiooptions.IOStreams{In: strings.NewReader(""), Out: out, ErrOut: GinkgoWriter})
+		code = cli.Main(
+			ctx,
+			args,
+			genericiooptions.IOStreams{In: strings.NewReader(""), Out: out, ErrOut: GinkgoWriter},
+		)
 	}()
 	s := uiServer{stop: func() int {
 		cancel()
@@ -114,9 +118,17 @@ var htmlTags = regexp.MustCompile(`(?s)<svg class="sprite".*?</svg>|<[^>]*>`)
 // request sends a request with the server's token. The headers are pairs of name and value, and may replace the token.
 func (s uiServer) request(method, path string, form url.Values, headers ...string) pageResponse {
 	GinkgoHelper()
-	request, err := http.NewRequestWithContext(context.Background(), method, s.address(path), strings.NewReader(form.Encode()))
+	request, err := http.NewRequestWithContext(
+		context.Background(),
+		method,
+		s.address(path),
+		strings.NewReader(form.Encode()),
+	)
 	Expect(err).NotTo(HaveOccurred())
-	request.Header = http.Header{"Authorization": {"Bearer " + s.token()}, "Content-Type": {"application/x-www-form-urlencoded"}}
+	request.Header = http.Header{
+		"Authorization": {"Bearer " + s.token()},
+		"Content-Type":  {"application/x-www-form-urlencoded"},
+	}
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Set(headers[i], headers[i+1])
 	}

@@ -32,7 +32,7 @@ var _ = Describe("An attempt", func() {
 		Expect(run.Status().Phase).To(Equal(api.PhaseRunning))
 		killManager()
 
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		Expect(marks()).To(ConsistOf(want))
 	})
 
@@ -43,13 +43,15 @@ var _ = Describe("An attempt", func() {
 		Eventually(marks).Should(HaveLen(1))
 		kubectl("delete", "pod", "windlass-agent", "--force", "--grace-period", "0")
 
-		Expect(run.End().Phase).To(Equal(api.PhaseError))
-		Expect(stageStatus(run, "post")).To(BeIn(api.PhaseError, api.ReasonOutcomeUnknown))
+		Expect(run.WaitForEnd().Phase).To(Equal(api.PhaseError))
+		Expect(stageStatus(run, "post")).To(HaveState(api.PhaseError, api.ReasonOutcomeUnknown))
 		Expect(marks()).To(HaveLen(1))
 	})
 
 	It("does not hold up the deletion of its namespace", func() {
-		space.Start(`stages: [{name: a, container: {image: $IMAGE, script: 'trap "exit 1" TERM; sleep 600 & wait'}}]`).RunningPod("a")
+		space.Start(
+			`stages: [{name: a, container: {image: $IMAGE, script: 'trap "exit 1" TERM; sleep 600 & wait'}}]`,
+		).RunningPod("a")
 		Expect(kubectl("delete", "namespace", space.Name, "--timeout", "2m")).To(ContainSubstring("deleted"))
 	})
 })

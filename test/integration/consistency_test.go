@@ -37,12 +37,19 @@ func chainWorkflow(length int) (workflow string, marks []string) {
 func fillQuota(ctx context.Context) *corev1.ResourceQuota {
 	GinkgoHelper()
 	zeroPods := corev1.ResourceList{corev1.ResourcePods: resource.MustParse("0")}
-	quota := &corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Name: "full"}, Spec: corev1.ResourceQuotaSpec{Hard: zeroPods}}
+	quota := &corev1.ResourceQuota{
+		ObjectMeta: metav1.ObjectMeta{Name: "full"},
+		Spec:       corev1.ResourceQuotaSpec{Hard: zeroPods},
+	}
 	Expect(ns.Create(ctx, quota)).To(Succeed())
 	quota.Status = corev1.ResourceQuotaStatus{Hard: zeroPods, Used: zeroPods}
 	Expect(ns.Status().Update(ctx, quota)).To(Succeed())
-	probe := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "probe"}, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "a", Image: "x"}}}}
-	Eventually(func() error { return ns.Create(ctx, probe.DeepCopy(), client.DryRunAll) }).Should(MatchError(ContainSubstring("exceeded quota")))
+	probe := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: "probe"},
+		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "a", Image: "x"}}},
+	}
+	Eventually(func() error { return ns.Create(ctx, probe.DeepCopy(), client.DryRunAll) }).
+		Should(MatchError(ContainSubstring("exceeded quota")))
 	return quota
 }
 
@@ -54,7 +61,7 @@ var _ = Describe("The reconcilers together", func() {
 			Eventually(func() int { return len(steps.marks()) }).Should(BeNumerically(">=", reached))
 			restartManager()
 		}
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		Expect(steps.marks()).To(Equal(marks))
 	})
 
@@ -65,7 +72,7 @@ var _ = Describe("The reconcilers together", func() {
 			network.loseReplies(http.MethodPut, "status", 8),
 		}
 		workflow, marks := chainWorkflow(5)
-		Expect(startRun(workflow).End()).To(HaveSucceeded())
+		Expect(startRun(workflow).WaitForEnd()).To(HaveSucceeded())
 		Expect(steps.marks()).To(Equal(marks))
 		for _, count := range remainingLosses {
 			Expect(count()).To(BeZero())
@@ -76,7 +83,7 @@ var _ = Describe("The reconcilers together", func() {
 	// manager's cache from seeing it.
 	It("start no Stage for a run that only a stale cache shows as unfinished", func(ctx SpecContext) {
 		run := startRun(`stages: [{name: a, container: {image: x, script: await go}}, {name: b, needs: [a], container: {image: x, script: mark b}}]`)
-		run.Await("a", api.PhaseRunning)
+		run.WaitForStage("a", api.PhaseRunning)
 		Consistently(ns.Stages).Should(HaveLen(1))
 		network.freezeWatch("workflowruns")
 		ended := run.Get()
@@ -91,13 +98,13 @@ var _ = Describe("The reconcilers together", func() {
 	It("start no pod for a Stage that only a stale cache shows as unfinished", func(ctx SpecContext) {
 		quota := fillQuota(ctx)
 		ns.Apply(api.KindStage, "a", `container: {image: x, script: "true"}`)
-		Eventually(Getter[api.Stage](ns, "a")).Should(HaveField("Status", BeIn(api.PhasePending, api.ReasonQuota)))
+		Eventually(Getter[api.Stage](ns, "a")).Should(HaveField("Status", HaveState(api.PhasePending, api.ReasonQuota)))
 		Consistently(ns.Pods).Should(BeEmpty())
 		network.freezeWatch("stages")
 		ended := &ns.Stages()[0]
 		ended.Status.Phase = api.PhaseSucceeded
 		Expect(ns.Status().Update(ctx, ended)).To(Succeed())
-		ns.Remove(quota)
+		ns.MustDelete(quota)
 
 		Consistently(ns.Pods, "1500ms").Should(BeEmpty())
 	})
@@ -123,33 +130,35 @@ var _ = Describe("The reconcilers together", func() {
 			  - {name: a, container: {image: x, script: "mark a; echo kept"}, outputs: [{name: v, stdout: true}]}
 			  - {name: b, needs: [a], container: {image: x, script: await go}}
 			outputs: [{name: v, value: "${{ stages.a.outputs.v }}"}]`)
-		run.Await("b", api.PhaseRunning)
-		ns.Remove(run.Stage("a"))
+		run.WaitForStage("b", api.PhaseRunning)
+		ns.MustDelete(run.Stage("a"))
 		steps.openGate("go")
 
-		Expect(run.End()).To(And(HaveSucceeded(), HaveOutputs(`v: kept`)))
+		Expect(run.WaitForEnd()).To(And(HaveSucceeded(), HaveOutputs(`v: kept`)))
 		Expect(steps.marks()).To(Equal([]string{"a"}))
 		Eventually(ns.Stages).Should(And(HaveLen(1), haveNoFinalizers))
 	})
 
 	It("do not run a stage again when its Stage is removed by force", func() {
 		run := startRun(`stages: [{name: a, container: {image: x, script: "mark a; await never"}}]`)
-		run.Await("a", api.PhaseRunning)
+		run.WaitForStage("a", api.PhaseRunning)
 		withoutManager(func() {
 			Expect(ns.TryPatch(run.Stage("a"), `metadata: {finalizers: null}`)).To(Succeed())
-			ns.Remove(run.Stage("a"))
+			ns.MustDelete(run.Stage("a"))
 		})
 
-		Expect(run.End()).To(BeIn(api.PhaseError, api.ReasonStageError, "its Stage was removed"))
+		Expect(run.WaitForEnd()).To(HaveState(api.PhaseError, api.ReasonStageError, "its Stage was removed"))
 		Expect(steps.marks()).To(Equal([]string{"a"}))
 	})
 
 	It("leave nothing behind when a running run is deleted", func() {
 		web := newWebServer()
-		run := startRun(web.expand(`stages: [{name: pod, container: {image: x, script: await never}}, {name: call, http: {url: $WEB/hang}}]`))
+		run := startRun(web.expand(
+			`stages: [{name: pod, container: {image: x, script: await never}}, {name: call, http: {url: $WEB/hang}}]`,
+		))
 		run.RunningPod("pod")
 		Eventually(web.receivedRequests).Should(HaveLen(1))
-		ns.Remove(run.Get())
+		ns.MustDelete(run.Get())
 
 		Eventually(ns.Stages).Should(BeEmpty())
 		Eventually(ns.Pods).Should(BeEmpty())

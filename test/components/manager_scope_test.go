@@ -50,18 +50,20 @@ func serveToPods(handler http.Handler) string {
 var _ = Describe("An additional instance", func() {
 	It("runs its own pods and calls exactly once, next to the first manager", func() {
 		createNamespace("")
-		DeferCleanup(System, "delete", "--kustomize", "../../config/testdata/instance")
+		DeferCleanup(SystemKubectl, "delete", "--kustomize", "../../config/testdata/instance")
 		install("testdata/instance")
 		var calls atomic.Int32
 		web := serveToPods(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { calls.Add(1) }))
-		ns.Apply(api.KindWorkflow, "w", strings.Replace(passFileWorkflow("true"), "stages: [", `stages: [{name: call, http: {method: POST, url: "`+web+`"}},`, 1))
+		callFirst := `stages: [{name: call, http: {method: POST, url: "` + web + `"}},`
+		ns.Apply(api.KindWorkflow, "w", strings.Replace(passFileWorkflow("true"), "stages: [", callFirst, 1))
 		ns.ApplyManifest(`{apiVersion: windlass.dev/v1alpha1, kind: WorkflowRun, metadata: {name: batch, labels: {windlass.dev/instance: batch}}, spec: {workflowRef: {name: w}}}`)
 
 		for _, run := range []Run{ns.Run("batch"), ns.StartRun("plain", `workflowRef: {name: w}`)} {
-			Expect(run.End()).To(HaveOutputs("text: passed"))
+			Expect(run.WaitForEnd()).To(HaveOutputs("text: passed"))
 		}
 		Expect(calls.Load()).To(BeEquivalentTo(2))
-		Expect(Kubectl(ns.Name, "get", "pods", "--selector", "windlass.dev/instance=batch", "--output", "name")).To(MatchRegexp(`\A(pod/batch-\S+\n?){3}\z`))
+		Expect(Kubectl(ns.Name, "get", "pods", "--selector", "windlass.dev/instance=batch", "--output", "name")).
+			To(MatchRegexp(`\A(pod/batch-\S+\n?){3}\z`))
 		Eventually(ns.Pods).Should(HaveEach(HaveField("Finalizers", BeEmpty())))
 	})
 })
@@ -80,27 +82,41 @@ var _ = Describe("An installation for one namespace, with a bucket, PostgreSQL a
 			}
 			return nil
 		}
-		System("create", "secret", "generic", "bucket", "--from-literal", "accessKeyId="+bucket.Secret["accessKeyId"], "--from-literal", "secretAccessKey="+bucket.Secret["secretAccessKey"])
-		System("create", "configmap", "windlass-repositories", "--from-literal", fmt.Sprintf(
-			`repositories.yaml=[{name: default, namespaces: ["*"], s3: {bucket: %s, endpoint: %q, secretRef: {name: bucket}}}]`, bucket.Name, serveToPods(proxy)))
-		System("create", "secret", "generic", "windlass-history", "--from-literal", "url="+stores.StartPostgreSQLAt(GinkgoT(), nodeIP).URL)
+		SystemKubectl(
+			"create", "secret", "generic", "bucket", "--from-literal", "accessKeyId="+bucket.Secret["accessKeyId"],
+			"--from-literal", "secretAccessKey="+bucket.Secret["secretAccessKey"],
+		)
+		SystemKubectl("create", "configmap", "windlass-repositories", "--from-literal", fmt.Sprintf(
+			`repositories.yaml=[{name: default, namespaces: ["*"], s3: {bucket: %s, endpoint: %q, secretRef: {name: bucket}}}]`,
+			bucket.Name, serveToPods(proxy)))
+		SystemKubectl(
+			"create", "secret", "generic", "windlass-history", "--from-literal",
+			"url="+stores.StartPostgreSQLAt(GinkgoT(), nodeIP).URL,
+		)
 		Kubectl("", "apply", "--kustomize", "../../config/testdata/confined")
-		System("delete", "persistentvolumeclaim", "windlass-gateway", "--timeout", "2m")
+		SystemKubectl("delete", "persistentvolumeclaim", "windlass-gateway", "--timeout", "2m")
 		waitForRollout()
 
-		Expect(ns.Start(passFileWorkflow("true")).End()).To(HaveOutputs("text: passed"))
+		Expect(ns.Start(passFileWorkflow("true")).WaitForEnd()).To(HaveOutputs("text: passed"))
 		Expect(uploads.Load()).To(BeEquivalentTo(1))
 		Eventually(func() ([]byte, error) {
-			return exec.CommandContext(ctx, "../../bin/windlass", "list", "--history", "--namespace", "confined").CombinedOutput()
+			return exec.CommandContext(
+				ctx, "../../bin/windlass", "list", "--history", "--namespace", "confined",
+			).CombinedOutput()
 		}).Should(MatchRegexp("run-1 .* Succeeded"))
 		for account, resource := range map[string]string{"windlass-manager": "secrets", "windlass-gateway": "pods"} {
-			Expect([]bool{isAllowed(account, "confined", "get", resource), isAllowed(account, "default", "get", resource)}).To(Equal([]bool{true, false}))
+			Expect([]bool{
+				isAllowed(account, "confined", "get", resource),
+				isAllowed(account, "default", "get", resource),
+			}).To(Equal([]bool{true, false}))
 		}
 		Expect(isAllowed("windlass-gateway", "windlass-system", "get", "secret/bucket")).To(BeTrue())
 		Expect(isAllowed("windlass-gateway", "windlass-system", "get", "secret/"+webhookSecret)).To(BeFalse())
 
-		ns.Start(`stages: [{name: a, http: {url: "` + serveToPods(http.NotFoundHandler()) + `"}}]`).End()
-		ns.Start(`stages: [{name: a, container: {image: $IMAGE, script: 'trap "exit 1" TERM; sleep 600 & wait'}}]`).RunningPod("a")
+		ns.Start(`stages: [{name: a, http: {url: "` + serveToPods(http.NotFoundHandler()) + `"}}]`).WaitForEnd()
+		ns.Start(
+			`stages: [{name: a, container: {image: $IMAGE, script: 'trap "exit 1" TERM; sleep 600 & wait'}}]`,
+		).RunningPod("a")
 		output, err := exec.CommandContext(ctx, "../../bin/windlass", "uninstall", "--yes").CombinedOutput()
 		Expect(err).NotTo(HaveOccurred(), string(output))
 		Eventually(func() string {
@@ -109,6 +125,6 @@ var _ = Describe("An installation for one namespace, with a bucket, PostgreSQL a
 					"mutatingwebhookconfigurations,validatingwebhookconfigurations,"+
 					"validatingadmissionpolicies,validatingadmissionpolicybindings,rolebindings,serviceaccounts,pods")
 		}).ShouldNot(Or(ContainSubstring("windlass"), ContainSubstring("pod/")))
-		System("apply", "--kustomize", "../../config/default")
+		SystemKubectl("apply", "--kustomize", "../../config/default")
 	})
 })

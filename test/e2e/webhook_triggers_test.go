@@ -23,7 +23,9 @@ import (
 // forwardGateway forwards a local port to the gateway until the spec ends, and returns the local address.
 func forwardGateway(ctx context.Context) string {
 	GinkgoHelper()
-	forward := exec.CommandContext(ctx, "kubectl", "--namespace", "windlass-system", "port-forward", "service/windlass-gateway", ":443")
+	forward := exec.CommandContext(
+		ctx, "kubectl", "--namespace", "windlass-system", "port-forward", "service/windlass-gateway", ":443",
+	)
 	session, err := gexec.Start(forward, GinkgoWriter, GinkgoWriter)
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(func() { session.Kill() })
@@ -34,8 +36,14 @@ func forwardGateway(ctx context.Context) string {
 var _ = Describe("A webhook trigger", func() {
 	It("starts one run for a signed delivery, and none for an unsigned or a replayed one", func(ctx context.Context) {
 		var certificate corev1.Secret
-		Expect(admin.Get(ctx, client.ObjectKey{Namespace: "windlass-system", Name: protocol.CertificateSecret}, &certificate)).To(Succeed())
-		sender := NewSender("https://"+forwardGateway(ctx), "windlass-gateway.windlass-system.svc", certificate.Data[protocol.CAKey])
+		Expect(admin.Get(
+			ctx, client.ObjectKey{Namespace: "windlass-system", Name: protocol.CertificateSecret}, &certificate,
+		)).To(Succeed())
+		sender := NewSender(
+			"https://"+forwardGateway(ctx),
+			"windlass-gateway.windlass-system.svc",
+			certificate.Data[protocol.CAKey],
+		)
 
 		kubectl("create", "secret", "generic", "webhook", "--from-literal", "secret=sesame")
 		kubectl("apply", "--filename", "../../examples/webhook.yaml")

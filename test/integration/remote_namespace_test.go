@@ -11,20 +11,24 @@ import (
 )
 
 var _ = Describe("A run with execution in another namespace", func() {
-	var target *Space
-	BeforeEach(func() { target = NewSpace(admin) })
-	newEditor := func(name string) *Space {
+	var target *Namespace
+	BeforeEach(func() { target = NewNamespace(admin) })
+	newEditor := func(name string) *Namespace {
 		GinkgoHelper()
 		config, err := cluster.AddUser(name)
 		Expect(err).NotTo(HaveOccurred())
 		ns.ApplyManifest(fmt.Sprintf(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: %s},
 			roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: edit}, subjects: [{kind: User, name: %[1]s}]}`, name))
 		asEditor := ns.As(config)
-		Eventually(func() error { return asEditor.TryApply(api.KindWorkflow, name, `stages: [{name: s, sleep: 1s}]`) }).Should(Succeed())
+		Eventually(func() error { return asEditor.TryApply(api.KindWorkflow, name, `stages: [{name: s, sleep: 1s}]`) }).
+			Should(Succeed())
 		return asEditor
 	}
 	beDeniedWith := func(words string) OmegaMatcher {
-		return MatchError(And(ContainSubstring("mallory may not create pods in namespace "+target.Name), ContainSubstring(words)))
+		return MatchError(And(
+			ContainSubstring("mallory may not create pods in namespace "+target.Name),
+			ContainSubstring(words),
+		))
 	}
 	const work = `stages: [{name: work, container: {image: i, script: "true"}}]`
 
@@ -35,16 +39,17 @@ var _ = Describe("A run with execution in another namespace", func() {
 		Expect(mallory.TryApply(api.KindWorkflowRun, "away", spec)).To(beDeniedWith("spec.execution.namespace"))
 
 		run := alice.StartRun("away", spec)
-		Eventually(run.Status).Should(BeIn(api.PhasePending, api.ReasonWorkflowNotFound))
+		Eventually(run.Status).Should(HaveState(api.PhasePending, api.ReasonWorkflowNotFound))
 		Expect(mallory.TryApply(api.KindWorkflow, "late", work)).To(beDeniedWith("WorkflowRun away"))
 		alice.Apply(api.KindWorkflow, "late", work)
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		Expect(ns.Pods()).To(BeEmpty())
 		Expect(target.Pods()).To(HaveLen(1))
 		Expect(mallory.TryPatch(run.Get(), `spec: {rerun: {count: 1, stages: [work]}}`)).To(beDeniedWith("spec.rerun"))
-		Expect(alice.TryPatch(run.Get(), `spec: {execution: {namespace: default}}`)).To(MatchError(ContainSubstring("immutable")))
+		Expect(alice.TryPatch(run.Get(), `spec: {execution: {namespace: default}}`)).
+			To(MatchError(ContainSubstring("immutable")))
 
-		mallory.Remove(run.Get())
+		mallory.MustDelete(run.Get())
 		Eventually(target.Pods).Should(BeEmpty())
 	})
 
@@ -52,7 +57,8 @@ var _ = Describe("A run with execution in another namespace", func() {
 		mallory := newEditor("mallory")
 		nightly := fmt.Sprintf(`{stages: [{name: s, uses: {workflow: library}}],
 			triggers: [{name: t, suspend: true, cron: {schedules: ["@daily"]}, run: {execution: {namespace: %s}}}]}`, target.Name)
-		Expect(mallory.TryApply(api.KindWorkflow, "nightly", nightly)).To(beDeniedWith("spec.triggers[0].run.execution.namespace"))
+		Expect(mallory.TryApply(api.KindWorkflow, "nightly", nightly)).
+			To(beDeniedWith("spec.triggers[0].run.execution.namespace"))
 		ns.Apply(api.KindWorkflow, "nightly", nightly)
 		Eventually(Getter[api.Workflow](ns, "nightly")).Should(HaveField("Status.Conditions", Not(BeEmpty())))
 		Expect(mallory.TryApply(api.KindWorkflow, "nightly", work)).To(beDeniedWith("this trigger"))
@@ -62,7 +68,7 @@ var _ = Describe("A run with execution in another namespace", func() {
 	It("ends at its start if its Workflow uses a feature that remote pods lack", func() {
 		run := ns.StartRun("away", fmt.Sprintf(`{execution: {namespace: %s}, workflowRef: {name: late}}`, target.Name))
 		ns.Apply(api.KindWorkflow, "late", "archiveLogs: true\n"+work)
-		Expect(run.End()).To(BeIn(api.PhaseError, api.ReasonInvalidSpec, "archiveLogs cannot work there"))
+		Expect(run.WaitForEnd()).To(HaveState(api.PhaseError, api.ReasonInvalidSpec, "archiveLogs cannot work there"))
 	})
 
 	It("runs a long loop's pods on the target, and holds its lock until they have stopped", func() {
@@ -78,11 +84,11 @@ var _ = Describe("A run with execution in another namespace", func() {
 		Eventually(steps.marks).Should(Equal([]string{"up"}))
 		Expect(target.Pods()).To(HaveLen(1))
 		next := startRun(`{locks: [{name: one}], stages: [{name: next, container: {image: i, script: "mark next"}}]}`)
-		ns.Remove(run.Get())
+		ns.MustDelete(run.Get())
 		Eventually(steps.marks).Should(ContainElement("stopping"))
 		Consistently(steps.marks).ShouldNot(ContainElement("next"))
 		steps.openGate("go")
-		Expect(next.End()).To(HaveSucceeded())
+		Expect(next.WaitForEnd()).To(HaveSucceeded())
 		Eventually(target.Pods).Should(BeEmpty())
 		Eventually(ns.Stages).Should(HaveLen(1))
 	})

@@ -16,7 +16,7 @@ var _ = Describe("A limit on active runs", func() {
 		restartManager(func(options *manager.Options) { options.MaxActiveRuns = 1 })
 	}
 	// Each run does its work in a nested run, which does not count against the limit.
-	submit := func(namespace *Space, name string, priority int) Run {
+	submit := func(namespace *Namespace, name string, priority int) Run {
 		GinkgoHelper()
 		return namespace.StartRun(name, steps.expand(fmt.Sprintf(`
 			priority: %d
@@ -27,7 +27,8 @@ var _ = Describe("A limit on active runs", func() {
 	submitQueued := func(name string, priority int) Run {
 		GinkgoHelper()
 		run := submit(ns, name, priority)
-		Eventually(run.Status).Should(BeIn(api.PhasePending, api.ReasonQueued, "the limit of active runs in a namespace is 1"))
+		Eventually(run.Status).
+			Should(HaveState(api.PhasePending, api.ReasonQueued, "the limit of active runs in a namespace is 1"))
 		return run
 	}
 
@@ -42,13 +43,13 @@ var _ = Describe("A limit on active runs", func() {
 		restartWithLimit()
 
 		steps.openGate("neighbour")
-		Expect(submit(NewSpace(admin), "neighbour", 0).End()).To(HaveSucceeded())
+		Expect(submit(NewNamespace(admin), "neighbour", 0).WaitForEnd()).To(HaveSucceeded())
 		unwanted.Patch("{cancel: Stop}")
-		Expect(unwanted.End().Phase).To(Equal(api.PhaseCancelled))
+		Expect(unwanted.WaitForEnd().Phase).To(Equal(api.PhaseCancelled))
 		for _, gate := range []string{"young", "old", "urgent", "first"} {
 			steps.openGate(gate)
 		}
-		Expect(young.End()).To(HaveSucceeded())
+		Expect(young.WaitForEnd()).To(HaveSucceeded())
 		Expect(steps.marks()).To(Equal([]string{"first", "neighbour", "urgent", "old", "young"}))
 	})
 })

@@ -17,19 +17,22 @@ import (
 // managerPods returns the names of the manager's pods.
 func managerPods() []string {
 	GinkgoHelper()
-	return strings.Fields(System("get", "pods", "--selector", "app.kubernetes.io/component=manager", "--output", "jsonpath={.items[*].metadata.name}"))
+	return strings.Fields(SystemKubectl(
+		"get", "pods", "--selector", "app.kubernetes.io/component=manager", "--output",
+		"jsonpath={.items[*].metadata.name}",
+	))
 }
 
 var _ = Describe("A highly available installation", Serial, func() {
 	It("loses no work and keeps serving admission while every component is restarted", func() {
-		System("apply", "--kustomize", "../../config/testdata/high-availability")
+		SystemKubectl("apply", "--kustomize", "../../config/testdata/high-availability")
 		DeferCleanup(func() {
-			System("apply", "--kustomize", "../../config/default")
-			System("delete", "poddisruptionbudget", "windlass-manager")
+			SystemKubectl("apply", "--kustomize", "../../config/default")
+			SystemKubectl("delete", "poddisruptionbudget", "windlass-manager")
 			Eventually(managerPods).Should(HaveLen(1))
 		})
 		marks := startWitness()
-		System("rollout", "status", "deployment/windlass-manager")
+		SystemKubectl("rollout", "status", "deployment/windlass-manager")
 		Eventually(managerPods).Should(HaveLen(2))
 		const items = 12
 		run := space.Start(fmt.Sprintf(`
@@ -50,7 +53,7 @@ var _ = Describe("A highly available installation", Serial, func() {
 
 		old := managerPods()
 		Expect(old).To(HaveLen(2))
-		System("rollout", "restart", "deployment/windlass-manager", "deployment/windlass-gateway")
+		SystemKubectl("rollout", "restart", "deployment/windlass-manager", "deployment/windlass-gateway")
 		kubectl("delete", "pod", "windlass-agent", "--wait=false")
 		Expect(run.Status().Phase).To(Equal(api.PhaseRunning))
 		Eventually(func() bool {
@@ -58,7 +61,7 @@ var _ = Describe("A highly available installation", Serial, func() {
 			return slices.ContainsFunc(managerPods(), func(name string) bool { return slices.Contains(old, name) })
 		}).Should(BeFalse())
 
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		var want []string
 		for i := range items {
 			want = append(want, fmt.Sprint("write-", i), fmt.Sprint("post-", i), fmt.Sprint("read-", i))
@@ -66,8 +69,12 @@ var _ = Describe("A highly available installation", Serial, func() {
 		Expect(marks()).To(ConsistOf(want))
 		var scraped []string
 		for _, name := range managerPods() {
-			scraped = append(scraped, kubectl("get", "--raw", "/api/v1/namespaces/windlass-system/pods/"+name+":8080/proxy/metrics"))
+			scraped = append(
+				scraped,
+				kubectl("get", "--raw", "/api/v1/namespaces/windlass-system/pods/"+name+":8080/proxy/metrics"),
+			)
 		}
-		Expect(scraped).To(ConsistOf(ContainSubstring("windlass_runs_active"), Not(ContainSubstring("windlass_runs_active"))))
+		Expect(scraped).
+			To(ConsistOf(ContainSubstring("windlass_runs_active"), Not(ContainSubstring("windlass_runs_active"))))
 	})
 })

@@ -33,7 +33,7 @@ var _ = Describe("A cache key", func() {
 	runToSuccess := func(workflow string) Run {
 		GinkgoHelper()
 		run := startRun(workflow)
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		return run
 	}
 
@@ -81,7 +81,7 @@ var _ = Describe("A cache key", func() {
 		setConfigMap("west")
 		setConfigMap("east")
 		steps.openGate("gate")
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		Expect(run.Stage("a").Status.Message).To(Equal("not cached, since what it depends on changed while it ran"))
 
 		runToSuccess(workflow)
@@ -123,13 +123,16 @@ var _ = Describe("A cache key", func() {
 		runToSuccess(workflow)
 		Expect(podImages()).To(ConsistOf(oldImage, oldImage, newImage, newImage))
 
-		plain := startRun(fmt.Sprintf(`stages: [{name: a, container: {image: %q}, outputs: [{name: o, stdout: true}]}]`, tag))
-		Expect(plain.End()).To(HaveSucceeded())
+		plain := startRun(fmt.Sprintf(
+			`stages: [{name: a, container: {image: %q}, outputs: [{name: o, stdout: true}]}]`,
+			tag,
+		))
+		Expect(plain.WaitForEnd()).To(HaveSucceeded())
 		Expect(plain.Stage("a").Status).To(HaveOutputs("o: new"))
 
 		server.Close()
 		run := runToSuccess(workflow)
-		Expect(run.Stage("pod").Status).To(BeIn(api.PhaseSucceeded, "", "not cached", "cannot be resolved"))
+		Expect(run.Stage("pod").Status).To(HaveState(api.PhaseSucceeded, "", "not cached", "cannot be resolved"))
 		Expect(podImages()).To(ConsistOf(oldImage, oldImage, newImage, newImage, newImage, tag.String(), tag.String()))
 	})
 
@@ -150,7 +153,7 @@ var _ = Describe("A cache key", func() {
 		run := runToSuccess(workflow)
 		first := run.Status().Outputs
 		run.Patch(`{rerun: {count: 1, stages: [items, graph]}}`)
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		Expect(run.Status().Outputs).NotTo(Equal(first))
 
 		Expect(runToSuccess(workflow).Status().Outputs).To(Equal(run.Status().Outputs))
@@ -167,10 +170,10 @@ var _ = Describe("A cache key", func() {
 			stages: [{name: a, cache: {}, uses: {template: graph}}]`
 		setConfigMap("east")
 		run := startRun(workflow)
-		Expect(run.End().Phase).To(Equal(api.PhaseFailed))
+		Expect(run.WaitForEnd().Phase).To(Equal(api.PhaseFailed))
 		setConfigMap("west")
 		run.Patch(`{rerun: {count: 1}}`)
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 
 		runToSuccess(workflow)
 		Expect(steps.marks()).To(Equal([]string{"east", "west"}))
@@ -184,9 +187,9 @@ var _ = Describe("A cache key", func() {
 		for i, scene := range []string{"one", "two"} {
 			run := ns.StartRun(scene, "{workflowRef: {name: w}, params: {scene: "+scene+"}}")
 			Expect(web.callback(i + 1).report(`{"phase": "Succeeded"}`)).To(HavePrefix("204"))
-			Expect(run.End()).To(HaveSucceeded())
+			Expect(run.WaitForEnd()).To(HaveSucceeded())
 		}
-		Expect(ns.StartRun("again", "{workflowRef: {name: w}, params: {scene: one}}").End()).To(HaveSucceeded())
+		Expect(ns.StartRun("again", "{workflowRef: {name: w}, params: {scene: one}}").WaitForEnd()).To(HaveSucceeded())
 		Expect(web.receivedRequests()).To(HaveLen(2))
 	})
 
@@ -224,7 +227,7 @@ var _ = Describe("A cache key", func() {
 
 		Expect(steps.marks()).To(HaveLen(2))
 		Expect(run.Status()).To(HaveOutputs("sizes: [3892, 3892]"))
-		Expect(run.Stage("one").Status).To(BeIn(api.PhaseSucceeded, api.ReasonCached))
+		Expect(run.Stage("one").Status).To(HaveState(api.PhaseSucceeded, api.ReasonCached))
 		for _, as := range []string{"one", "item"} {
 			sent, _ := files.Load("/" + run.Name + "/" + as)
 			Expect(sent).To(Equal(as + "\n"))

@@ -18,11 +18,12 @@ var _ = Describe("A page", func() {
 			params: [{name: good, type: boolean}]
 			ttl: {succeeded: 0s}
 			stages: [{name: a, when: "!params.good", fail: broken}]`)
-		ns.StartRun("older", `{workflowRef: {name: nightly}, params: {good: false}}`).End()
+		ns.StartRun("older", `{workflowRef: {name: nightly}, params: {good: false}}`).WaitForEnd()
 		ns.StartRun("newer", `{workflowRef: {name: nightly}, params: {good: true}}`)
 		Eventually(ns.Runs).Should(HaveExactElements(HaveField("Name", "older")))
 		Eventually(ui.get).WithArguments("workflows").Should(showText("nightly 1 Succeeded"))
-		Expect(ui.get("workflows/nightly")).To(showText("Latest runs Succeeded newer [^F]* Failed older [^F]* Its runs"))
+		Expect(ui.get("workflows/nightly")).
+			To(showText("Latest runs Succeeded newer [^F]* Failed older [^F]* Its runs"))
 	})
 
 	It("tells skipped stages from omitted ones in a graph of over 200, also in history", func() {
@@ -31,11 +32,11 @@ var _ = Describe("A page", func() {
 			stages = append(stages, fmt.Sprintf(`{name: s%d, when: "false", sleep: 0s}`, i))
 		}
 		run := ns.Start(`stages: [` + strings.Join(stages, ", ") + `]`)
-		run.End()
+		run.WaitForEnd()
 		counted := And(showText("Stages Failed 1 Omitted 1 Skipped 200"), Not(showText("Not run")))
 		Eventually(ui.get).WithArguments("runs/run-1").Should(counted)
 		Eventually(ui.get).WithArguments("history").Should(showText("run-1"))
-		ns.Remove(run.Get())
+		ns.MustDelete(run.Get())
 		Eventually(ui.get).WithArguments("runs/run-1").Should(And(counted, showText("as history has it")))
 	})
 
@@ -45,11 +46,12 @@ var _ = Describe("A page", func() {
 			stages:
 			- {name: hold, approval: {}, locks: [{name: each}]}
 			- {name: linger, needs: [hold], approval: {}}`)
-		holder.Await("hold", api.PhaseWaiting)
+		holder.WaitForStage("hold", api.PhaseWaiting)
 		answer := func(stage string) {
 			GinkgoHelper()
 			Eventually(ui.get).WithArguments("runs/run-1?stage=" + stage).Should(showText("Approve Reject"))
-			Expect(ui.submitAction(holder, "approve", "stage", stage, "question", string(holder.Stage(stage).UID))).To(showText())
+			Expect(ui.submitAction(holder, "approve", "stage", stage, "question", string(holder.Stage(stage).UID))).
+				To(showText())
 		}
 		looping := ns.Start(`
 			stages:
@@ -64,8 +66,8 @@ var _ = Describe("A page", func() {
 		Eventually(ui.get).WithArguments("runs/run-3?view=timeline").Should(showText(`The run itself lock \d`))
 		answer("hold")
 		answer("linger")
-		looping.End()
-		blocked.End()
+		looping.WaitForEnd()
+		blocked.WaitForEnd()
 		Eventually(ui.get).WithArguments("runs/run-2?view=timeline").Should(
 			showText(`Succeeded`, `loop ◆ [^#]*lock \d[^#]*#1 slowest`, `#1 slowest [^#]*backoff \d`))
 		Expect(ui.get("runs/run-3?view=timeline")).To(showText(`The run itself lock \d`))
@@ -85,8 +87,9 @@ var _ = Describe("A page", func() {
 		for _, answer := range []string{"reject", "approve"} {
 			Eventually(ui.get).WithArguments("runs/run-1?stage=ask").Should(showText("Approve Reject"))
 			question := string(run.Stage("ask").UID)
-			Expect(ui.submitAction(run, answer, "stage", "ask", "question", question, "message", "I "+answer)).To(showText())
-			run.End()
+			Expect(ui.submitAction(run, answer, "stage", "ask", "question", question, "message", "I "+answer)).
+				To(showText())
+			run.WaitForEnd()
 			if answer == "reject" {
 				Expect(ui.submitAction(run, "rerun")).To(showText())
 			}
@@ -100,14 +103,14 @@ var _ = Describe("A page", func() {
 			Expect(ui.get("runs/run-1?round=7")).To(haveResponse(http.StatusBadRequest, "nothing is left of a round 7"))
 		}
 		expectRounds()
-		ns.Remove(run.Get())
+		ns.MustDelete(run.Get())
 		Eventually(ui.get).WithArguments("runs/run-1").Should(showText("as history has it"))
 		expectRounds()
 	})
 
 	It("says that a log is truncated only when it is", func() {
 		ns.Start(`
-			stages: [{name: say, forEach: [2000, 2001], container: {image: x, script: 'seq ${{ item }}'}}]`).End()
+			stages: [{name: say, forEach: [2000, 2001], container: {image: x, script: 'seq ${{ item }}'}}]`).WaitForEnd()
 		Eventually(ui.get).WithArguments("runs/run-1?stage=say").Should(showText("2 of 2 ended"))
 		for item, want := range []struct{ cut, first string }{{"", "1\n"}, {"true", "2\n"}} {
 			got := ui.get(fmt.Sprint("runs/run-1/log?stage=say%23", item))
@@ -120,7 +123,7 @@ var _ = Describe("A page", func() {
 	It("shows the params and the definition that a run really had", func() {
 		const edited = `{params: [{name: who, default: "${{ run.name }}"}], stages: [{name: a, sleep: 0s}]}`
 		ns.Apply(api.KindWorkflow, "w", `stages: [{name: a, sleep: 0s}]`)
-		ns.StartRun("tried", `{workflowRef: {name: w}, definitions: {w: `+edited+`}}`).End()
+		ns.StartRun("tried", `{workflowRef: {name: w}, definitions: {w: `+edited+`}}`).WaitForEnd()
 		Expect(ui.get("runs/tried")).To(showText("Params who tried", "Tries an edit of w"))
 	})
 

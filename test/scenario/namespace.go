@@ -27,7 +27,7 @@ import (
 )
 
 // Namespace is the Kubernetes namespace of one spec, with an uncached client that is limited to it.
-type Space struct {
+type Namespace struct {
 	client.Client
 	Name string
 }
@@ -37,45 +37,45 @@ func Connect(config *rest.Config) client.Client {
 	ginkgo.GinkgoHelper()
 	config = rest.CopyConfig(config)
 	config.QPS = -1
-	connected, err := client.New(config, client.Options{Scheme: manager.Scheme()})
+	userClient, err := client.New(config, client.Options{Scheme: manager.Scheme()})
 	gomega.Expect(err).NotTo(gomega.HaveOccurred())
-	return connected
+	return userClient
 }
 
 // NewNamespace creates a namespace with a generated name. It is deleted, with the work in it, when the spec ends.
-func NewSpace(admin client.Client) *Space {
+func NewNamespace(admin client.Client) *Namespace {
 	ginkgo.GinkgoHelper()
-	return NamedSpace(admin, "")
+	return NewNamedNamespace(admin, "")
 }
 
 // NewNamedNamespace is like NewNamespace, but uses the given name unless that is empty.
-func NamedSpace(admin client.Client, name string) *Space {
+func NewNamedNamespace(admin client.Client, name string) *Namespace {
 	ginkgo.GinkgoHelper()
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, GenerateName: "test-"}}
 	gomega.Expect(admin.Create(context.Background(), namespace)).To(gomega.Succeed())
-	s := &Space{Client: client.NewNamespacedClient(admin, namespace.Name), Name: namespace.Name}
+	ns := &Namespace{Client: client.NewNamespacedClient(admin, namespace.Name), Name: namespace.Name}
 	ginkgo.DeferCleanup(func(ctx context.Context) {
 		if ginkgo.CurrentSpecReport().Failed() {
-			s.describe(ctx)
+			ns.printStatuses(ctx)
 		}
 		// A local cluster has no namespace controller, so deleting the namespace would leave these behind.
 		kinds := []client.Object{
 			&v1alpha1.Workflow{}, &v1alpha1.WorkflowRun{}, &v1alpha1.Stage{}, &v1alpha1.TaskSet{}, &corev1.Pod{},
 		}
 		for _, kind := range kinds {
-			gomega.Expect(client.IgnoreNotFound(s.DeleteAllOf(ctx, kind))).To(gomega.Succeed())
+			gomega.Expect(client.IgnoreNotFound(ns.DeleteAllOf(ctx, kind))).To(gomega.Succeed())
 		}
 		gomega.Expect(client.IgnoreNotFound(admin.Delete(ctx, namespace))).To(gomega.Succeed())
 	})
-	return s
+	return ns
 }
 
 // printStatuses prints the status of every run, Stage and TaskSet, to help explain a failed spec.
-func (s *Space) describe(ctx context.Context) {
+func (ns *Namespace) printStatuses(ctx context.Context) {
 	for _, kind := range []string{v1alpha1.KindWorkflowRun, v1alpha1.KindStage, v1alpha1.KindTaskSet} {
 		var list unstructured.UnstructuredList
 		list.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(kind))
-		_ = s.List(ctx, &list) // the spec has failed already
+		_ = ns.List(ctx, &list) // the spec has failed already
 		for _, item := range list.Items {
 			status, _ := yaml.Marshal(item.Object["status"])
 			ginkgo.GinkgoWriter.Printf("%s %s:\n%.3000s\n", kind, item.GetName(), status)
@@ -84,9 +84,9 @@ func (s *Space) describe(ctx context.Context) {
 }
 
 // As returns the same namespace with a client that acts as another user.
-func (s *Space) As(user *rest.Config) *Space {
+func (ns *Namespace) As(user *rest.Config) *Namespace {
 	ginkgo.GinkgoHelper()
-	return &Space{Client: client.NewNamespacedClient(Connect(user), s.Name), Name: s.Name}
+	return &Namespace{Client: client.NewNamespacedClient(Connect(user), ns.Name), Name: ns.Name}
 }
 
 var leadingTabs = regexp.MustCompile(`(?m)^\t+`)
@@ -103,97 +103,97 @@ func toJSON(text string) []byte {
 }
 
 // TryApply creates or updates a Windlass object, given its spec as YAML.
-func (s *Space) TryApply(kind, name, spec string) error {
+func (ns *Namespace) TryApply(kind, name, spec string) error {
 	ginkgo.GinkgoHelper()
 	const manifest = `{"apiVersion":%q,"kind":%q,"metadata":{"name":%q},"spec":%s}`
-	return s.apply(fmt.Appendf(nil, manifest, v1alpha1.GroupVersion, kind, name, toJSON(spec)))
+	return ns.apply(fmt.Appendf(nil, manifest, v1alpha1.GroupVersion, kind, name, toJSON(spec)))
 }
 
 // Apply is like TryApply, but fails the spec if the object is rejected.
-func (s *Space) Apply(kind, name, spec string) {
+func (ns *Namespace) Apply(kind, name, spec string) {
 	ginkgo.GinkgoHelper()
-	gomega.Expect(s.TryApply(kind, name, spec)).To(gomega.Succeed())
+	gomega.Expect(ns.TryApply(kind, name, spec)).To(gomega.Succeed())
 }
 
 // ApplyManifest creates or updates an object of any kind, given its whole manifest as YAML.
-func (s *Space) ApplyManifest(manifest string) {
+func (ns *Namespace) ApplyManifest(manifest string) {
 	ginkgo.GinkgoHelper()
-	gomega.Expect(s.apply(toJSON(manifest))).To(gomega.Succeed())
+	gomega.Expect(ns.apply(toJSON(manifest))).To(gomega.Succeed())
 }
 
 // apply creates an object, or patches it if it exists, much as `kubectl apply` does.
-func (s *Space) apply(data []byte) error {
+func (ns *Namespace) apply(data []byte) error {
 	var object unstructured.Unstructured
 	if err := object.UnmarshalJSON(data); err != nil {
 		return err
 	}
-	err := s.Create(context.Background(), &object)
+	err := ns.Create(context.Background(), &object)
 	if apierrors.IsAlreadyExists(err) {
-		err = s.Patch(context.Background(), &object, client.RawPatch(types.MergePatchType, data))
+		err = ns.Patch(context.Background(), &object, client.RawPatch(types.MergePatchType, data))
 	}
 	return err
 }
 
 // TryPatch applies a merge patch, given as YAML, to an object.
-func (s *Space) TryPatch(object client.Object, patch string) error {
+func (ns *Namespace) TryPatch(object client.Object, patch string) error {
 	ginkgo.GinkgoHelper()
-	return s.Patch(context.Background(), object, client.RawPatch(types.MergePatchType, toJSON(patch)))
+	return ns.Patch(context.Background(), object, client.RawPatch(types.MergePatchType, toJSON(patch)))
 }
 
 // MustDelete deletes an object, and fails the spec if it cannot.
-func (s *Space) Remove(object client.Object, options ...client.DeleteOption) {
+func (ns *Namespace) MustDelete(object client.Object, options ...client.DeleteOption) {
 	ginkgo.GinkgoHelper()
-	gomega.Expect(s.Delete(context.Background(), object, options...)).To(gomega.Succeed())
+	gomega.Expect(ns.Delete(context.Background(), object, options...)).To(gomega.Succeed())
 }
 
 // Getter returns a function that reads the named object each time it is called, for use with Eventually.
 func Getter[T any, Object interface {
 	*T
 	client.Object
-}](s *Space, name string) func() (Object, error) {
+}](ns *Namespace, name string) func() (Object, error) {
 	return func() (Object, error) {
 		object := Object(new(T))
-		return object, s.Get(context.Background(), client.ObjectKey{Name: name}, object)
+		return object, ns.Get(context.Background(), client.ObjectKey{Name: name}, object)
 	}
 }
 
 // Pods lists the pods of all steps.
-func (s *Space) Pods() []corev1.Pod {
+func (ns *Namespace) Pods() []corev1.Pod {
 	ginkgo.GinkgoHelper()
 	var pods corev1.PodList
-	gomega.Expect(s.List(context.Background(), &pods, client.HasLabels{v1alpha1.LabelStage})).To(gomega.Succeed())
+	gomega.Expect(ns.List(context.Background(), &pods, client.HasLabels{v1alpha1.LabelStage})).To(gomega.Succeed())
 	return pods.Items
 }
 
 // Stages lists the Stages.
-func (s *Space) Stages() []v1alpha1.Stage {
+func (ns *Namespace) Stages() []v1alpha1.Stage {
 	ginkgo.GinkgoHelper()
 	var stages v1alpha1.StageList
-	gomega.Expect(s.List(context.Background(), &stages)).To(gomega.Succeed())
+	gomega.Expect(ns.List(context.Background(), &stages)).To(gomega.Succeed())
 	return stages.Items
 }
 
 // TaskSets lists the TaskSets.
-func (s *Space) TaskSets() []v1alpha1.TaskSet {
+func (ns *Namespace) TaskSets() []v1alpha1.TaskSet {
 	ginkgo.GinkgoHelper()
 	var sets v1alpha1.TaskSetList
-	gomega.Expect(s.List(context.Background(), &sets)).To(gomega.Succeed())
+	gomega.Expect(ns.List(context.Background(), &sets)).To(gomega.Succeed())
 	return sets.Items
 }
 
 // Runs lists the WorkflowRuns.
-func (s *Space) Runs() []v1alpha1.WorkflowRun {
+func (ns *Namespace) Runs() []v1alpha1.WorkflowRun {
 	ginkgo.GinkgoHelper()
 	var runs v1alpha1.WorkflowRunList
-	gomega.Expect(s.List(context.Background(), &runs)).To(gomega.Succeed())
+	gomega.Expect(ns.List(context.Background(), &runs)).To(gomega.Succeed())
 	return runs.Items
 }
 
 // Events lists the events, each as "Kind Type Reason".
-func (s *Space) Events() (lines []string) {
+func (ns *Namespace) Events() (lines []string) {
 	ginkgo.GinkgoHelper()
 	var events eventsv1.EventList
-	gomega.Expect(s.List(context.Background(), &events)).To(gomega.Succeed())
+	gomega.Expect(ns.List(context.Background(), &events)).To(gomega.Succeed())
 	for _, event := range events.Items {
 		lines = append(lines, event.Regarding.Kind+" "+event.Type+" "+event.Reason)
 	}

@@ -26,20 +26,29 @@ var _ = Describe("The webhooks", func() {
 			stages:
 			  - {name: hen, needs: [egg], container: {image: x, comand: [a]}}
 			  - {name: egg, needs: [hen], timeout: 5}`,
-			"spec.params[0].type", "spec.stages[0].container.comand", `"command"`, "hen -> egg -> hen", "spec.stages[1].timeout", "needs a workload"),
+			"spec.params[0].type", "spec.stages[0].container.comand", `"command"`, "hen -> egg -> hen",
+			"spec.stages[1].timeout", "needs a workload"),
 		Entry("a WorkflowRun", api.KindWorkflowRun, `
 			params: {version: 1.10, shrds: 2}
 			workflow:
 			  params: [{name: version}, {name: shards, type: integer}]
 			  stages: [{name: a, container: {image: x, script: "echo ${{ params.version }}"}}]`,
-			"spec.params.version", "quote it", "spec.params.shrds", "spec.params.shards", "spec.workflow.stages[0].container.script", "env"),
-		Entry("a Stage", api.KindStage, `{container: {image: x}, http: {url: "ftp://x"}}`, "exactly one workload", "spec.http.url"),
-		Entry("a TaskSet", api.KindTaskSet, `tasks: [{name: a}, {name: a, http: {url: "http://localhost"}}]`, "spec.tasks[0].http", "spec.tasks[1].name"),
+			"spec.params.version", "quote it", "spec.params.shrds", "spec.params.shards",
+			"spec.workflow.stages[0].container.script", "env"),
+		Entry("a Stage", api.KindStage,
+			`{container: {image: x}, http: {url: "ftp://x"}}`, "exactly one workload", "spec.http.url"),
+		Entry("a TaskSet", api.KindTaskSet,
+			`tasks: [{name: a}, {name: a, http: {url: "http://localhost"}}]`, "spec.tasks[0].http",
+			"spec.tasks[1].name"),
 	)
 
 	It("check a run's params against the Workflow that it names", func() {
-		ns.Apply(api.KindWorkflow, "w", `{params: [{name: size, type: integer}], stages: [{name: a, container: {image: x}}]}`)
-		Expect(ns.TryApply(api.KindWorkflowRun, "r", `{workflowRef: {name: w}, params: {size: large}}`)).To(beRefused("spec.params.size", "integer"))
+		ns.Apply(
+			api.KindWorkflow, "w",
+			`{params: [{name: size, type: integer}], stages: [{name: a, container: {image: x}}]}`,
+		)
+		Expect(ns.TryApply(api.KindWorkflowRun, "r", `{workflowRef: {name: w}, params: {size: large}}`)).
+			To(beRefused("spec.params.size", "integer"))
 	})
 
 	It("fill in the defaults of each kind", func() {
@@ -49,7 +58,8 @@ var _ = Describe("The webhooks", func() {
 		ns.Apply(api.KindStage, "x", `{when: false, retry: {limit: 1}, container: {image: x}}`)
 		ns.Apply(api.KindTaskSet, "x", `tasks: [{name: a, cancel: true, http: `+call+`}]`)
 
-		Expect(Getter[api.Workflow](ns, "x")()).To(HaveField("Spec.Params", ConsistOf(HaveField("Type", api.TypeString))))
+		Expect(Getter[api.Workflow](ns, "x")()).
+			To(HaveField("Spec.Params", ConsistOf(HaveField("Type", api.TypeString))))
 		Expect(ns.Runs()[0].Spec.Workflow.Stages[0].HTTP.Method).To(Equal("GET"))
 		Expect(ns.Stages()[0].Spec.Retry.Backoff.Initial).To(BeEquivalentTo("1s"))
 		Expect(ns.TaskSets()[0].Spec.Tasks[0].Timeout).To(BeEquivalentTo("30s"))
@@ -57,28 +67,31 @@ var _ = Describe("The webhooks", func() {
 
 	It("treat a null field of an inline workflow as absent", func() {
 		const spec = `workflow: {params: null, stages: [{name: a, needs: null, retry: {limit: 1, backoff: null}, container: {image: x, script: "true", env: null}}]}`
-		Expect(ns.StartRun("r", spec).End()).To(HaveSucceeded())
+		Expect(ns.StartRun("r", spec).WaitForEnd()).To(HaveSucceeded())
 		ns.Apply(api.KindWorkflowRun, "r", spec)
 	})
 
 	It("accept the same run twice, and reject an edit with the path of the changed field", func() {
 		spec := func(script string) string {
-			return steps.expand(`workflow: {params: [{name: p, default: x}], stages: [{name: a, retry: {limit: 1}, container: {image: x, script: ` + script + `}}]}`)
+			return steps.expand(
+				`workflow: {params: [{name: p, default: x}], stages: [{name: a, retry: {limit: 1}, container: {image: x, script: ` + script + `}}]}`,
+			)
 		}
 		run := ns.StartRun("r", spec("mark once"))
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 
 		ns.Apply(api.KindWorkflowRun, "r", spec("mark once"))
 		Expect(run.Get().Generation).To(BeEquivalentTo(1))
-		Expect(ns.TryApply(api.KindWorkflowRun, "r", spec("mark twice"))).To(beRefused("spec.workflow.stages[0].container.script", "immutable"))
+		Expect(ns.TryApply(api.KindWorkflowRun, "r", spec("mark twice"))).
+			To(beRefused("spec.workflow.stages[0].container.script", "immutable"))
 	})
 
 	It("are not needed to label or delete what exists", func() {
 		run := startRun(`stages: [{name: a, when: false, container: {image: x}}]`)
-		run.End()
+		run.WaitForEnd()
 		withoutManager(func() {
 			Expect(ns.TryPatch(run.Get(), `metadata: {labels: {team: a}}`)).To(Succeed())
-			ns.Remove(run.Get())
+			ns.MustDelete(run.Get())
 		})
 	})
 })

@@ -36,7 +36,7 @@ func documentedManifest(kind string) string {
 }
 
 // allowPods gives a user the Role that the docs recommend for remote pods.
-func allowPods(namespace *Space, user string) {
+func allowPods(namespace *Namespace, user string) {
 	GinkgoHelper()
 	namespace.ApplyManifest(documentedManifest("Role"))
 	namespace.ApplyManifest(fmt.Sprintf(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: %s},
@@ -48,7 +48,7 @@ var _ = Describe("A run with execution in another cluster", Ordered, ContinueOnF
 		remoteAdmin   client.Client
 		remoteUser    *rest.Config
 		remoteAddress string
-		target        *Space
+		target        *Namespace
 		proxy         *tcpProxy
 	)
 	BeforeAll(func(ctx SpecContext) {
@@ -77,13 +77,19 @@ var _ = Describe("A run with execution in another cluster", Ordered, ContinueOnF
 			Clusters:       map[string]*kubeconfig.Cluster{"c": cluster},
 		})
 		Expect(err).NotTo(HaveOccurred())
-		ns.ApplyManifest(fmt.Sprintf(`{apiVersion: v1, kind: Secret, metadata: {name: edge}, stringData: {kubeconfig: %q}}`, data))
+		ns.ApplyManifest(fmt.Sprintf(
+			`{apiVersion: v1, kind: Secret, metadata: {name: edge}, stringData: {kubeconfig: %q}}`,
+			data,
+		))
 	}
 	storeValidKubeconfig := func() {
-		storeKubeconfig(kubeconfig.AuthInfo{ClientCertificateData: remoteUser.CertData, ClientKeyData: remoteUser.KeyData})
+		storeKubeconfig(kubeconfig.AuthInfo{
+			ClientCertificateData: remoteUser.CertData,
+			ClientKeyData:         remoteUser.KeyData,
+		})
 	}
 	BeforeEach(func(ctx SpecContext) {
-		target, proxy = NewSpace(remoteAdmin), newTCPProxy(ctx, remoteAddress)
+		target, proxy = NewNamespace(remoteAdmin), newTCPProxy(ctx, remoteAddress)
 		allowPods(target, "visitor")
 		storeValidKubeconfig()
 		DeferCleanup(func(ctx context.Context) {
@@ -105,12 +111,18 @@ var _ = Describe("A run with execution in another cluster", Ordered, ContinueOnF
 	const gatedWorkflow = `stages: [{name: work, container: {image: i, script: "mark work; await go"}}]`
 
 	It("runs the example from the docs on the target, and deletes its pods when it is deleted", func() {
-		ns.ApplyManifest(strings.Replace(documentedManifest("WorkflowRun"), "namespace: batch", "namespace: "+target.Name, 1))
-		Eventually(ns.Runs).Should(ConsistOf(HaveField("Status", And(HaveSucceeded(), HaveOutputs("namespace: "+target.Name)))))
+		ns.ApplyManifest(strings.Replace(
+			documentedManifest("WorkflowRun"), "namespace: batch", "namespace: "+target.Name, 1,
+		))
+		Eventually(ns.Runs).
+			Should(ConsistOf(HaveField("Status", And(HaveSucceeded(), HaveOutputs("namespace: "+target.Name)))))
 		Expect(ns.Pods()).To(BeEmpty())
-		Eventually(target.Pods).Should(ConsistOf(And(HaveField("OwnerReferences", BeEmpty()), HaveField("Finalizers", BeEmpty()))))
+		Eventually(target.Pods).Should(ConsistOf(And(
+			HaveField("OwnerReferences", BeEmpty()),
+			HaveField("Finalizers", BeEmpty()),
+		)))
 
-		ns.Remove(&ns.Runs()[0])
+		ns.MustDelete(&ns.Runs()[0])
 		Eventually(target.Pods).Should(BeEmpty())
 	})
 
@@ -133,8 +145,8 @@ var _ = Describe("A run with execution in another cluster", Ordered, ContinueOnF
 			      - {name: second, image: i, script: "tr a-z A-Z <$WORKSPACE/w"}
 			    outputs: [{name: loud, stdout: true}]
 			outputs: [{name: loud, value: "${{ stages.shout.outputs.loud }}"}]`)
-		Expect(run.End()).To(And(HaveSucceeded(), HaveOutputs(`loud: [A, B]`)))
-		Expect(run.Stage("slow").Status).To(BeIn(api.PhaseFailed, api.ReasonTimedOut))
+		Expect(run.WaitForEnd()).To(And(HaveSucceeded(), HaveOutputs(`loud: [A, B]`)))
+		Expect(run.Stage("slow").Status).To(HaveState(api.PhaseFailed, api.ReasonTimedOut))
 		Expect(steps.marks()).To(Equal([]string{"deep"}))
 		Expect(ns.Pods()).To(BeEmpty())
 		Eventually(target.Pods).Should(BeEmpty())
@@ -144,18 +156,20 @@ var _ = Describe("A run with execution in another cluster", Ordered, ContinueOnF
 	It("reports a deleted pod as lost even if its step exits with 0", func() {
 		run := startRemoteRun(`stages: [{name: work, container: {image: i, script: ` + exitsZeroOnStop + `}}]`)
 		Eventually(steps.marks).Should(HaveLen(1))
-		target.Remove(&target.Pods()[0])
+		target.MustDelete(&target.Pods()[0])
 
-		run.End()
-		Expect(run.Stage("work").Status).To(BeIn(api.PhaseError, api.ReasonPodLost))
+		run.WaitForEnd()
+		Expect(run.Stage("work").Status).To(HaveState(api.PhaseError, api.ReasonPodLost))
 	})
 
 	It("keeps a waiting container from starting when it is cancelled", func() {
-		run := startRemoteRun(`stages: [{name: work, container: {image: i, script: mark ran, envFrom: [{configMapRef: {name: late}}]}}]`)
-		Eventually(statusOf(run, "work")).Should(BeIn(api.PhasePending, api.ReasonContainerConfig))
+		run := startRemoteRun(
+			`stages: [{name: work, container: {image: i, script: mark ran, envFrom: [{configMapRef: {name: late}}]}}]`,
+		)
+		Eventually(statusOf(run, "work")).Should(HaveState(api.PhasePending, api.ReasonContainerConfig))
 		run.Patch("{cancel: Terminate}")
 
-		Expect(run.End().Phase).To(Equal(api.PhaseCancelled))
+		Expect(run.WaitForEnd().Phase).To(Equal(api.PhaseCancelled))
 		Expect(Getter[corev1.ConfigMap](target, target.Pods()[0].Name+"-stopped")()).To(HaveField("Data", HaveLen(1)))
 	})
 
@@ -164,23 +178,25 @@ var _ = Describe("A run with execution in another cluster", Ordered, ContinueOnF
 			stages:
 			  - {name: out, container: {image: i, script: "seq 20000"}, outputs: [{name: big, stdout: true}]}
 			  - {name: in, container: {image: i, script: "true"}, inputs: [{name: big, value: ` + strings.Repeat("x", 40<<10) + `}]}`)
-		run.End()
-		Expect(run.Stage("out").Status).To(BeIn(api.PhaseFailed, api.ReasonOutputTooLarge, "output big", "runs elsewhere"))
-		Expect(run.Stage("in").Status).To(BeIn(api.PhaseError, api.ReasonInvalidSpec, "input big", "32 KiB"))
+		run.WaitForEnd()
+		Expect(run.Stage("out").Status).
+			To(HaveState(api.PhaseFailed, api.ReasonOutputTooLarge, "output big", "runs elsewhere"))
+		Expect(run.Stage("in").Status).To(HaveState(api.PhaseError, api.ReasonInvalidSpec, "input big", "32 KiB"))
 	})
 
 	It("rejects a kubeconfig that names a file, and picks up a corrected kubeconfig", func() {
 		storeKubeconfig(kubeconfig.AuthInfo{TokenFile: steps.path("token")})
 		refused := startRemoteRun(gatedWorkflow)
-		refused.End()
-		Expect(refused.Stage("work").Status).To(BeIn(api.PhaseError, api.ReasonKubeconfig, "user.tokenFile"))
+		refused.WaitForEnd()
+		Expect(refused.Stage("work").Status).To(HaveState(api.PhaseError, api.ReasonKubeconfig, "user.tokenFile"))
 
 		storeKubeconfig(kubeconfig.AuthInfo{Token: "expired"})
 		run := startRemoteRun(gatedWorkflow)
-		Eventually(statusOf(run, "work")).Should(BeIn(api.PhasePending, api.ReasonCluster, "does not accept the credentials"))
+		Eventually(statusOf(run, "work")).
+			Should(HaveState(api.PhasePending, api.ReasonCluster, "does not accept the credentials"))
 		storeValidKubeconfig()
 		steps.openGate("go")
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 	})
 
 	It("neither adopts nor deletes someone else's pod, and keeps track of its own", func() {
@@ -190,20 +206,25 @@ var _ = Describe("A run with execution in another cluster", Ordered, ContinueOnF
 		createForeignPod := func(name string, annotations map[string]string) {
 			Expect(target.Create(context.Background(), &corev1.Pod{
 				ObjectMeta: metav1.ObjectMeta{Name: name, Labels: ownPod.Labels, Annotations: annotations},
-				Spec:       corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{{Name: "main", Image: "i", Command: []string{"true"}}}},
+				Spec: corev1.PodSpec{
+					RestartPolicy: corev1.RestartPolicyNever,
+					Containers:    []corev1.Container{{Name: "main", Image: "i", Command: []string{"true"}}},
+				},
 			})).To(Succeed())
 		}
 		createForeignPod("copy-0", ownPod.Annotations)
 		createForeignPod(names.Launch(stage.Name, stage.UID, 1), nil)
 		Expect(target.TryPatch(ownPod, `metadata: {labels: {windlass.dev/home: null}}`)).To(Succeed())
-		Eventually(Getter[corev1.Pod](target, ownPod.Name)).Should(HaveField("Labels", HaveKey(api.LabelStageNamespace)))
+		Eventually(Getter[corev1.Pod](target, ownPod.Name)).
+			Should(HaveField("Labels", HaveKey(api.LabelStageNamespace)))
 
 		Expect(target.TryPatch(ownPod, `metadata: {finalizers: null}`)).To(Succeed())
-		target.Remove(ownPod, client.GracePeriodSeconds(0))
-		run.End()
+		target.MustDelete(ownPod, client.GracePeriodSeconds(0))
+		run.WaitForEnd()
 		Expect(run.Stage("work").Status).To(And(
-			BeIn(api.PhaseError, api.ReasonRefused, "another owner"), HaveField("Attempts", ConsistOf(HaveField("Reason", api.ReasonPodLost)))))
-		ns.Remove(run.Get())
+			HaveState(api.PhaseError, api.ReasonRefused, "another owner"),
+			HaveField("Attempts", ConsistOf(HaveField("Reason", api.ReasonPodLost)))))
+		ns.MustDelete(run.Get())
 		Eventually(ns.Stages).Should(BeEmpty())
 		Expect(target.Pods()).To(HaveEach(HaveField("DeletionTimestamp", BeNil())))
 		Expect(target.Pods()).To(HaveLen(2))
@@ -211,13 +232,13 @@ var _ = Describe("A run with execution in another cluster", Ordered, ContinueOnF
 
 	It("waits for an unreachable cluster, and runs its pod once", func() {
 		run := startRemoteRun(gatedWorkflow)
-		run.Await("work", api.PhaseRunning)
+		run.WaitForStage("work", api.PhaseRunning)
 		proxy.reroute("", false)
-		Eventually(statusOf(run, "work")).Should(BeIn(api.PhaseRunning, api.ReasonCluster, "Secret edge"))
+		Eventually(statusOf(run, "work")).Should(HaveState(api.PhaseRunning, api.ReasonCluster, "Secret edge"))
 		Expect(run.Stage("work").Status.Message).NotTo(ContainSubstring("127.0.0.1"))
 		steps.openGate("go")
 		proxy.reroute(remoteAddress, false)
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		Expect(steps.marks()).To(HaveLen(1))
 	})
 
@@ -228,27 +249,28 @@ var _ = Describe("A run with execution in another cluster", Ordered, ContinueOnF
 			stages = append(stages, fmt.Sprintf(`{name: s%d, container: {image: i, script: "mark away"}}`, i))
 		}
 		run := startRemoteRun("stages: [" + strings.Join(stages, ", ") + "]")
-		Eventually(statusOf(run, "s19")).Should(BeIn(api.PhasePending, api.ReasonCluster))
-		Expect(startRun(`stages: [{name: home, container: {image: i, script: "mark home"}}]`).End()).To(HaveSucceeded())
+		Eventually(statusOf(run, "s19")).Should(HaveState(api.PhasePending, api.ReasonCluster))
+		Expect(startRun(`stages: [{name: home, container: {image: i, script: "mark home"}}]`).WaitForEnd()).
+			To(HaveSucceeded())
 		run.Patch("{cancel: Terminate}")
-		Expect(run.End()).To(HaveField("Phase", api.PhaseCancelled))
+		Expect(run.WaitForEnd()).To(HaveField("Phase", api.PhaseCancelled))
 		Expect(steps.marks()).To(Equal([]string{"home"}))
 		proxy.reroute(remoteAddress, false)
 	})
 
 	It("deletes its pods even if the Secret was deleted first, as when a namespace is deleted", func() {
 		run := startRemoteRun(gatedWorkflow)
-		run.Await("work", api.PhaseRunning)
-		ns.Remove(secret())
-		ns.Remove(run.Get())
+		run.WaitForStage("work", api.PhaseRunning)
+		ns.MustDelete(secret())
+		ns.MustDelete(run.Get())
 		Eventually(target.Pods).Should(BeEmpty())
 	})
 
 	It("deletes its pods even if the manager was down when the run was deleted", func() {
 		run := startRemoteRun(gatedWorkflow)
-		run.Await("work", api.PhaseRunning)
+		run.WaitForStage("work", api.PhaseRunning)
 		withoutManager(func() {
-			ns.Remove(run.Get(), client.PropagationPolicy(metav1.DeletePropagationForeground))
+			ns.MustDelete(run.Get(), client.PropagationPolicy(metav1.DeletePropagationForeground))
 			Eventually(ns.Stages).Should(ConsistOf(HaveField("DeletionTimestamp", Not(BeNil()))))
 			Expect(target.Pods()).To(ConsistOf(HaveField("Finalizers", ConsistOf(api.FinalizerRemoteOutcome))))
 		})
@@ -257,15 +279,15 @@ var _ = Describe("A run with execution in another cluster", Ordered, ContinueOnF
 
 	It("gives up on pods that it cannot reach, and reports them in an event", func() {
 		run := startRemoteRun(gatedWorkflow)
-		run.Await("work", api.PhaseRunning)
+		run.WaitForStage("work", api.PhaseRunning)
 		cluster.StopManager()
-		ns.Remove(secret())
+		ns.MustDelete(secret())
 		startManager(func(options *manager.Options) { options.RemoteCleanupTimeout = time.Second })
 		restoreDefaultManagerAfterSpec()
 		run.Patch("{cancel: Stop}")
-		run.End()
-		Expect(run.Stage("work").Status).To(BeIn(api.PhaseCancelled, api.ReasonCancelled, "has not confirmed"))
-		ns.Remove(run.Get())
+		run.WaitForEnd()
+		Expect(run.Stage("work").Status).To(HaveState(api.PhaseCancelled, api.ReasonCancelled, "has not confirmed"))
+		ns.MustDelete(run.Get())
 		Eventually(ns.Stages).Should(BeEmpty())
 		Eventually(ns.Events).Should(ContainElement("Stage Warning " + api.ReasonPodsLeftBehind))
 	})

@@ -32,7 +32,7 @@ var _ = Describe("A value keeps its type", func() {
 			  - {name: best, value: "${{ stages.sweep.items.sortBy(i, i.outputs.score).reverse()[0].item }}"}
 			  - {name: halves, value: "${{ stages.literal.outputs.half + [stages.nested.outputs.half, stages.metrics.outputs.all.acc / 2] }}"}
 			  - {name: metrics, value: "${{ stages.metrics.outputs.all }}"}`)
-		Expect(run.End()).To(HaveOutputs(`{best: "1.0", halves: [0.25, 0.5, 0.5, 0.5], metrics: {acc: 1}}`))
+		Expect(run.WaitForEnd()).To(HaveOutputs(`{best: "1.0", halves: [0.25, 0.5, 0.5, 0.5], metrics: {acc: 1}}`))
 		Expect(string(run.Status().Outputs["metrics"].Raw)).To(Equal(`{"acc":1}`))
 	})
 
@@ -57,7 +57,7 @@ var _ = Describe("A value keeps its type", func() {
 			outputs:
 			  - {name: best, value: "${{ stages.sweep.outputs.best }}"}
 			  - {name: halves, value: "${{ [stages.sweep.outputs.best / 2, stages.call.outputs.score / 2] }}"}`))
-		Expect(run.End()).To(HaveOutputs(`{best: 1, halves: [0.5, 0.5]}`))
+		Expect(run.WaitForEnd()).To(HaveOutputs(`{best: 1, halves: [0.5, 0.5]}`))
 		Expect(string(run.Status().Outputs["best"].Raw)).To(Equal("1"))
 
 		ns.Apply(api.KindTaskSet, "alone", web.expand(`tasks: [{name: call, `+call+`}]`))
@@ -88,9 +88,10 @@ var _ = Describe("A value keeps its type", func() {
 			To(MatchError(ContainSubstring("spec.params.id: Invalid value: Kubernetes rounds")))
 
 		run := ns.StartRun("quoted", steps.expand(workflow+`params: {id: "`+id+`"}`))
-		Expect(string(run.End().Outputs["ids"].Raw)).To(Equal("[" + id + "]"))
+		Expect(string(run.WaitForEnd().Outputs["ids"].Raw)).To(Equal("[" + id + "]"))
 		Expect(steps.marks()).To(ConsistOf(id))
-		Expect(run.Stage("next").Status).To(BeIn(api.PhaseError, api.ReasonExpression, id+" is too large to compute with"))
+		Expect(run.Stage("next").Status).
+			To(HaveState(api.PhaseError, api.ReasonExpression, id+" is too large to compute with"))
 	})
 
 	It("if it is an empty list of artifacts, which arrives as an empty folder", func() {
@@ -117,7 +118,7 @@ var _ = Describe("A value keeps its type", func() {
 			  - {name: literal, uses: {template: typed}}
 			  - {name: json, inputs: [{name: list, value: []}], container: {image: x, script: 'grep -qxF "[]" "$INPUTS/list"'}}
 			outputs: [{name: files, value: "${{ stages.nested.outputs.files }}"}]`)
-		Expect(run.End()).To(And(HaveSucceeded(), HaveOutputs(`files: []`)))
+		Expect(run.WaitForEnd()).To(And(HaveSucceeded(), HaveOutputs(`files: []`)))
 	})
 })
 
@@ -135,6 +136,6 @@ var _ = Describe("A run's time zone", func() {
 			      outputs: [{name: day, value: "${{ stages.s.outputs.day }}"}]
 			  stages: [{name: nested, uses: {template: graph}}]
 			  outputs: [{name: days, value: ["${{ params.day }}", "${{ stages.nested.outputs.day }}", `+day+`]}]`)
-		Expect(run.End()).To(HaveOutputs(`days: ["30", "30", "30"]`))
+		Expect(run.WaitForEnd()).To(HaveOutputs(`days: ["30", "30", "30"]`))
 	})
 })

@@ -27,7 +27,11 @@ var _ = Describe("A pod block", func() {
 
 		pod := ns.Pods()[0]
 		Expect(pod.Labels).To(HaveKeyWithValue("attempt", "1"))
-		Expect(pod.Spec).To(And(HaveField("ServiceAccountName", "deployer"), HaveField("NodeSelector", HaveKey("disk")), HaveField("NodeName", "elsewhere")))
+		Expect(pod.Spec).To(And(
+			HaveField("ServiceAccountName", "deployer"),
+			HaveField("NodeSelector", HaveKey("disk")),
+			HaveField("NodeName", "elsewhere"),
+		))
 		pods := kubernetes.NewForConfigOrDie(cluster.Config).CoreV1().Pods(ns.Name)
 		logs := pods.GetLogs(pod.Name, &corev1.PodLogOptions{})
 		Expect(logs.DoRaw(ctx)).To(BeEquivalentTo("ahoy\n"))
@@ -37,7 +41,8 @@ var _ = Describe("A pod block", func() {
 		Expect(runStandaloneStage(`
 			retry: {limit: 1, backoff: {initial: 10ms}}
 			container: {image: x, script: "test ${{ attempt }} = 2"}
-			pod: {patch: {containers: [{name: main, resources: {limits: {memory: "${{ 64 * attempt }}Mi"}}}]}}`)).To(HaveSucceeded())
+			pod: {patch: {containers: [{name: main, resources: {limits: {memory: "${{ 64 * attempt }}Mi"}}}]}}`)).
+			To(HaveSucceeded())
 
 		memory := func(pod corev1.Pod) string { return pod.Spec.Containers[0].Resources.Limits.Memory().String() }
 		Expect(ns.Pods()).To(ConsistOf(WithTransform(memory, Equal("64Mi")), WithTransform(memory, Equal("128Mi"))))
@@ -71,17 +76,18 @@ var _ = Describe("A pod block", func() {
 
 	It("fails the stage if an init container of its patch fails", func() {
 		Expect(runStandaloneStage(`{container: {image: x, script: mark ran}, pod: {patch: {initContainers: [{name: prepare, image: x, command: ["false"]}]}}}`)).
-			To(BeIn(api.PhaseFailed, api.ReasonExitCode, "init container prepare"))
+			To(HaveState(api.PhaseFailed, api.ReasonExitCode, "init container prepare"))
 		Expect(steps.marks()).To(BeEmpty())
 	})
 
 	It("is rejected at admission for a literal mistake, and at launch for a computed one", func() {
-		Expect(ns.TryApply(api.KindStage, "a", `{container: {image: x}, pod: {nodeSelecter: {a: b}, patch: {hostNetwrok: true}}}`)).To(MatchError(And(
+		const misspelled = `{container: {image: x}, pod: {nodeSelecter: {a: b}, patch: {hostNetwrok: true}}}`
+		Expect(ns.TryApply(api.KindStage, "a", misspelled)).To(MatchError(And(
 			ContainSubstring(`spec.pod.nodeSelecter: Forbidden: unknown field: did you mean "nodeSelector"?`),
 			ContainSubstring(`spec.pod.patch.hostNetwrok: Forbidden: unknown field: did you mean "hostNetwork"?`))))
 
 		Expect(runStandaloneStage(`{container: {image: x}, pod: {patch: "${{ {'restartPolicy': 'Always'} }}"}}`)).
-			To(BeIn(api.PhaseError, api.ReasonExpression, "pod.patch.restartPolicy"))
+			To(HaveState(api.PhaseError, api.ReasonExpression, "pod.patch.restartPolicy"))
 		Expect(ns.Pods()).To(BeEmpty())
 	})
 })

@@ -19,8 +19,10 @@ var _ = Describe("A run's policy", func() {
 			  - name: report
 			    sleep: 0s
 			    outputs: [{name: v, value: "${{ [run.phase, run.failures[0].stage, stages.b.phase, run.duration > duration('0s')] }}"}]
-			outputs: [{name: v, value: "${{ stages.report.outputs.v }}"}]`).End()
-		Expect(status).To(And(BeIn(api.PhaseFailed, api.ReasonStageFailed, "stage a"), HaveOutputs(`v: [Failed, a, Omitted, true]`),
+			outputs: [{name: v, value: "${{ stages.report.outputs.v }}"}]`).WaitForEnd()
+		Expect(status).To(And(
+			HaveState(api.PhaseFailed, api.ReasonStageFailed, "stage a"),
+			HaveOutputs(`v: [Failed, a, Omitted, true]`),
 			HaveStages(Phases{"cheer": api.PhaseSkipped, "report": api.PhaseSucceeded})))
 	})
 
@@ -36,30 +38,41 @@ var _ = Describe("A run's policy", func() {
 			    when: "stages.first.finishedAt >= stages.first.startedAt && !has(stages.never.startedAt)"
 			    fail: "${{ stages.first.outputs.pod }} began at ${{ stages.first.startedAt }}"`)
 
-		status, pod := run.End(), ns.Pods()[0]
-		Expect(status).To(BeIn(api.PhaseFailed, api.ReasonStageFailed, pod.Name+" began at "+run.Stage("first").Status.StartedAt.UTC().Format(time.RFC3339)))
+		status, pod := run.WaitForEnd(), ns.Pods()[0]
+		Expect(status).To(HaveState(
+			api.PhaseFailed,
+			api.ReasonStageFailed,
+			pod.Name+" began at "+run.Stage("first").Status.StartedAt.UTC().Format(time.RFC3339),
+		))
 		Expect(run.Stage("verdict").Status.Reason).To(Equal(api.ReasonFail))
 		Expect(pod.Annotations).To(HaveKeyWithValue("own", pod.Name))
-		Expect(ns.TryApply("Workflow", "w", `stages: [{name: s, sleep: "${{ pod.name }}"}]`)).To(beRefused("spec.stages[0].sleep", "pod"))
+		Expect(ns.TryApply("Workflow", "w", `stages: [{name: s, sleep: "${{ pod.name }}"}]`)).
+			To(beRefused("spec.stages[0].sleep", "pod"))
 	})
 
 	It("fails a run that had succeeded when finally fails", func() {
-		Expect(startRun(`{stages: [{name: a, sleep: 0s}], finally: [{name: tidy, container: {image: x, script: exit 1}}]}`).End()).
-			To(BeIn(api.PhaseFailed, api.ReasonStageFailed, "stage tidy"))
+		Expect(startRun(
+			`{stages: [{name: a, sleep: 0s}], finally: [{name: tidy, container: {image: x, script: exit 1}}]}`,
+		).WaitForEnd()).
+			To(HaveState(api.PhaseFailed, api.ReasonStageFailed, "stage tidy"))
 	})
 
 	It("stops retries at the timeout, and then runs all of finally", func() {
 		Expect(startRun(`
 			timeout: 500ms
 			stages: [{name: a, retry: {limit: -1, backoff: {initial: 50ms, factor: 1}}, container: {image: x, script: exit 1}}]
-			finally: [{name: first, sleep: 200ms}, {name: second, needs: [first], when: run.phase == 'Failed', sleep: 0s}]`).End(),
-		).To(And(BeIn(api.PhaseFailed, api.ReasonTimedOut, "500ms"), HaveStages(Phases{"second": api.PhaseSucceeded}),
+			finally: [{name: first, sleep: 200ms}, {name: second, needs: [first], when: run.phase == 'Failed', sleep: 0s}]`).WaitForEnd(),
+		).To(And(
+			HaveState(api.PhaseFailed, api.ReasonTimedOut, "500ms"),
+			HaveStages(Phases{"second": api.PhaseSucceeded}),
 			// An attempt that has ended by the time it is stopped keeps its own result.
 			Or(HaveStages(Phases{"a": api.PhaseCancelled}), HaveStages(Phases{"a": api.PhaseFailed}))))
 	})
 
 	It("does not time out in finally", func() {
-		Expect(startRun(`{timeout: 1s, stages: [{name: a, when: false, sleep: 0s}], finally: [{name: tidy, sleep: 1200ms}]}`).End()).To(HaveSucceeded())
+		Expect(startRun(
+			`{timeout: 1s, stages: [{name: a, when: false, sleep: 0s}], finally: [{name: tidy, sleep: 1200ms}]}`,
+		).WaitForEnd()).To(HaveSucceeded())
 	})
 
 	It("cancels the other branches with failFast", func() {
@@ -68,8 +81,11 @@ var _ = Describe("A run's policy", func() {
 			stages:
 			  - {name: slow, sleep: 1h}
 			  - {name: next, needs: [slow], always: true, sleep: 0s}
-			  - {name: broken, container: {image: x, script: exit 1}}`).End(),
-		).To(And(BeIn(api.PhaseFailed, api.ReasonStageFailed, "stage broken"), HaveStages(Phases{"slow": api.PhaseCancelled, "next": api.PhaseOmitted})))
+			  - {name: broken, container: {image: x, script: exit 1}}`).WaitForEnd(),
+		).To(And(
+			HaveState(api.PhaseFailed, api.ReasonStageFailed, "stage broken"),
+			HaveStages(Phases{"slow": api.PhaseCancelled, "next": api.PhaseOmitted}),
+		))
 	})
 
 	It("applies parallelism across loops and nested runs, without counting stages that wait", func() {
@@ -97,14 +113,16 @@ var _ = Describe("A run's policy", func() {
 			  finally: [{name: tidy, sleep: 0s}]
 			  outputs:
 			    - {name: absent, value: "${{ stages.c.outputs.v }}"}
-			    - {name: run, value: "${{ run.priority }} ${{ strftime(run.scheduledAt, '%F') }}"}`).End(),
+			    - {name: run, value: "${{ run.priority }} ${{ strftime(run.scheduledAt, '%F') }}"}`).WaitForEnd(),
 		).To(And(HaveSucceeded(), HaveOutputs(`run: 7 2030-01-02`),
 			HaveStages(Phases{"a": api.PhaseSucceeded, "c": api.PhaseOmitted, "tidy": api.PhaseSucceeded})))
 	})
 
 	It("reads params from a ConfigMap once, waiting for it if need be", func() {
 		applySettings := func(size string) {
-			ns.ApplyManifest(`{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {size: "` + size + `\n", text: "${{ 1 }}"}}`)
+			ns.ApplyManifest(
+				`{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {size: "` + size + `\n", text: "${{ 1 }}"}}`,
+			)
 		}
 		run := ns.StartRun("r", steps.expand(`
 			params: {given: mine}
@@ -116,17 +134,17 @@ var _ = Describe("A run's policy", func() {
 			    - {name: t, params: [{name: text, valueFrom: {configMapKeyRef: {name: settings, key: text}}}], sleep: 0s, outputs: [{name: v, value: "${{ params.text }}"}]}
 			  stages: [{name: a, container: {image: x, script: await go}}, {name: b, needs: [a], uses: {template: t}}]
 			  outputs: [{name: v, value: "${{ [params.size, params.given, stages.b.outputs.v] }}"}]`))
-		Eventually(run.Status).Should(BeIn(api.PhasePending, api.ReasonConfigMapNotFound, "settings"))
+		Eventually(run.Status).Should(HaveState(api.PhasePending, api.ReasonConfigMapNotFound, "settings"))
 		applySettings("3")
-		run.Await("a", api.PhaseRunning)
+		run.WaitForStage("a", api.PhaseRunning)
 		applySettings("4")
 		steps.openGate("go")
-		Expect(run.End()).To(HaveOutputs(`v: [3, mine, "${{ 1 }}"]`))
+		Expect(run.WaitForEnd()).To(HaveOutputs(`v: [3, mine, "${{ 1 }}"]`))
 	})
 })
 
 var _ = Describe("An approval", func() {
-	asUser := func(name string, groups ...string) *Space {
+	asUser := func(name string, groups ...string) *Namespace {
 		user, err := cluster.AddUser(name, append(groups, "system:masters")...)
 		Expect(err).NotTo(HaveOccurred())
 		return ns.As(user)
@@ -140,38 +158,43 @@ var _ = Describe("An approval", func() {
 			    approval: {prompt: "How many, ${{ params.owner }}?", users: ["${{ params.owner }}"], groups: [release]}
 			    outputs: [{name: replicas, type: integer}, {name: note, default: none}]
 			outputs: [{name: v, value: "${{ [stages.gate.completedBy, stages.gate.outputs] }}"}]`)
-		run.Await("gate", api.PhaseWaiting)
+		run.WaitForStage("gate", api.PhaseWaiting)
 	})
 
 	It("accepts one valid answer from an allowed user, and records who gave it", func() {
-		Expect(run.Status()).To(BeIn(api.PhaseRunning, api.ReasonApproval, "stage gate", "How many, owner?"))
-		answer := func(user *Space, result string) error {
+		Expect(run.Status()).To(HaveState(api.PhaseRunning, api.ReasonApproval, "stage gate", "How many, owner?"))
+		answer := func(user *Namespace, result string) error {
 			return user.TryPatch(run.Stage("gate"), `spec: {result: `+result+`}`)
 		}
 		member := asUser("member", "release")
-		Expect(answer(asUser("stranger"), `{phase: Succeeded, outputs: {replicas: 3}}`)).To(beRefused("stranger may not", "owner or group release"))
+		Expect(answer(asUser("stranger"), `{phase: Succeeded, outputs: {replicas: 3}}`)).
+			To(beRefused("stranger may not", "owner or group release"))
 		Expect(answer(member, `{phase: Done, completedBy: owner, outputs: {replicas: many, nota: x}}`)).
-			To(beRefused("spec.result.phase", "spec.result.completedBy", "spec.result.outputs.replicas", `did you mean "note"?`))
+			To(beRefused(
+				"spec.result.phase", "spec.result.completedBy", "spec.result.outputs.replicas", `did you mean "note"?`,
+			))
 		Expect(answer(member, `{phase: Succeeded}`)).To(beRefused("spec.result.outputs.replicas: Required"))
 		Expect(answer(member, `{phase: Succeeded, outputs: {replicas: "3"}}`)).To(Succeed())
 		Expect(answer(asUser("owner"), `{phase: Failed}`)).To(beRefused("member has already given a result"))
 
-		Expect(run.End()).To(And(HaveSucceeded(), HaveOutputs(`v: [member, {note: none, replicas: 3}]`)))
+		Expect(run.WaitForEnd()).To(And(HaveSucceeded(), HaveOutputs(`v: [member, {note: none, replicas: 3}]`)))
 	})
 
 	It("fails when it is rejected, and asks again on a rerun", func() {
-		Expect(asUser("owner").TryPatch(run.Stage("gate"), `spec: {result: {phase: Failed, message: not today}}`)).To(Succeed())
-		Expect(run.End()).To(BeIn(api.PhaseFailed, api.ReasonStageFailed, "rejected by owner: not today"))
+		Expect(asUser("owner").TryPatch(run.Stage("gate"), `spec: {result: {phase: Failed, message: not today}}`)).
+			To(Succeed())
+		Expect(run.WaitForEnd()).To(HaveState(api.PhaseFailed, api.ReasonStageFailed, "rejected by owner: not today"))
 
 		run.Patch(`{rerun: {count: 1}}`)
-		run.Await("gate", api.PhaseWaiting)
+		run.WaitForStage("gate", api.PhaseWaiting)
 		Expect(run.Stage("gate").Spec.Result).To(BeNil())
 	})
 
 	It("accepts no answer after it has ended", func() {
 		run.Patch(`{cancel: Stop}`)
-		run.End()
-		Expect(asUser("owner").TryPatch(run.Stage("gate"), `spec: {result: {phase: Failed}}`)).To(beRefused("no longer waiting"))
-		Expect(runStandaloneStage(`{timeout: 50ms, approval: {}}`)).To(BeIn(api.PhaseFailed, api.ReasonTimedOut))
+		run.WaitForEnd()
+		Expect(asUser("owner").TryPatch(run.Stage("gate"), `spec: {result: {phase: Failed}}`)).
+			To(beRefused("no longer waiting"))
+		Expect(runStandaloneStage(`{timeout: 50ms, approval: {}}`)).To(HaveState(api.PhaseFailed, api.ReasonTimedOut))
 	})
 })

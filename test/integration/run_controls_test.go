@@ -25,11 +25,11 @@ var _ = Describe("Suspending a run", func() {
 		Eventually(ns.Stages).Should(HaveEach(HaveField("Spec.Suspend", true)))
 		steps.openGate("go")
 
-		run.Await("plain", api.PhaseSucceeded)
+		run.WaitForStage("plain", api.PhaseSucceeded)
 		Consistently(steps.marks).Should(HaveLen(3))
-		Expect(run.Status()).To(BeIn(api.PhaseRunning, api.ReasonSuspended))
+		Expect(run.Status()).To(HaveState(api.PhaseRunning, api.ReasonSuspended))
 		run.Patch(`{suspend: false}`)
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		Expect(steps.marks()).To(HaveLen(6))
 	})
 
@@ -38,10 +38,10 @@ var _ = Describe("Suspending a run", func() {
 			suspend: true
 			params: {v: {id: 9007199254740993, none: null}}
 			workflow: {params: [{name: v, type: object}], stages: [{name: a, sleep: 0s}], outputs: [{name: v, value: "${{ params.v }}"}]}`)
-		Eventually(run.Status).Should(BeIn(api.PhasePending, api.ReasonSuspended))
+		Eventually(run.Status).Should(HaveState(api.PhasePending, api.ReasonSuspended))
 		Expect(ns.Stages()).To(BeEmpty())
 		run.Patch(`{suspend: null}`)
-		Expect(run.End()).To(HaveOutputs(`v: {id: 9007199254740993, none: null}`))
+		Expect(run.WaitForEnd()).To(HaveOutputs(`v: {id: 9007199254740993, none: null}`))
 	})
 })
 
@@ -63,8 +63,13 @@ var _ = Describe("Cancelling a run", func() {
 	})
 	expectAllStopped := func(finallyPhase api.Phase) {
 		GinkgoHelper()
-		Expect(run.End()).To(And(BeIn(api.PhaseCancelled, api.ReasonCancelled),
-			HaveStages(Phases{"nested": api.PhaseCancelled, "each": api.PhaseCancelled, "next": api.PhaseOmitted, "tidy": finallyPhase})))
+		Expect(run.WaitForEnd()).To(And(HaveState(api.PhaseCancelled, api.ReasonCancelled),
+			HaveStages(Phases{
+				"nested": api.PhaseCancelled,
+				"each":   api.PhaseCancelled,
+				"next":   api.PhaseOmitted,
+				"tidy":   finallyPhase,
+			})))
 		Expect(ns.Stages()).To(HaveEach(HaveField("Status.Phase", BeElementOf(api.PhaseCancelled, api.PhaseSucceeded))))
 		Eventually(ns.Pods).ShouldNot(ContainElement(HaveField("Status.Phase", corev1.PodRunning)))
 	}
@@ -103,15 +108,16 @@ var _ = Describe("Rerunning a run", func() {
 			  - {name: test, needs: [set-up], container: {image: x, script: "mark test; ` + failUntilMended() + `"}}
 			finally: [{name: teardown, container: {image: x, script: mark teardown}}]
 			outputs: [{name: v, value: "${{ stages.apart.outputs.v }}"}]`)
-		Expect(run.End().Phase).To(Equal(api.PhaseFailed))
+		Expect(run.WaitForEnd().Phase).To(Equal(api.PhaseFailed))
 		first, apart := run.Stage("test"), run.Stage("apart")
 		run.Patch(`{rerun: {count: 1}}`)
-		Expect(run.End().Phase).To(Equal(api.PhaseFailed))
+		Expect(run.WaitForEnd().Phase).To(Equal(api.PhaseFailed))
 
 		steps.openGate("mended")
 		run.Patch(`{rerun: {count: 2, stages: [set-up]}}`)
-		Expect(run.End()).To(And(HaveSucceeded(), HaveOutputs(`v: kept`)))
-		Expect(steps.marks()).To(Equal([]string{"set-up", "test", "teardown", "test", "teardown", "set-up", "test", "teardown"}))
+		Expect(run.WaitForEnd()).To(And(HaveSucceeded(), HaveOutputs(`v: kept`)))
+		Expect(steps.marks()).
+			To(Equal([]string{"set-up", "test", "teardown", "test", "teardown", "set-up", "test", "teardown"}))
 		Expect(run.Stage("test").UID).NotTo(Equal(first.UID))
 		Expect(run.Stage("apart").UID).To(Equal(apart.UID))
 		Eventually(ns.Stages).Should(haveNoFinalizers)
@@ -128,31 +134,34 @@ var _ = Describe("Rerunning a run", func() {
 			    outputs: [{name: v, value: "${{ stages.a.outputs.v }}"}]
 			stages: [{name: each, forEach: [true, false], parallelism: 1, uses: {template: two}, with: {ok: "${{ item }}"}}]
 			outputs: [{name: v, value: "${{ stages.each.outputs.v }}"}]`)
-		run.End()
+		run.WaitForEnd()
 		run.Patch(`{rerun: {count: 1}}`)
-		Expect(run.End().Phase).To(Equal(api.PhaseFailed))
+		Expect(run.WaitForEnd().Phase).To(Equal(api.PhaseFailed))
 		steps.openGate("mended")
 		run.Patch(`{rerun: {count: 2}}`)
-		Expect(run.End()).To(And(HaveSucceeded(), HaveOutputs(`v: [kept, kept]`)))
+		Expect(run.WaitForEnd()).To(And(HaveSucceeded(), HaveOutputs(`v: [kept, kept]`)))
 		Expect(steps.marks()[4:]).To(Equal([]string{"b-false", "b-false"}))
 
 		run.Patch(`{rerun: {count: 3, stages: [each]}}`)
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		Expect(steps.marks()[6:]).To(Equal(steps.marks()[:4]))
 	})
 
 	It("works after a cancellation, and is rejected for an active run or an unknown stage", func() {
-		ns.Apply(api.KindWorkflow, "w", steps.expand(`stages: [{name: build, container: {image: x, script: "await go"}}]`))
+		ns.Apply(
+			api.KindWorkflow, "w", steps.expand(`stages: [{name: build, container: {image: x, script: "await go"}}]`),
+		)
 		run := ns.StartRun("r", `workflowRef: {name: w}`)
-		run.Await("build", api.PhaseRunning)
+		run.WaitForStage("build", api.PhaseRunning)
 		Expect(ns.TryPatch(run.Get(), `spec: {rerun: {count: 1}}`)).To(beRefused("spec.rerun", "has not finished"))
 		run.Patch(`{cancel: Terminate}`)
-		run.End()
-		Expect(ns.TryPatch(run.Get(), `spec: {rerun: {count: 1, stages: [biuld]}}`)).To(beRefused("spec.rerun.stages[0]", `did you mean "build"?`))
+		run.WaitForEnd()
+		Expect(ns.TryPatch(run.Get(), `spec: {rerun: {count: 1, stages: [biuld]}}`)).
+			To(beRefused("spec.rerun.stages[0]", `did you mean "build"?`))
 
 		steps.openGate("go")
 		run.Patch(`{rerun: {count: 1}}`)
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		Expect(ns.TryPatch(run.Get(), `spec: {rerun: {count: 0}}`)).To(beRefused("spec.rerun.count", "use 2"))
 	})
 })

@@ -75,7 +75,7 @@ var _ = Describe("In a browser, a page", Label("browser"), func() {
 			  uses: {template: graph}
 			  with: {try: "${{ attempt }}"}
 			  retry: {limit: 1, backoff: {initial: 1ms}}
-			- {name: naps, forEach: [0s, 1s, 0s], sleep: "${{ item }}"}`).End()
+			- {name: naps, forEach: [0s, 1s, 0s], sleep: "${{ item }}"}`).WaitForEnd()
 		b := openBrowser()
 		b.visit("runs/run-1?stage=deploy")
 		b.click("#attempts tr:first-child a")
@@ -96,7 +96,7 @@ var _ = Describe("In a browser, a page", Label("browser"), func() {
 		const name = "a-workflow-with-a-name-that-is-far-too-long-for-a-narrow-screen"
 		ns.Apply(api.KindWorkflow, name, `
 			stages: [{name: each, forEach: [1], fail: "the disk of the machine that builds the release is full"}]`)
-		ns.StartRun(name, `workflowRef: {name: `+name+`}`).End()
+		ns.StartRun(name, `workflowRef: {name: `+name+`}`).WaitForEnd()
 		b := openBrowser()
 		b.do(chromedp.EmulateViewport(375, 700))
 		for page, outcome := range map[string]string{

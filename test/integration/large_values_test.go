@@ -62,7 +62,7 @@ var _ = Describe("Large values", func() {
 			  - {name: said, value: "${{ stages.count.outputs.said }}"}
 			  - {name: text, value: "${{ stages.nest.outputs.text }}"}`)
 
-		status := run.End()
+		status := run.WaitForEnd()
 		Expect(status).To(And(HaveSucceeded(), HaveStages(Phases{"skipped": api.PhaseSkipped})))
 		Expect(status).To(HaveOutputs(`{each: [50000, 100000], last: 100000, said: "200000 ,100000]"}`))
 		Expect(readBlob(status.OutputRefs["text"].Blob)()).To(HaveSuffix("\n200000!"))
@@ -72,7 +72,7 @@ var _ = Describe("Large values", func() {
 	It("stay in the status up to 64 KiB, although that exceeds a termination message", func() {
 		run := startRun(`stages: [{name: a, container: {image: i, script: "printf %060000d 7"}, outputs: [{name: o, stdout: true}]}]`)
 
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		Expect(run.Stage("a").Status).To(HaveOutputs(fmt.Sprintf(`o: "%060000d"`, 7)))
 	})
 
@@ -92,8 +92,8 @@ var _ = Describe("Large values", func() {
 			    container: {image: i, script: "true", env: [{name: ALL, value: "${{ stages.each.outputs.o }}"}]}
 			outputs: [{name: count, value: "${{ stages.whole.outputs.count }}"}, {name: pad, value: "${{ size(stages.each.items[200].outputs.o.pad) }}"}]`)
 
-		Expect(run.End()).To(And(HaveSucceeded(), HaveOutputs("{count: 250, pad: 20000}")))
-		Expect(run.Stage("env").Status).To(BeIn(api.PhaseError, api.ReasonExpression, "limit of 128 KiB", "input"))
+		Expect(run.WaitForEnd()).To(And(HaveSucceeded(), HaveOutputs("{count: 250, pad: 20000}")))
+		Expect(run.Stage("env").Status).To(HaveState(api.PhaseError, api.ReasonExpression, "limit of 128 KiB", "input"))
 		expectSmallObjects()
 	})
 
@@ -118,28 +118,28 @@ var _ = Describe("Large values", func() {
 			      successCondition: response.json == size(stages.get.outputs.body)
 			outputs: [{name: sent, value: "${{ stages.post.outputs.body }}"}]`)
 
-		Expect(run.End()).To(And(HaveSucceeded(), HaveOutputs(`sent: "5242880"`)))
+		Expect(run.WaitForEnd()).To(And(HaveSucceeded(), HaveOutputs(`sent: "5242880"`)))
 		expectSmallObjects()
 	})
 
 	It("of another namespace cannot be read through the manager", func() {
 		secret := startRun(`
 			stages: [{name: a, sleep: 0s}]
-			outputs: [{name: o, value: "${{ range(20000) }}"}]`).End().OutputRefs["o"]
+			outputs: [{name: o, value: "${{ range(20000) }}"}]`).WaitForEnd().OutputRefs["o"]
 
-		other := NewSpace(admin).StartRun("thief", `
+		other := NewNamespace(admin).StartRun("thief", `
 			params: {p: `+string(secret.Value().Raw)+`}
 			workflow: {params: [{name: p, type: array}], stages: [{name: a, sleep: 0s, when: "params.p[0] == 0"}]}`)
-		Expect(other.End()).To(BeIn(api.PhaseError, api.ReasonStageError, "another namespace"))
+		Expect(other.WaitForEnd()).To(HaveState(api.PhaseError, api.ReasonStageError, "another namespace"))
 	})
 
 	It("do not keep a run from being cancelled while the gateway is down", func() {
 		withoutGateway(func() {
 			run := startRun(`stages: [{name: big, sleep: 0s, outputs: [{name: o, value: "${{ range(20000) }}"}]}]`)
-			Eventually(run.Status).Should(BeIn(api.PhaseRunning, api.ReasonGateway))
+			Eventually(run.Status).Should(HaveState(api.PhaseRunning, api.ReasonGateway))
 
 			run.Patch("{cancel: Stop}")
-			Expect(run.End().Phase).To(Equal(api.PhaseCancelled))
+			Expect(run.WaitForEnd().Phase).To(Equal(api.PhaseCancelled))
 		})
 	})
 })

@@ -40,27 +40,28 @@ var _ = Describe("A volume claim", func() {
 			- {name: last, needs: [fill], container: {image: x, script: test -e %s}}`, retain, steps.path("mended")))
 	}
 
-	DescribeTable("is kept as `retain` says, and a rerun refills a claim that was deleted", func(retain string, nested bool, afterFailure, afterSuccess int, wantMarks []string) {
-		ns.Apply(api.KindWorkflow, "w", workflow(retain))
-		spec := "workflowRef: {name: w}"
-		if nested {
-			spec = "workflow: {stages: [{name: inner, uses: {workflow: w}}]}"
-		}
-		run := ns.StartRun("r", spec)
-		Expect(run.End().Phase).To(Equal(api.PhaseFailed))
-		Eventually(claimNames).Should(HaveLen(afterFailure))
-		Consistently(claimNames).Should(HaveLen(afterFailure))
+	DescribeTable("is kept as `retain` says, and a rerun refills a claim that was deleted",
+		func(retain string, nested bool, afterFailure, afterSuccess int, wantMarks []string) {
+			ns.Apply(api.KindWorkflow, "w", workflow(retain))
+			spec := "workflowRef: {name: w}"
+			if nested {
+				spec = "workflow: {stages: [{name: inner, uses: {workflow: w}}]}"
+			}
+			run := ns.StartRun("r", spec)
+			Expect(run.WaitForEnd().Phase).To(Equal(api.PhaseFailed))
+			Eventually(claimNames).Should(HaveLen(afterFailure))
+			Consistently(claimNames).Should(HaveLen(afterFailure))
 
-		steps.openGate("mended")
-		run.Patch("{rerun: {count: 1}}")
-		Eventually(run.Status).Should(HaveSucceeded())
-		Expect(steps.marks()).To(Equal(wantMarks))
-		Eventually(claimNames).Should(HaveLen(afterSuccess))
-		Consistently(claimNames).Should(HaveLen(afterSuccess))
+			steps.openGate("mended")
+			run.Patch("{rerun: {count: 1}}")
+			Eventually(run.Status).Should(HaveSucceeded())
+			Expect(steps.marks()).To(Equal(wantMarks))
+			Eventually(claimNames).Should(HaveLen(afterSuccess))
+			Consistently(claimNames).Should(HaveLen(afterSuccess))
 
-		ns.Remove(run.Get())
-		Eventually(claimNames).Should(BeEmpty())
-	},
+			ns.MustDelete(run.Get())
+			Eventually(claimNames).Should(BeEmpty())
+		},
 		Entry("Never", "Never", false, 0, 0, []string{"first", "fill", "fill"}),
 		Entry("OnFailure", "OnFailure", false, 1, 0, []string{"first", "fill"}),
 		Entry("Always", "Always", false, 1, 1, []string{"first", "fill"}),
@@ -72,7 +73,10 @@ var _ = Describe("A volume claim", func() {
 		storage := func(size string) corev1.ResourceList {
 			return corev1.ResourceList{corev1.ResourceRequestsStorage: resource.MustParse(size)}
 		}
-		quota := &corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Name: "q"}, Spec: corev1.ResourceQuotaSpec{Hard: storage("1Mi")}}
+		quota := &corev1.ResourceQuota{
+			ObjectMeta: metav1.ObjectMeta{Name: "q"},
+			Spec:       corev1.ResourceQuotaSpec{Hard: storage("1Mi")},
+		}
 		Expect(ns.Create(ctx, quota)).To(Succeed())
 		quota.Status = corev1.ResourceQuotaStatus{Hard: storage("1Mi"), Used: storage("0")}
 		Expect(ns.Status().Update(ctx, quota)).To(Succeed())
@@ -92,10 +96,11 @@ var _ = Describe("A volume claim", func() {
 
 		steps.openGate("mended")
 		run := ns.Start("locks: [{name: l}]" + workflow("Never"))
-		Eventually(run.Status).Should(BeIn(api.PhasePending, api.ReasonQuota, "volume claim work", "requests.storage=2Mi"))
-		Expect(startRun("{locks: [{name: l}], stages: [{name: a, sleep: 1ms}]}").End()).To(HaveSucceeded())
+		Eventually(run.Status).
+			Should(HaveState(api.PhasePending, api.ReasonQuota, "volume claim work", "requests.storage=2Mi"))
+		Expect(startRun("{locks: [{name: l}], stages: [{name: a, sleep: 1ms}]}").WaitForEnd()).To(HaveSucceeded())
 
-		ns.Remove(quota)
-		Expect(run.End()).To(HaveSucceeded())
+		ns.MustDelete(quota)
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 	})
 })

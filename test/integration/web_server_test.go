@@ -43,15 +43,21 @@ func newWebServer() *webServer {
 	s := &webServer{release: sync.OnceFunc(func() { close(released) })}
 	routes := http.NewServeMux()
 	routes.HandleFunc("/echo/", func(w http.ResponseWriter, r *http.Request) { _, _ = io.Copy(w, r.Body) })
-	routes.HandleFunc("/broken", func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "out of order", http.StatusBadGateway) })
-	routes.HandleFunc("/count", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, len(s.receivedRequests())) })
+	routes.HandleFunc("/broken", func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, "out of order", http.StatusBadGateway)
+	})
+	routes.HandleFunc("/count", func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, len(s.receivedRequests()))
+	})
 	routes.HandleFunc("/drop", func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
 	routes.HandleFunc("/mebibytes/{count}", func(w http.ResponseWriter, r *http.Request) {
 		count, _ := strconv.Atoi(r.PathValue("count"))
 		_, _ = w.Write(bytes.Repeat([]byte("x"), count<<20))
 	})
 	routes.HandleFunc("/slow", func(http.ResponseWriter, *http.Request) { time.Sleep(20 * time.Millisecond) })
-	routes.HandleFunc("/redirect", func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, r.FormValue("to"), http.StatusFound) })
+	routes.HandleFunc("/redirect", func(w http.ResponseWriter, r *http.Request) {
+		http.Redirect(w, r, r.FormValue("to"), http.StatusFound)
+	})
 	routes.HandleFunc("/reflect", func(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, r.Header.Get("X-Token"), http.StatusForbidden)
 	})
@@ -89,7 +95,10 @@ func newWebServer() *webServer {
 		body, _ := io.ReadAll(r.Body)
 		r.Body = io.NopCloser(bytes.NewReader(body))
 		s.mutex.Lock()
-		s.requests = append(s.requests, recordedRequest{Method: r.Method, URI: r.RequestURI, Body: string(body), Header: r.Header})
+		s.requests = append(
+			s.requests,
+			recordedRequest{Method: r.Method, URI: r.RequestURI, Body: string(body), Header: r.Header},
+		)
 		s.mutex.Unlock()
 		routes.ServeHTTP(w, r)
 	}))

@@ -25,7 +25,7 @@ var _ = Describe("Control flow", func() {
 		Eventually(marks).ShouldNot(BeEmpty())
 		killManager()
 
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		Expect(marks()).To(Equal([]string{"in", "out", "in", "out", "in", "out"}))
 	})
 
@@ -37,13 +37,16 @@ var _ = Describe("Control flow", func() {
 		running := ContainElement(HaveField("Status.Phase", corev1.PodRunning))
 		Eventually(space.Pods).Should(And(HaveLen(3), HaveEach(HaveField("Status.Phase", corev1.PodRunning))))
 		kubectl("patch", "wlrun", run.Name, "--type", "merge", "--patch", `{"spec":{"cancel":"Stop"}}`)
-		Expect(run.End()).To(And(BeIn(api.PhaseCancelled, api.ReasonCancelled), HaveStages(Phases{"tidy": api.PhaseSucceeded})))
+		Expect(run.WaitForEnd()).To(And(
+			HaveState(api.PhaseCancelled, api.ReasonCancelled),
+			HaveStages(Phases{"tidy": api.PhaseSucceeded}),
+		))
 		Eventually(space.Pods).ShouldNot(running)
 
 		kubectl("patch", "wlrun", run.Name, "--type", "merge", "--patch", `{"spec":{"rerun":{"count":1}}}`)
 		Eventually(space.Pods).Should(And(HaveLen(7), running))
 		kubectl("patch", "wlrun", run.Name, "--type", "merge", "--patch", `{"spec":{"cancel":"Terminate"}}`)
-		Expect(run.End()).To(HaveStages(Phases{"tidy": api.PhaseOmitted}))
+		Expect(run.WaitForEnd()).To(HaveStages(Phases{"tidy": api.PhaseOmitted}))
 		Eventually(space.Pods).ShouldNot(Or(running, ContainElement(HaveField("Status.Phase", corev1.PodPending))))
 	})
 
@@ -51,9 +54,9 @@ var _ = Describe("Control flow", func() {
 		space.ApplyManifest(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: small}, spec: {hard: {pods: "2"}}}`)
 		Eventually(Getter[corev1.ResourceQuota](space, "small")).Should(HaveField("Status.Hard", Not(BeEmpty())))
 		run := space.Start(`stages: [{name: a, forEach: range(5), container: {image: $IMAGE, command: ["true"]}}]`)
-		Eventually(run.Status).Should(BeIn(api.PhaseRunning, api.ReasonQuota, "quota"))
+		Eventually(run.Status).Should(HaveState(api.PhaseRunning, api.ReasonQuota, "quota"))
 
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		Expect(run.Stage("a").Status.Items).To(And(HaveLen(5), HaveEach(HaveField("Attempt", int32(1)))))
 	})
 
@@ -62,7 +65,7 @@ var _ = Describe("Control flow", func() {
 			ttl: {failed: 10s}
 			stages:
 			  - {name: a, forEach: range(300), when: item % 100 == 0, container: {image: $IMAGE, script: "test ${{ item }} != 200"}}`)
-		Expect(run.End()).To(BeIn(api.PhaseFailed, api.ReasonStageFailed, "item 200"))
+		Expect(run.WaitForEnd()).To(HaveState(api.PhaseFailed, api.ReasonStageFailed, "item 200"))
 		Eventually(space.Pods).Should(ConsistOf(HaveField("Labels", HaveKeyWithValue(api.LabelItem, "200"))))
 
 		Eventually(space.Runs).Should(BeEmpty())
@@ -75,13 +78,16 @@ var _ = Describe("Control flow", func() {
 		run := space.Start(`
 			stages: [{name: gate, approval: {users: [named]}}]
 			outputs: [{name: by, value: "${{ stages.gate.completedBy }}"}]`)
-		run.Await("gate", api.PhaseWaiting)
+		run.WaitForStage("gate", api.PhaseWaiting)
 		approve := func(user string) string {
-			output, _ := tryKubectl("patch", "--as", user, "wlstage", run.Stage("gate").Name, "--type", "merge", "--patch", `{"spec":{"result":{"phase":"Succeeded"}}}`)
+			output, _ := tryKubectl(
+				"patch", "--as", user, "wlstage", run.Stage("gate").Name, "--type", "merge", "--patch",
+				`{"spec":{"result":{"phase":"Succeeded"}}}`,
+			)
 			return output
 		}
 		Eventually(approve).WithArguments("other").Should(ContainSubstring("other may not answer"))
 		Expect(approve("named")).To(ContainSubstring("patched"))
-		Expect(run.End()).To(HaveOutputs(`by: named`))
+		Expect(run.WaitForEnd()).To(HaveOutputs(`by: named`))
 	})
 })

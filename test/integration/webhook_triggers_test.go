@@ -41,7 +41,8 @@ var _ = Describe("A webhook trigger", func() {
 			params: [{name: num, type: integer}]
 			triggers: [{name: t, webhook: {secretKeyRef: {name: webhook, key: secret}}, params: {num: "${{ event.body['n'] }}"}, `+fields+`}]
 			stages: [{name: a, container: {image: x, script: "mark ${{ params.num }}; `+script+`"}}]`))
-		Eventually(workflow).Should(HaveField("Status.Conditions", ConsistOf(HaveField("ObservedGeneration", workflow().Generation))))
+		Eventually(workflow).
+			Should(HaveField("Status.Conditions", ConsistOf(HaveField("ObservedGeneration", workflow().Generation))))
 	}
 	send := func(body string, headers ...string) Reply {
 		GinkgoHelper()
@@ -81,7 +82,9 @@ var _ = Describe("A webhook trigger", func() {
 		caBundle, err := cluster.GatewayEndpoint().CABundle()
 		Expect(err).NotTo(HaveOccurred())
 		sender = NewSender(cluster.GatewayEndpoint().Address, "", caBundle)
-		ns.ApplyManifest(`{apiVersion: v1, kind: Secret, metadata: {name: webhook}, stringData: {secret: ` + secret + `}}`)
+		ns.ApplyManifest(
+			`{apiVersion: v1, kind: Secret, metadata: {name: webhook}, stringData: {secret: ` + secret + `}}`,
+		)
 	})
 
 	It("starts one run for a signed delivery and none for a replay, even after the run is deleted", func() {
@@ -96,7 +99,8 @@ var _ = Describe("A webhook trigger", func() {
 		withoutManager(func() {
 			Expect(sendSigned(3, "down")).To(beRefusedWith(http.StatusServiceUnavailable, "send the delivery again"))
 		})
-		Expect([]Reply{sendSigned(9007199254740993, "new"), sendSigned(4, "k")}).To(HaveEach(beDropped(trigger.Duplicate)))
+		Expect([]Reply{sendSigned(9007199254740993, "new"), sendSigned(4, "k")}).
+			To(HaveEach(beDropped(trigger.Duplicate)))
 		Expect(ns.Runs()).To(BeEmpty())
 	})
 
@@ -120,8 +124,10 @@ var _ = Describe("A webhook trigger", func() {
 		Expect(send(`{}`, token, "X-Kind: star")).To(beDropped(trigger.Skipped))
 		Expect(send(`{"n": 1}`, token, "X-GitHub-Event: ping")).To(beDropped(trigger.Skipped))
 		Expect(send(`{"n": `, token)).To(beRefusedWith(http.StatusBadRequest, "not valid JSON"))
-		Expect(send(`{"n": "1; id"}`, token)).To(beRefusedWith(http.StatusUnprocessableEntity, "params.num: must be an integer"))
-		Expect(send(string(make([]byte, deliverybody.MaxSize+1)), token, "Expect: 100-continue")).To(beRefusedWith(http.StatusRequestEntityTooLarge, "25 MiB"))
+		Expect(send(`{"n": "1; id"}`, token)).
+			To(beRefusedWith(http.StatusUnprocessableEntity, "params.num: must be an integer"))
+		Expect(send(string(make([]byte, deliverybody.MaxSize+1)), token, "Expect: 100-continue")).
+			To(beRefusedWith(http.StatusRequestEntityTooLarge, "25 MiB"))
 		Eventually(ns.Events).Should(ContainElement("Workflow Warning DeliveryRefused"))
 		applyWorkflow(`suspend: true`, "")
 		Expect(sendSigned(1, "a")).To(beDropped(trigger.Suspended))
@@ -131,7 +137,9 @@ var _ = Describe("A webhook trigger", func() {
 	It("accepts several deliveries of GitHub's maximum size at once", func() {
 		applyWorkflow(``, "")
 		commits := strings.Repeat(`{"id": "4b825dc6", "message": "`+strings.Repeat("x", 966)+`"},`, 25_000)
-		Expect(sendConcurrently(4, func(i int) Reply { return send(fmt.Sprintf(`{"commits": [%s {}], "n": %d}`, commits, i), token) })).
+		Expect(sendConcurrently(4, func(i int) Reply {
+			return send(fmt.Sprintf(`{"commits": [%s {}], "n": %d}`, commits, i), token)
+		})).
 			To(Equal(map[trigger.Outcome]int{trigger.Accepted: 4}))
 		Eventually(steps.marks).Should(ConsistOf("0", "1", "2", "3"))
 	})
@@ -139,7 +147,8 @@ var _ = Describe("A webhook trigger", func() {
 	It("with Forbid, accepts one delivery for each key, even if the cache shows no run", func() {
 		applyWorkflow(keyedConcurrency+"Forbid", "await end")
 		network.freezeWatch("workflowruns")
-		Expect(sendConcurrently(8, sendDistinct)).To(Equal(map[trigger.Outcome]int{trigger.Accepted: 2, trigger.Forbidden: 6}))
+		Expect(sendConcurrently(8, sendDistinct)).
+			To(Equal(map[trigger.Outcome]int{trigger.Accepted: 2, trigger.Forbidden: 6}))
 		network.reset()
 		Eventually(steps.marks).Should(HaveLen(2))
 		Expect(sendSigned(8, "late")).To(beDropped(trigger.Forbidden))
@@ -182,7 +191,10 @@ var _ = Describe("A webhook trigger", func() {
 
 		clock.SetTime(clock.Now().Add(time.Hour))
 		Expect(ns.TryPatch(workflow(), `metadata: {annotations: {now: later}}`)).To(Succeed())
-		Eventually(ns.Runs).Should(ConsistOf(And(HaveField("Name", again.Run), HaveField("Status.Phase", api.PhaseSucceeded))))
+		Eventually(ns.Runs).Should(ConsistOf(And(
+			HaveField("Name", again.Run),
+			HaveField("Status.Phase", api.PhaseSucceeded),
+		)))
 		Expect(steps.marks()).To(HaveExactElements("1"))
 	})
 

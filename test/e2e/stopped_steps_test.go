@@ -35,15 +35,15 @@ var _ = Describe("A step that is stopped", func() {
 			return pod
 		}
 		Expect(space.SubResource("eviction").Create(ctx, waitUntilReady("drained"), &policyv1.Eviction{})).To(Succeed())
-		space.Remove(waitUntilReady("wrapped"))
+		space.MustDelete(waitUntilReady("wrapped"))
 		Expect(space.TryPatch(waitUntilReady("expired"), "spec: {activeDeadlineSeconds: 1}")).To(Succeed())
 
-		Expect(run.End().Phase).To(Equal(api.PhaseError))
+		Expect(run.WaitForEnd().Phase).To(Equal(api.PhaseError))
 		for stage, message := range map[string]string{
 			"drained": "Eviction API", "wrapped": "deleted", "expired": "deadline", "unhealthy": "Liveness",
 			"evicted": "ephemeral",
 		} {
-			Expect(stageStatus(run, stage)).To(BeIn(api.PhaseError, api.ReasonPodLost, message), stage)
+			Expect(stageStatus(run, stage)).To(HaveState(api.PhaseError, api.ReasonPodLost, message), stage)
 		}
 	})
 
@@ -63,7 +63,7 @@ var _ = Describe("A step that is stopped", func() {
 		Eventually(space.Pods).Should(ContainElement(HaveField("Spec.ActiveDeadlineSeconds", Not(BeNil()))))
 
 		registry.release()
-		Expect(run.End().Phase).To(Equal(api.PhaseCancelled))
+		Expect(run.WaitForEnd().Phase).To(Equal(api.PhaseCancelled))
 		Eventually(space.Pods).Should(ContainElement(HaveField("Status.Phase", corev1.PodFailed)))
 		Expect(marks()).To(ConsistOf("first"))
 	})
@@ -103,7 +103,8 @@ var _ = Describe("A step that is stopped", func() {
 		kubectl("exec", run.RunningPod("hung").Name, "--", "sh", "-c", "until test -e /tmp/up; do sleep 0.1; done")
 		run.Patch("{cancel: Terminate}")
 
-		Expect(run.End().Phase).To(Equal(api.PhaseCancelled))
-		Expect(stageStatus(run, "hung").Outputs["report"].Artifact()).To(HaveField("Size", HaveValue(BeEquivalentTo(5))))
+		Expect(run.WaitForEnd().Phase).To(Equal(api.PhaseCancelled))
+		Expect(stageStatus(run, "hung").Outputs["report"].Artifact()).
+			To(HaveField("Size", HaveValue(BeEquivalentTo(5))))
 	})
 })

@@ -22,11 +22,11 @@ var _ = Describe("A pod block", func() {
 			  - name: a
 			    pod: {nodeSelector: {%s: "attempt-${{ attempt }}"}}
 			    container: {image: $IMAGE, command: ["true"]}`, label))
-		Eventually(run.Status).Should(BeIn(api.PhaseRunning, api.ReasonUnschedulable, "selector"))
+		Eventually(run.Status).Should(HaveState(api.PhaseRunning, api.ReasonUnschedulable, "selector"))
 
 		kubectl("label", "node", node, label+"=attempt-1")
 		DeferCleanup(func() { kubectl("label", "node", node, label+"-") })
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		Expect(space.Pods()).To(ConsistOf(HaveField("Spec.NodeName", node)))
 	})
 
@@ -42,10 +42,10 @@ var _ = Describe("A pod block", func() {
 			        env: [{name: ACCOUNT, valueFrom: {fieldRef: {fieldPath: spec.serviceAccountName}}}]
 			        script: echo "$ACCOUNT"
 			      outputs: [{name: account, stdout: true}]`)
-		Eventually(run.Status).Should(BeIn(api.PhaseRunning, api.ReasonCreateBlocked, "deployer"))
+		Eventually(run.Status).Should(HaveState(api.PhaseRunning, api.ReasonCreateBlocked, "deployer"))
 
 		kubectl("create", "serviceaccount", "deployer")
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		Expect(stageStatus(run, "a")).To(HaveOutputs("account: deployer"))
 	})
 
@@ -57,7 +57,7 @@ var _ = Describe("A pod block", func() {
 			    container: {image: $IMAGE, script: "#!/bin/sh\necho $(id -u):$(id -g) > $OUTPUTS/who"}
 			    outputs: [{name: who}]`)
 
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		Expect(stageStatus(run, "a")).To(HaveOutputs(`who: "1234:2345"`))
 	})
 
@@ -69,8 +69,8 @@ var _ = Describe("A pod block", func() {
 			    pod: {patch: {containers: [{name: main, resources: {limits: {memory: "${{ 32 * attempt * attempt }}Mi"}}}]}}
 			    container: {image: $IMAGE, command: [dd, if=/dev/zero, of=/dev/null, bs=64M, count=1]}`)
 
-		Expect(run.End()).To(HaveSucceeded())
-		Expect(stageStatus(run, "a").Attempts).To(ConsistOf(BeIn(api.PhaseFailed, api.ReasonOOMKilled)))
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
+		Expect(stageStatus(run, "a").Attempts).To(ConsistOf(HaveState(api.PhaseFailed, api.ReasonOOMKilled)))
 	})
 
 	It("ends with the main container, and stops those that its patch added", func() {
@@ -85,7 +85,7 @@ var _ = Describe("A pod block", func() {
 			        containers: [{name: endless, image: $IMAGE, command: [sleep, "600"]}]
 			    outputs: [{name: v, stdout: true}]`)
 
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		Expect(stageStatus(run, "a")).To(HaveOutputs("v: done"))
 		Eventually(space.Pods).Should(ConsistOf(HaveField("Status.Phase", corev1.PodFailed)))
 	})

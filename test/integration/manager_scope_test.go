@@ -22,7 +22,10 @@ var _ = Describe("A manager's scope", func() {
 	}
 	applyWithInstance := func(kind, name, instance, spec string) {
 		GinkgoHelper()
-		ns.ApplyManifest(fmt.Sprintf(`{apiVersion: %s, kind: %s, metadata: {name: %s, labels: {%s: %s}}, spec: %s}`, api.GroupVersion, kind, name, api.LabelInstance, instance, spec))
+		ns.ApplyManifest(fmt.Sprintf(
+			`{apiVersion: %s, kind: %s, metadata: {name: %s, labels: {%s: %s}}, spec: %s}`, api.GroupVersion, kind,
+			name, api.LabelInstance, instance, spec,
+		))
 	}
 	beUntouched := BeZero()
 	waitForCleanup := func() {
@@ -43,23 +46,25 @@ var _ = Describe("A manager's scope", func() {
 			stages: [{name: nest, uses: {template: graph}}, {name: long, forEach: range(201), when: item == 0, sleep: 0s}]`))
 		applyWithInstance(api.KindWorkflowRun, "theirs", "batch", `{workflowRef: {name: shared}}`)
 		batchRun := ns.Run("theirs")
-		Expect(ns.StartRun("first", `workflowRef: {name: shared}`).End()).To(HaveSucceeded())
+		Expect(ns.StartRun("first", `workflowRef: {name: shared}`).WaitForEnd()).To(HaveSucceeded())
 		Expect(batchRun.Status()).To(beUntouched)
 		waitForCleanup() // The next manager has another scope, so it will not clean up after this one.
 
 		restoreDefaultManagerAfterSpec()
 		restartWithScope(scope.Scope{Instance: "batch"})
 		defaultRun := ns.StartRun("second", `workflowRef: {name: shared}`)
-		Expect(batchRun.End()).To(HaveSucceeded())
+		Expect(batchRun.WaitForEnd()).To(HaveSucceeded())
 		waitForCleanup()
 		Expect(defaultRun.Status()).To(beUntouched)
 		Expect(web.receivedRequests()).To(HaveLen(2))
-		Expect(Getter[corev1.Pod](ns, "batch-windlass-agent")()).To(HaveField("Labels", HaveKeyWithValue(api.LabelInstance, "batch")))
+		Expect(Getter[corev1.Pod](ns, "batch-windlass-agent")()).
+			To(HaveField("Labels", HaveKeyWithValue(api.LabelInstance, "batch")))
 	})
 
 	It("cannot be changed for an existing object, and must be a valid instance name", func() {
 		run := startRun(`stages: [{name: a, sleep: 0s}]`)
-		Expect(ns.TryPatch(run.Get(), `metadata: {labels: {windlass.dev/instance: batch}}`)).To(MatchError(ContainSubstring("an object stays with its instance")))
+		Expect(ns.TryPatch(run.Get(), `metadata: {labels: {windlass.dev/instance: batch}}`)).
+			To(MatchError(ContainSubstring("an object stays with its instance")))
 		fresh := &api.WorkflowRun{Spec: run.Get().Spec}
 		fresh.Name, fresh.Labels = "fresh", map[string]string{api.LabelInstance: "Batch_1"}
 		Expect(ns.Create(context.Background(), fresh)).To(MatchError(ContainSubstring("lower-case letters")))
@@ -68,8 +73,9 @@ var _ = Describe("A manager's scope", func() {
 	It("can be one namespace, and objects in other namespaces are then rejected", func() {
 		restoreDefaultManagerAfterSpec()
 		restartWithScope(scope.Scope{Namespace: ns.Name})
-		Expect(startRun(`stages: [{name: a, container: {image: x, script: "true"}}]`).End()).To(HaveSucceeded())
-		Expect(NewSpace(admin).TryApply(api.KindWorkflow, "w", `stages: [{name: a, sleep: 0s}]`)).To(MatchError(ContainSubstring("serves one namespace: use " + ns.Name)))
+		Expect(startRun(`stages: [{name: a, container: {image: x, script: "true"}}]`).WaitForEnd()).To(HaveSucceeded())
+		Expect(NewNamespace(admin).TryApply(api.KindWorkflow, "w", `stages: [{name: a, sleep: 0s}]`)).
+			To(MatchError(ContainSubstring("serves one namespace: use " + ns.Name)))
 	})
 })
 
@@ -80,5 +86,6 @@ var _ = DescribeTable("A TaskSet's status rejects a time that the manager could 
 		To(MatchError(ContainSubstring("should match")))
 },
 	Entry("in a result", `{"results": [{"name": "a", "startedAt": "2030-01-02T03:04:05Z"}]}`),
-	Entry("in a condition", `{"conditions": [{"type": "A", "status": "True", "reason": "A", "message": "", "lastTransitionTime": "2030-01-02t03:04:05z"}]}`),
+	Entry("in a condition",
+		`{"conditions": [{"type": "A", "status": "True", "reason": "A", "message": "", "lastTransitionTime": "2030-01-02t03:04:05z"}]}`),
 )

@@ -57,11 +57,17 @@ var _ = Describe("The manager's writes", func() {
 		run := startRun(`stages: [{name: a, sleep: 1h}]`)
 		cached := run.Get()
 		run.Patch(`{cancel: Terminate}`)
-		run.End()
+		run.WaitForEnd()
 
 		managerUser, err := cluster.AddUser("system:serviceaccount:windlass-system:windlass-manager", "system:masters")
 		Expect(err).NotTo(HaveOccurred())
-		err = workload.PropagateRunControls(ctx, Connect(managerUser), cached, cached.Spec.RunControls, api.RunControls{Cancel: api.CancelStop})
+		err = workload.PropagateRunControls(
+			ctx,
+			Connect(managerUser),
+			cached,
+			cached.Spec.RunControls,
+			api.RunControls{Cancel: api.CancelStop},
+		)
 		Expect(err).To(HaveOccurred())
 		Expect(run.Get().Spec.Cancel).To(Equal(api.CancelTerminate))
 	})
@@ -81,8 +87,8 @@ var _ = Describe("The manager's writes", func() {
 		nested := run.Stage("nested")
 		Expect(ns.TryPatch(nested, `metadata: {finalizers: [example.com/hold]}`)).To(Succeed())
 		DeferCleanup(func() error { return ns.TryPatch(nested, `metadata: {finalizers: null}`) })
-		ns.Remove(run.Get())
-		ns.Remove(nested)
+		ns.MustDelete(run.Get())
+		ns.MustDelete(nested)
 
 		Eventually(ns.Runs).Should(ContainElement(HaveField("Status", HaveStages(Phases{"sweep": api.PhaseOmitted}))))
 		Expect(steps.marks()).To(BeEmpty())
@@ -90,10 +96,13 @@ var _ = Describe("The manager's writes", func() {
 
 	It("change nothing when a status update is a dry run", func(ctx context.Context) {
 		run := startRun(`stages: [{name: a, sleep: 0s}]`)
-		run.End()
+		run.WaitForEnd()
 		httpClient, err := rest.HTTPClientFor(cluster.Config)
 		Expect(err).NotTo(HaveOccurred())
-		writer, err := statusclient.NewClient(cluster.Config, client.Options{Scheme: manager.Scheme(), HTTPClient: httpClient})
+		writer, err := statusclient.NewClient(
+			cluster.Config,
+			client.Options{Scheme: manager.Scheme(), HTTPClient: httpClient},
+		)
 		Expect(err).NotTo(HaveOccurred())
 
 		Eventually(func() error { // the manager may still be writing to the run's metadata

@@ -16,7 +16,7 @@ import (
 )
 
 // waitForAgentPod waits until the namespace has an agent pod, and returns it.
-func waitForAgentPod(ns *Space) (pod *corev1.Pod) {
+func waitForAgentPod(ns *Namespace) (pod *corev1.Pod) {
 	GinkgoHelper()
 	Eventually(func() (err error) {
 		pod, err = Getter[corev1.Pod](ns, agent.Program)()
@@ -42,7 +42,7 @@ var _ = Describe("A loop of calls", func() {
 			    outputs: [{name: list, value: "${{ response.json }}"}]
 			outputs: [{name: same, value: "${{ stages.a.outputs.list.map(list, list[0]) == range(150) }}"}]`))
 
-		Expect(run.End()).To(HaveOutputs("same: true"))
+		Expect(run.WaitForEnd()).To(HaveOutputs("same: true"))
 		Expect(web.receivedRequests()).To(HaveLen(151))
 		Expect(len(ns.TaskSets())).To(BeNumerically("<", 10))
 		Eventually(ns.TaskSets).Should(haveNoFinalizers)
@@ -55,7 +55,7 @@ var _ = Describe("A loop of calls", func() {
 		Consistently(web.receivedRequests).Should(HaveLen(3))
 
 		run.Patch("{cancel: Stop}")
-		Expect(run.End().Phase).To(Equal(api.PhaseCancelled))
+		Expect(run.WaitForEnd().Phase).To(Equal(api.PhaseCancelled))
 		Eventually(web.aborted.Load).Should(BeEquivalentTo(3))
 	})
 
@@ -72,7 +72,7 @@ var _ = Describe("A loop of calls", func() {
 		}
 		Eventually(countHangingCalls).Should(Equal(256))
 
-		Expect(startRun(web.expand(`stages: [{name: a, http: {url: $WEB/count}}]`)).End()).To(HaveSucceeded())
+		Expect(startRun(web.expand(`stages: [{name: a, http: {url: $WEB/count}}]`)).WaitForEnd()).To(HaveSucceeded())
 		Expect(countHangingCalls()).To(Equal(256))
 	})
 
@@ -92,7 +92,7 @@ var _ = Describe("A loop of calls", func() {
 			err := ns.Delete(context.Background(), waitForAgentPod(ns), client.GracePeriodSeconds(0))
 			Expect(client.IgnoreNotFound(err)).To(Succeed())
 		}
-		Expect(run.End()).To(HaveSucceeded())
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
 
 		requestCounts, unknownOutcomes := map[string]int{}, 0
 		for _, request := range web.receivedRequests() {
@@ -109,7 +109,7 @@ var _ = Describe("A loop of calls", func() {
 				case item.Phase == api.PhaseSucceeded:
 					Expect(times).To(Equal(1))
 				default:
-					Expect(item).To(BeIn(api.PhaseError, api.ReasonOutcomeUnknown))
+					Expect(item).To(HaveState(api.PhaseError, api.ReasonOutcomeUnknown))
 					Expect(times).To(BeNumerically("<=", 1))
 					unknownOutcomes++
 				}

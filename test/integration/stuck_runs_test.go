@@ -54,9 +54,12 @@ var _ = Describe("A run that cannot make progress", func() {
 	probe := metav1.ObjectMeta{Name: "probe"}
 
 	It("ends when the API server rejects more Stages than the run's summary can list", func(ctx context.Context) {
-		forbidCreation(ctx, "windlass.dev", "stages", &api.Stage{ObjectMeta: probe, Spec: api.StageSpec{Work: api.Work{Sleep: "0s"}}})
-		status := startRun(`stages: [` + manyStages(270, "sleep: 0s") + `]`).End()
-		Expect(status).To(BeIn(api.PhaseError, api.ReasonStageError, "and 269 more", "not in this company"))
+		forbidCreation(
+			ctx, "windlass.dev", "stages",
+			&api.Stage{ObjectMeta: probe, Spec: api.StageSpec{Work: api.Work{Sleep: "0s"}}},
+		)
+		status := startRun(`stages: [` + manyStages(270, "sleep: 0s") + `]`).WaitForEnd()
+		Expect(status).To(HaveState(api.PhaseError, api.ReasonStageError, "and 269 more", "not in this company"))
 		Expect(status.StagePhases).To(Equal(strings.Repeat("R", 270)))
 	})
 
@@ -64,8 +67,8 @@ var _ = Describe("A run that cannot make progress", func() {
 		revision := &appsv1.ControllerRevision{ObjectMeta: probe, Data: runtime.RawExtension{Raw: []byte(`{}`)}}
 		forbidCreation(ctx, "apps", "controllerrevisions", revision)
 		ns.Apply(api.KindWorkflow, "large", `stages: [`+manyStages(400, "sleep: 0s")+`]`)
-		status := ns.StartRun("r", `workflowRef: {name: large}`).End()
-		Expect(status).To(BeIn(api.PhaseError, api.ReasonRefused, "ControllerRevision", "not in this company"))
+		status := ns.StartRun("r", `workflowRef: {name: large}`).WaitForEnd()
+		Expect(status).To(HaveState(api.PhaseError, api.ReasonRefused, "ControllerRevision", "not in this company"))
 	})
 
 	It("ends when a shard of its loop has been aborted", func(ctx context.Context) {
@@ -81,10 +84,15 @@ var _ = Describe("A run that cannot make progress", func() {
 		Eventually(lastShard).Should(HaveField("Status.Items", ConsistOf(HaveField("Phase", api.PhaseWaiting))))
 		withoutManager(func() {
 			shard := lastShard()
-			shard.Status.State = api.State{Phase: api.PhaseError, Reason: api.ReasonExpression, Message: "the list is gone"}
+			shard.Status.State = api.State{
+				Phase:   api.PhaseError,
+				Reason:  api.ReasonExpression,
+				Message: "the list is gone",
+			}
 			Expect(ns.Status().Update(ctx, shard)).To(Succeed())
 		})
-		Expect(run.End()).To(BeIn(api.PhaseError, api.ReasonStageError, "items from 200", "the list is gone"))
+		Expect(run.WaitForEnd()).
+			To(HaveState(api.PhaseError, api.ReasonStageError, "items from 200", "the list is gone"))
 	})
 
 	It("ends when a Stage has no workload that the manager knows", func() {
@@ -93,7 +101,7 @@ var _ = Describe("A run that cannot make progress", func() {
 		Expect(err).NotTo(HaveOccurred())
 		ns.As(managerUser).Apply(api.KindStage, "new", `{teleport: {to: mars}, origin: {root: r, rootUID: u}}`)
 		Eventually(Getter[api.Stage](ns, "new")).Should(
-			HaveField("Status", BeIn(api.PhaseError, api.ReasonInvalidSpec, "no workload")))
+			HaveField("Status", HaveState(api.PhaseError, api.ReasonInvalidSpec, "no workload")))
 	})
 
 	DescribeTable("is deleted after ttl.failed even if it never started", func(workflow, runControls string) {
@@ -105,7 +113,8 @@ var _ = Describe("A run that cannot make progress", func() {
 		Eventually(ns.Runs).Should(BeEmpty())
 	},
 		Entry("because a default cannot be computed",
-			`params: [{name: keep}, {name: count, default: "${{ string(int(run.name)) }}"}], stages: [{name: a, sleep: 0s}]`, ""),
+			`params: [{name: keep}, {name: count, default: "${{ string(int(run.name)) }}"}], stages: [{name: a, sleep: 0s}]`,
+			""),
 		Entry("because it was cancelled while a library was missing",
 			`params: [{name: keep}], stages: [{name: a, uses: {workflow: missing}}]`, `{cancel: Stop}`),
 	)
@@ -116,16 +125,16 @@ var _ = Describe("A finished Stage of a graph with over 200 stages", func() {
 		run := startRun(`stages: [` + manyStages(200, "when: false, sleep: 0s") + `
 			{name: once, container: {image: x, script: mark once}},
 			{name: last, needs: [once], container: {image: x, script: await go}}]`)
-		run.Await("last", api.PhaseRunning)
+		run.WaitForStage("last", api.PhaseRunning)
 		wrapRemoval(func() {
 			Expect(ns.TryPatch(run.Stage("once"), `metadata: {finalizers: null}`)).To(Succeed())
-			ns.Remove(run.Stage("once"))
+			ns.MustDelete(run.Stage("once"))
 		})
 		Eventually(run.Status).Should(HaveStages(Phases{"once": api.PhaseError}))
 		steps.openGate("go")
 
-		status := run.End()
-		Expect(status).To(BeIn(api.PhaseError, api.ReasonStageError, "its Stage was removed"))
+		status := run.WaitForEnd()
+		Expect(status).To(HaveState(api.PhaseError, api.ReasonStageError, "its Stage was removed"))
 		Expect(status.StagePhases).To(Equal(strings.Repeat("K", 200) + "DS"))
 		Expect(steps.marks()).To(Equal([]string{"once"}))
 	},
@@ -140,15 +149,15 @@ var _ = Describe("A pod whose annotation of held locks is removed", func() {
 		first := startRun(`stages: [{name: a, locks: [{name: db}], container: {image: x, script: "` + script + `"}}]`)
 		Eventually(steps.marks).Should(HaveLen(1))
 		next := startRun(`stages: [{name: a, locks: [{name: db}], container: {image: x, script: mark next}}]`)
-		Eventually(next.Status).Should(BeIn(api.PhaseRunning, api.ReasonLock))
+		Eventually(next.Status).Should(HaveState(api.PhaseRunning, api.ReasonLock))
 
 		patch := fmt.Sprintf(`metadata: {annotations: {%s: null}}`, api.AnnotationHeld)
 		Expect(ns.TryPatch(first.RunningPod("a"), patch)).To(Succeed())
-		ns.Remove(first.Get())
+		ns.MustDelete(first.Get())
 		Eventually(steps.marks).Should(HaveLen(2))
 		Consistently(steps.marks).Should(HaveLen(2))
 
 		steps.openGate("stopped")
-		Expect(next.End()).To(HaveSucceeded())
+		Expect(next.WaitForEnd()).To(HaveSucceeded())
 	})
 })

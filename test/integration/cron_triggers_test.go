@@ -89,13 +89,19 @@ var _ = Describe("A cron trigger", Ordered, ContinueOnFailure, func() {
 		setClock(1)
 
 		Eventually(steps.marks).Should(HaveExactElements("1"))
-		Eventually(status).Should(And(haveNextSlot(2), HaveField("LastTime.Time", BeTemporally("==", epoch.Add(time.Minute)))))
+		Eventually(status).Should(And(
+			haveNextSlot(2),
+			HaveField("LastTime.Time", BeTemporally("==", epoch.Add(time.Minute))),
+		))
 		Expect(metav1.IsControlledBy(&ns.Runs()[0], workflow())).To(BeTrue())
 		Eventually(ns.Events).Should(ContainElement("Workflow Normal RunStarted"))
 	})
 
 	It("is refused with a schedule that never fires", func() {
-		Expect(ns.TryApply(api.KindWorkflow, "w", `{triggers: [{name: t, cron: {schedules: ["0 0 30 2 *"]}}], stages: [{name: a, container: {image: x}}]}`)).
+		Expect(ns.TryApply(
+			api.KindWorkflow, "w",
+			`{triggers: [{name: t, cron: {schedules: ["0 0 30 2 *"]}}], stages: [{name: a, container: {image: x}}]}`,
+		)).
 			To(MatchError(And(ContainSubstring("spec.triggers[0].cron.schedules[0]"), ContainSubstring("never fires"))))
 	})
 
@@ -117,7 +123,10 @@ var _ = Describe("A cron trigger", Ordered, ContinueOnFailure, func() {
 		network.freezeWatch("workflowruns")
 		advanceThrough(1, 2, 3, 4)
 		Expect(runSlots()).To(ConsistOf(1))
-		Expect(status()).To(And(HaveField("Waiting", HaveLen(2)), HaveField("Message", ContainSubstring("waits for run "+ns.Runs()[0].Name))))
+		Expect(status()).To(And(
+			HaveField("Waiting", HaveLen(2)),
+			HaveField("Message", ContainSubstring("waits for run "+ns.Runs()[0].Name)),
+		))
 
 		network.reset()
 		steps.openGate("end1")
@@ -137,7 +146,8 @@ var _ = Describe("A cron trigger", Ordered, ContinueOnFailure, func() {
 		applyWorkflow(`CRON}, concurrency: Replace, concurrencyKey: "${{ params.minute % 2 }}"`, "await end")
 		advanceThrough(1, 2, 3)
 		Expect(ns.Runs()).To(HaveExactElements(
-			HaveField("Spec.Cancel", api.CancelStop), HaveField("Spec.Cancel", BeEmpty()), HaveField("Spec.Cancel", BeEmpty())))
+			HaveField("Spec.Cancel", api.CancelStop), HaveField("Spec.Cancel", BeEmpty()),
+			HaveField("Spec.Cancel", BeEmpty())))
 		Eventually(ns.Events).Should(ContainElement("Workflow Normal RunReplaced"))
 	})
 
@@ -167,7 +177,11 @@ var _ = Describe("A cron trigger", Ordered, ContinueOnFailure, func() {
 		applyWorkflow(`CRON}`, "", `ttl: {succeeded: 0s}`)
 		// This is the state after a manager has created the run and died before it stored the status.
 		current := workflow()
-		decision, err := trigger.Decide(trigger.Input{Workflow: current, Trigger: &current.Spec.Triggers[0], Now: epoch.Add(time.Minute)})
+		decision, err := trigger.Decide(trigger.Input{
+			Workflow: current,
+			Trigger:  &current.Spec.Triggers[0],
+			Now:      epoch.Add(time.Minute),
+		})
 		Expect(err).NotTo(HaveOccurred())
 		Expect(ns.Create(ctx, decision.Starts[0].Run)).To(Succeed())
 		Eventually(ns.Runs).Should(ConsistOf(HaveField("Status.Phase", api.PhaseSucceeded)))
@@ -199,24 +213,33 @@ var _ = Describe("A cron trigger", Ordered, ContinueOnFailure, func() {
 	It("says why a run cannot be created, and creates it once it can", func(ctx context.Context) {
 		applyWorkflow(`CRON}`, "")
 		zeroRuns := corev1.ResourceList{"count/workflowruns.windlass.dev": resource.MustParse("0")}
-		quota := &corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Name: "none"}, Spec: corev1.ResourceQuotaSpec{Hard: zeroRuns}}
+		quota := &corev1.ResourceQuota{
+			ObjectMeta: metav1.ObjectMeta{Name: "none"},
+			Spec:       corev1.ResourceQuotaSpec{Hard: zeroRuns},
+		}
 		Expect(ns.Create(ctx, quota)).To(Succeed())
 		quota.Status = corev1.ResourceQuotaStatus{Hard: zeroRuns, Used: zeroRuns}
 		Expect(ns.Status().Update(ctx, quota)).To(Succeed())
 		Eventually(func() error {
-			probe := &api.WorkflowRun{ObjectMeta: metav1.ObjectMeta{Name: "probe"}, Spec: api.WorkflowRunSpec{WorkflowRef: &api.WorkflowRef{Name: "x"}}}
+			probe := &api.WorkflowRun{
+				ObjectMeta: metav1.ObjectMeta{Name: "probe"},
+				Spec:       api.WorkflowRunSpec{WorkflowRef: &api.WorkflowRef{Name: "x"}},
+			}
 			return ns.Create(ctx, probe, client.DryRunAll)
 		}).Should(MatchError(ContainSubstring("exceeded quota")))
 		advanceThrough(1)
 		Expect(status().Message).To(ContainSubstring("exceeded quota"))
 
-		ns.Remove(quota)
+		ns.MustDelete(quota)
 		Eventually(steps.marks).Should(HaveExactElements("1"))
 		Eventually(status).Should(HaveField("Message", BeEmpty()))
 	})
 
 	It("keeps the latest runs of each outcome", func() {
-		applyWorkflow(`CRON}, concurrency: Queue, history: {succeeded: 2, failed: 1}`, "test ${{ params.minute }} -gt 2")
+		applyWorkflow(
+			`CRON}, concurrency: Queue, history: {succeeded: 2, failed: 1}`,
+			"test ${{ params.minute }} -gt 2",
+		)
 		advanceThrough(5)
 		Eventually(runSlots).Should(ConsistOf(2, 4, 5))
 	})
