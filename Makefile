@@ -41,7 +41,10 @@ env: ## Print the settings with which a plain `go` command shares make's build c
 
 ##@ Build
 
+# With Go's default settings, the compiler spends about a third of its time collecting garbage.
 .PHONY: build
+build: export GOGC := 400
+build: export GOMEMLIMIT := 2GiB
 build: ## Build the CLI, bin/windlass
 	go build -ldflags '-s -w' -o bin/windlass ./cmd/windlass
 
