@@ -63,13 +63,14 @@ linters:
             - windlass.dev/windlass/internal/spec
             - windlass.dev/windlass/internal/kube/names
             - windlass.dev/windlass/internal/kube/scope
+            - windlass.dev/windlass/internal/gateway/protocol
           deny:
             - pkg: windlass.dev/windlass/internal
             - pkg: k8s.io/client-go
             - pkg: sigs.k8s.io/controller-runtime
-        # The two packages of kube that spec and engine use must not bring in a client.
+        # The few other packages that spec and engine use must not bring in a client.
         client-free:
-          files: ["**/internal/kube/names/**", "**/internal/kube/scope/**", "!$test"]
+          files: ["**/internal/kube/names/**", "**/internal/kube/scope/**", "**/internal/gateway/protocol/**", "!$test"]
           deny:
             - pkg: k8s.io/client-go
             - pkg: sigs.k8s.io/controller-runtime
@@ -108,7 +109,8 @@ linters:
             - pkg: windlass.dev/windlass/internal/local
         # These run in pods of their own.
         other-programs:
-          files: ["**/internal/gateway/**", "**/internal/agent/**", "**/internal/runner/**", "**/internal/storage/**", "!$test"]
+          files:
+            ["**/internal/gateway/**", "**/internal/agent/**", "**/internal/runner/**", "**/internal/storage/**", "!$test"]
           deny:
             - pkg: windlass.dev/windlass/internal/controller
             - pkg: windlass.dev/windlass/internal/manager
@@ -118,7 +120,7 @@ linters:
             - pkg: windlass.dev/windlass/internal/local
         # The runner is copied into every pod that has inputs or outputs, so it must stay small.
         runner:
-          files: ["**/internal/runner/**", "!$test"]
+          files: ["**/internal/runner/*.go", "!$test"]
           deny:
             - pkg: k8s.io
             - pkg: sigs.k8s.io
@@ -167,9 +169,9 @@ linters:
       # A marker for controller-gen cannot be continued on another line.
       - linters: [lll]
         source: ^\s*// \+kubebuilder
-      # A table of cases may be long, and misspell a name on purpose.
+      # A table of cases may be long, hold a long manifest or message, and misspell a name on purpose.
       - path: _test\.go$
-        linters: [funlen, misspell]
+        linters: [funlen, lll, misspell]
       # A test may build a short string in a loop.
       - path: _test\.go$
         linters: [modernize]
