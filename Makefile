@@ -52,7 +52,8 @@ build: ## Build the CLI, bin/windlass
 release: NAME = windlass-$(VERSION)-$(OS)-$(ARCH)
 release: build ## Write an archive of the CLI into bin/release, for VERSION, OS and ARCH
 	rm -rf bin/release/$(NAME)
-	GOOS=$(OS) GOARCH=$(ARCH) go build -ldflags '-s -w -X windlass.dev/windlass/internal/cli.release=$(VERSION)' -o bin/release/$(NAME)/windlass ./cmd/windlass
+	GOOS=$(OS) GOARCH=$(ARCH) go build -ldflags '-s -w -X windlass.dev/windlass/internal/cli.release=$(VERSION)' \
+		-o bin/release/$(NAME)/windlass ./cmd/windlass
 	ln -s windlass bin/release/$(NAME)/kubectl-windlass
 	ln -s windlass bin/release/$(NAME)/kubectl_complete-windlass
 	bin/windlass schema >bin/release/$(NAME)/windlass.schema.json
@@ -159,7 +160,8 @@ verify-generated:
 	rm -rf bin/_generated
 	$(MAKE) generate INTO=bin/_generated
 	@find bin/_generated -type f | while read -r file; do \
-		diff -u "$${file#bin/_generated/}" "$$file" || { echo "$${file#bin/_generated/} is stale: run 'make generate'"; exit 1; }; \
+		diff -u "$${file#bin/_generated/}" "$$file" || \
+			{ echo "$${file#bin/_generated/} is stale: run 'make generate'"; exit 1; }; \
 	done
 
 ##@ Cluster
@@ -178,8 +180,10 @@ deploy: ## Install Windlass in kubectl's current cluster, and wait for its webho
 cluster-up: image-archive ## Start a one-node test cluster (needs root), and deploy this build in it
 	hack/testcluster up
 	hack/testcluster load bin/windlass-image.tar
-	$(USE_TEST_CLUSTER); kubectl -n windlass-system delete deployment windlass-manager windlass-gateway --ignore-not-found --cascade=foreground
-	$(USE_TEST_CLUSTER); kubectl delete pods --all-namespaces -l windlass.dev/component=agent --ignore-not-found --wait=false
+	$(USE_TEST_CLUSTER); kubectl -n windlass-system delete deployment windlass-manager windlass-gateway \
+		--ignore-not-found --cascade=foreground
+	$(USE_TEST_CLUSTER); kubectl delete pods --all-namespaces -l windlass.dev/component=agent \
+		--ignore-not-found --wait=false
 	$(USE_TEST_CLUSTER); $(MAKE) deploy
 	@echo 'To use the cluster: $(USE_TEST_CLUSTER)'
 

@@ -67,7 +67,7 @@ func (o *backfillOptions) run(ctx context.Context, c *cluster, args []string) er
 	if err != nil {
 		return err
 	}
-	backfill := actions.Backfill{Workflow: workflow, Trigger: optionalArg(args, 1), From: o.from, To: o.to}
+	backfill := actions.Backfill{Workflow: workflow, Trigger: optionalSecondArg(args), From: o.from, To: o.to}
 	slots, err := backfill.Slots(time.Now())
 	if err != nil {
 		return err

@@ -79,7 +79,7 @@ func (o *logsOptions) run(ctx context.Context, c *cluster, args []string) error 
 		cluster:       c,
 		snapshot:      snapshot,
 		pattern:       pattern,
-		requestedPath: optionalArg(args, 1),
+		requestedPath: optionalSecondArg(args),
 		printedPods:   map[string]bool{},
 	}
 	summary, err := printer.printAll(ctx)

@@ -32,10 +32,10 @@ func requireRun(maxArgs int) cobra.PositionalArgs {
 	}
 }
 
-// optionalArg returns the argument at an index, or "" if there are fewer.
-func optionalArg(args []string, index int) string {
-	if index < len(args) {
-		return args[index]
+// optionalSecondArg returns the second argument, or "" if there is none.
+func optionalSecondArg(args []string) string {
+	if len(args) > 1 {
+		return args[1]
 	}
 	return ""
 }
@@ -65,7 +65,7 @@ func (a *app) loadSnapshot(ctx context.Context, c *cluster, name string) (*runtr
 func (a *app) loadRunAndPattern(
 	ctx context.Context, c *cluster, args []string,
 ) (*runtree.Snapshot, runtree.Pattern, error) {
-	pattern, err := runtree.ParsePattern(optionalArg(args, 1))
+	pattern, err := runtree.ParsePattern(optionalSecondArg(args))
 	if err != nil {
 		return nil, nil, err
 	}

@@ -238,7 +238,7 @@ func (a *app) findLeftover(
 	if err != nil {
 		return protocol.Leftover{}, report, err
 	}
-	name, uid := args[0], optionalArg(args, 1)
+	name, uid := args[0], optionalSecondArg(args)
 	matches := matchingLeftovers(report, name, uid)
 	switch {
 	case len(matches) == 1:

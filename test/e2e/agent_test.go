@@ -28,14 +28,14 @@ var _ = Describe("The agent", func() {
 				i,
 			)
 		}
-		Expect(space.Start("{stages: [" + stages.String() + "]}").WaitForEnd()).To(HaveSucceeded())
+		Expect(ns.Start("{stages: [" + stages.String() + "]}").WaitForEnd()).To(HaveSucceeded())
 	})
 
 	It("is stopped when it is idle and a pod is waiting for its quota", func() {
 		startWitness()
-		space.ApplyManifest(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: two}, spec: {hard: {pods: "2"}}}`)
-		Eventually(Getter[corev1.ResourceQuota](space, "two")).Should(HaveField("Status.Hard", Not(BeEmpty())))
-		Expect(space.Start(`
+		ns.ApplyManifest(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: two}, spec: {hard: {pods: "2"}}}`)
+		Eventually(Getter[corev1.ResourceQuota](ns, "two")).Should(HaveField("Status.Hard", Not(BeEmpty())))
+		Expect(ns.Start(`
 			stages:
 			  - {name: call, http: {url: "http://witness/"}}
 			  - {name: pod, needs: [call], container: {image: $IMAGE, command: ["true"]}}`).WaitForEnd()).

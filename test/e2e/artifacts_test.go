@@ -23,7 +23,7 @@ const makeTreeStage = `
 
 var _ = Describe("Artifacts", func() {
 	It("keep their links, empty folders and modes, for any user and at any path", func() {
-		run := space.Start(`
+		run := ns.Start(`
 			volumes: [{name: data, emptyDir: {}}]
 			templates:
 			  - name: read
@@ -56,7 +56,7 @@ var _ = Describe("Artifacts", func() {
 	})
 
 	It("are saved from the path of an optional input, whether or not that input exists", func() {
-		run := space.Start(`
+		run := ns.Start(`
 			stages:
 			  - {name: none, when: false, container: {image: $IMAGE, script: "true"}, outputs: [{name: state, type: artifact}]}
 			  - name: first
@@ -73,8 +73,8 @@ var _ = Describe("Artifacts", func() {
 	})
 
 	It("work at the restricted level in a small container, even if the gateway is killed", Serial, func() {
-		kubectl("label", "namespace", space.Name, "pod-security.kubernetes.io/enforce=restricted")
-		run := space.Start(`
+		kubectl("label", "namespace", ns.Name, "pod-security.kubernetes.io/enforce=restricted")
+		run := ns.Start(`
 			defaults:
 			  pod:
 			    securityContext: {runAsNonRoot: true, runAsUser: 1234, seccompProfile: {type: RuntimeDefault}}
@@ -97,7 +97,7 @@ var _ = Describe("Artifacts", func() {
 			"--namespace", "windlass-system", "delete", "pods", "--selector", "app.kubernetes.io/component=gateway",
 			"--force", "--grace-period", "0",
 		)
-		Expect(space.TryPatch(run.Stage("pause"), "spec: {result: {phase: Succeeded}}")).To(Succeed())
+		Expect(ns.TryPatch(run.Stage("pause"), "spec: {result: {phase: Succeeded}}")).To(Succeed())
 		Expect(run.WaitForEnd()).To(HaveOutputs("intact: true"))
 	})
 
@@ -106,7 +106,7 @@ var _ = Describe("Artifacts", func() {
 		kubectl(
 			"exec", "witness", "--", "sh", "-ec", "cd /site; mkdir in; echo fetched > in/file; tar czf in.tgz -C in .",
 		)
-		run := space.Start(`
+		run := ns.Start(`
 			stages:
 			  - name: a
 			    inputs:
@@ -122,7 +122,7 @@ var _ = Describe("Artifacts", func() {
 
 var _ = Describe("A result near 4 KiB", func() {
 	It("is not truncated in a pod with several containers", func() {
-		run := space.Start(`
+		run := ns.Start(`
 			stages:
 			  - name: a
 			    pod: {initContainers: [{name: a, image: $IMAGE, script: "true"}, {name: b, image: $IMAGE, script: "true"}]}

@@ -27,7 +27,7 @@ var _ = Describe("An attempt", func() {
 			want = append(want, fmt.Sprint("pod-", i), fmt.Sprint("call-", i))
 			needs = strings.Join(want[len(want)-2:], ",")
 		}
-		run := space.Start("{stages: [" + stages.String() + "]}")
+		run := ns.Start("{stages: [" + stages.String() + "]}")
 		Eventually(marks).Should(ContainElement("pod-1"))
 		Expect(run.Status().Phase).To(Equal(api.PhaseRunning))
 		killManager()
@@ -38,7 +38,7 @@ var _ = Describe("An attempt", func() {
 
 	It("is not sent again when the agent is killed during a POST", func() {
 		marks := startWitness()
-		run := space.Start(`
+		run := ns.Start(`
 			stages: [{name: post, retry: {limit: 2}, timeout: 2m, http: {method: POST, url: "http://witness/cgi-bin/hang?post"}}]`)
 		Eventually(marks).Should(HaveLen(1))
 		kubectl("delete", "pod", "windlass-agent", "--force", "--grace-period", "0")
@@ -49,9 +49,9 @@ var _ = Describe("An attempt", func() {
 	})
 
 	It("does not hold up the deletion of its namespace", func() {
-		space.Start(
+		ns.Start(
 			`stages: [{name: a, container: {image: $IMAGE, script: 'trap "exit 1" TERM; sleep 600 & wait'}}]`,
 		).RunningPod("a")
-		Expect(kubectl("delete", "namespace", space.Name, "--timeout", "2m")).To(ContainSubstring("deleted"))
+		Expect(kubectl("delete", "namespace", ns.Name, "--timeout", "2m")).To(ContainSubstring("deleted"))
 	})
 })

@@ -33,14 +33,14 @@ var _ = Describe("The cache", func() {
 			  - {name: again, needs: [one], uses: {template: read}, with: {user: 1001}}
 			outputs:
 			  - {name: texts, value: "${{ [stages.one.outputs.text, stages.two.outputs.text, stages.again.outputs.text] }}"}`
-		space.ApplyManifest(`{apiVersion: v1, kind: Secret, metadata: {name: key}, stringData: {value: old}}`)
-		first := space.Start(workflow)
+		ns.ApplyManifest(`{apiVersion: v1, kind: Secret, metadata: {name: key}, stringData: {value: old}}`)
+		first := ns.Start(workflow)
 		Expect(first.WaitForEnd()).To(HaveOutputs("texts: [1001 old, 1002 old, 1001 old]"))
 		Expect(first.Stage("again").Status).To(HaveState(api.PhaseSucceeded, api.ReasonCached))
 		Expect(marks()).To(HaveLen(3))
 
-		space.ApplyManifest(`{apiVersion: v1, kind: Secret, metadata: {name: key}, stringData: {value: new}}`)
-		Expect(space.Start(workflow).WaitForEnd()).To(HaveOutputs("texts: [1001 new, 1002 new, 1001 new]"))
+		ns.ApplyManifest(`{apiVersion: v1, kind: Secret, metadata: {name: key}, stringData: {value: new}}`)
+		Expect(ns.Start(workflow).WaitForEnd()).To(HaveOutputs("texts: [1001 new, 1002 new, 1001 new]"))
 	})
 
 	It("needs an explicit key for a stage with a volume, and never skips a stage that fills a claim", func() {
@@ -67,14 +67,14 @@ var _ = Describe("The cache", func() {
 			    container: {image: $IMAGE, script: "echo /mnt/?", volumeMounts: [{name: work, mountPath: /mnt}]}
 			    outputs: [{name: files, stdout: true}]
 			outputs: [{name: files, value: "${{ stages.list.outputs.files }}"}]`
-		Expect(space.Start(workflow).WaitForEnd()).To(HaveSucceeded())
-		run := space.Start(workflow)
+		Expect(ns.Start(workflow).WaitForEnd()).To(HaveSucceeded())
+		run := ns.Start(workflow)
 
 		Expect(run.WaitForEnd()).To(HaveOutputs("files: /mnt/a /mnt/b"))
 		Expect(run.Stage("unknown").Status).
 			To(HaveState(api.PhaseSucceeded, "", "not cached", "volume host", "cache.key"))
 		Expect(run.Stage("vouched").Status).To(HaveState(api.PhaseSucceeded, api.ReasonCached))
 		Expect(run.Stage("fills").Status.Cache.NotCached).To(ContainSubstring("the run's claim work"))
-		Eventually(space.Events).Should(ContainElement("Stage Warning NotCached"))
+		Eventually(ns.Events).Should(ContainElement("Stage Warning NotCached"))
 	})
 })

@@ -16,7 +16,7 @@ import (
 // windlass runs the CLI in the spec's namespace, checks its exit code, and returns its standard output.
 func windlass(ctx SpecContext, code int, stdin string, args ...string) string {
 	GinkgoHelper()
-	command := exec.CommandContext(ctx, "../../bin/windlass", append(args, "--namespace", space.Name)...)
+	command := exec.CommandContext(ctx, "../../bin/windlass", append(args, "--namespace", ns.Name)...)
 	command.Stdin, command.Stderr = strings.NewReader(stdin), GinkgoWriter
 	output, err := command.Output()
 	if _, ended := errors.AsType[*exec.ExitError](err); !ended {
@@ -44,7 +44,7 @@ spec:
       retry: {limit: 1, backoff: {initial: 1ms}}
       container: {image: "busybox:1.35", script: 'echo "try ${{ attempt }}"; false'}
   outputs: [{name: long, value: "${{ stages.build.outputs.long }}"}]`, "run", "-")).To(HaveSuffix("\n30000\nEOF\n"))
-		Eventually(space.Pods).Should(BeEmpty())
+		Eventually(ns.Pods).Should(BeEmpty())
 
 		Expect(windlass(ctx, 0, "", "logs", "@latest")).To(Equal("[build] | built\n[test] | try 1\n[test] | try 2\n"))
 		Expect(windlass(ctx, 0, "", "why", "@latest")).

@@ -13,7 +13,7 @@ import (
 
 var _ = Describe("A daemon", func() {
 	It("is reachable by pods and calls at its address once it is ready, and is then stopped", func() {
-		run := space.Start(`
+		run := ns.Start(`
 			stages:
 			  - name: server
 			    daemon: true
@@ -31,6 +31,6 @@ var _ = Describe("A daemon", func() {
 			HaveOutputs(`texts: [served, served]`),
 			HaveStages(Phases{"server": api.PhaseSucceeded}),
 		))
-		Eventually(space.Pods).ShouldNot(ContainElement(HaveField("Status.Phase", corev1.PodRunning)))
+		Eventually(ns.Pods).ShouldNot(ContainElement(HaveField("Status.Phase", corev1.PodRunning)))
 	})
 })

@@ -119,7 +119,7 @@ func runCommentedCommands(ctx context.Context, binDir, path string, cues []strin
 		Eventually(cliOutput.Contents).Should(MatchRegexp(cues[i]))
 		script := `kubectl() { command kubectl --namespace "$0" "$@"; }; ` +
 			`home=$1; windlass() { "$home/windlass" --namespace "$0" "$@"; }; ` + command[1]
-		output, err := exec.CommandContext(ctx, "sh", "-c", script, space.Name, binDir).CombinedOutput()
+		output, err := exec.CommandContext(ctx, "sh", "-c", script, ns.Name, binDir).CombinedOutput()
 		Expect(err).NotTo(HaveOccurred(), "%s", output)
 	}
 }
@@ -146,7 +146,7 @@ var _ = Describe("The CLI, installed outside the checkout", Ordered, ContinueOnF
 			command := exec.CommandContext(
 				ctx,
 				"./windlass",
-				append([]string{"run", "--namespace", space.Name, path}, want.args...)...,
+				append([]string{"run", "--namespace", ns.Name, path}, want.args...)...,
 			)
 			command.Dir = binDir
 			writer := io.MultiWriter(cliOutput, GinkgoWriter)

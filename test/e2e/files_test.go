@@ -13,7 +13,7 @@ var _ = Describe("A step's files", func() {
 	It("can be placed in or above the working folder of a user who is not root", func() {
 		registry := startSlowRegistry()
 		registry.release()
-		run := space.Start(`
+		run := ns.Start(`
 			volumes: [{name: data, emptyDir: {}}]
 			stages:
 			  - name: make
@@ -35,8 +35,8 @@ var _ = Describe("A step's files", func() {
 
 	It("are uploaded to a location without exposing its Secret to the step", func() {
 		marks := startWitness()
-		space.ApplyManifest(`{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {token: made-up}}`)
-		run := space.Start(`
+		ns.ApplyManifest(`{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {token: made-up}}`)
+		run := ns.Start(`
 			stages:
 			  - name: build
 			    container:

@@ -35,7 +35,7 @@ var _ = Describe("A highly available installation", Serial, func() {
 		SystemKubectl("rollout", "status", "deployment/windlass-manager")
 		Eventually(managerPods).Should(HaveLen(2))
 		const items = 12
-		run := space.Start(fmt.Sprintf(`
+		run := ns.Start(fmt.Sprintf(`
 			templates:
 			  - name: relay
 			    params: [{name: i, type: integer}]

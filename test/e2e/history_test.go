@@ -23,7 +23,7 @@ func serveUI(ctx SpecContext, flags ...string) func(path string) *http.Response 
 	command := exec.CommandContext(
 		ctx,
 		"../../bin/windlass",
-		append([]string{"ui", "--namespace", space.Name}, flags...)...,
+		append([]string{"ui", "--namespace", ns.Name}, flags...)...,
 	)
 	command.Stderr = GinkgoWriter
 	out, err := command.StdoutPipe()
@@ -38,7 +38,7 @@ func serveUI(ctx SpecContext, flags ...string) func(path string) *http.Response 
 	origin, token, _ := strings.Cut(strings.TrimSpace(link), "/?token=")
 	return func(path string) *http.Response {
 		GinkgoHelper()
-		request, err := http.NewRequestWithContext(ctx, http.MethodGet, origin+"/n/"+space.Name+"/"+path, nil)
+		request, err := http.NewRequestWithContext(ctx, http.MethodGet, origin+"/n/"+ns.Name+"/"+path, nil)
 		Expect(err).NotTo(HaveOccurred())
 		request.Header.Set("Authorization", "Bearer "+token)
 		response, err := http.DefaultClient.Do(request)
@@ -49,9 +49,9 @@ func serveUI(ctx SpecContext, flags ...string) func(path string) *http.Response 
 
 var _ = Describe("History", Serial, func() {
 	It("outlasts a ttl and a gateway restart, and only the namespace's viewers can read it", func(ctx SpecContext) {
-		space.Start(`{ttl: {failed: 0s}, archiveLogs: true, stages: [{name: a, container: {image: $IMAGE, script: echo last words; exit 3}}]}`)
-		Eventually(space.Runs).Should(BeEmpty())
-		Eventually(space.Pods).Should(BeEmpty())
+		ns.Start(`{ttl: {failed: 0s}, archiveLogs: true, stages: [{name: a, container: {image: $IMAGE, script: echo last words; exit 3}}]}`)
+		Eventually(ns.Runs).Should(BeEmpty())
+		Eventually(ns.Pods).Should(BeEmpty())
 		SystemKubectl("rollout", "restart", "deployment/windlass-gateway")
 		SystemKubectl("rollout", "status", "deployment/windlass-gateway", "--timeout", "2m")
 
@@ -69,7 +69,7 @@ var _ = Describe("History", Serial, func() {
 
 var _ = Describe("The UI", func() {
 	It("streams a pod's log as it is written, and sends its artifact", func(ctx SpecContext) {
-		run := space.Start(`
+		run := ns.Start(`
 			stages:
 			- name: a
 			  container: {image: $IMAGE, script: 'echo first; until test -e /tmp/go; do sleep 0.1; done; echo second | tee "$OUTPUTS/file"'}

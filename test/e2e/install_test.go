@@ -23,12 +23,12 @@ var _ = Describe("The installation", func() {
 
 	It("needs no set-up for a call, even at the restricted Pod Security level", func() {
 		startWitness()
-		kubectl("label", "namespace", space.Name, "pod-security.kubernetes.io/enforce=restricted")
-		Expect(space.Start(`stages: [{name: a, http: {url: "http://witness/"}}]`).WaitForEnd()).To(HaveSucceeded())
+		kubectl("label", "namespace", ns.Name, "pod-security.kubernetes.io/enforce=restricted")
+		Expect(ns.Start(`stages: [{name: a, http: {url: "http://witness/"}}]`).WaitForEnd()).To(HaveSucceeded())
 	})
 
 	It("knows the time zones, although its image has no time zone files", func() {
-		Expect(space.Start(`
+		Expect(ns.Start(`
 			stages: [{name: a, when: false, container: {image: $IMAGE}}]
 			outputs: [{name: hour, value: "${{ timestamp('2030-01-02T12:00:00Z').getHours('Europe/Paris') }}"}]`).WaitForEnd()).To(HaveOutputs(`hour: 13`))
 	})

@@ -36,10 +36,10 @@ var _ = Describe("Under the installation's memory limits", Serial, func() {
 	It("workflows that exceed each limit at the same time fail with messages that name the limit", func() {
 		startWitness()
 		kubectl("exec", "witness", "--", "truncate", "-s", "65M", "/site/large")
-		Expect(space.TryApply(api.KindWorkflow, "long", stages(2001, "sleep: 0s"))).
+		Expect(ns.TryApply(api.KindWorkflow, "long", stages(2001, "sleep: 0s"))).
 			To(MatchError(ContainSubstring("at most 2000")))
 		deep := strings.Repeat("[", 5000) + strings.Repeat("]", 5000)
-		Expect(space.TryApply(
+		Expect(ns.TryApply(
 			api.KindWorkflow, "deep",
 			`{params: [{name: p, type: array, default: `+deep+`}], `+stages(1, "sleep: 0s")+`}`,
 		)).
@@ -67,7 +67,7 @@ var _ = Describe("Under the installation's memory limits", Serial, func() {
 			},
 		}
 		for _, tc := range cases {
-			runs[space.Start(tc.workflow)] = tc.limit
+			runs[ns.Start(tc.workflow)] = tc.limit
 		}
 		for run, limit := range runs {
 			Expect(run.WaitForEnd()).To(And(
@@ -78,14 +78,14 @@ var _ = Describe("Under the installation's memory limits", Serial, func() {
 	})
 
 	It("a run with more costly expressions than there are workers does not stall other runs", func() {
-		costly := space.Start(
+		costly := ns.Start(
 			"{failFast: false, " + stages(20, `sleep: "${{ size(range(1000000).map(i, {run.name: [i]})) }}s"`) + "}",
 		)
-		Eventually(space.Stages).Should(HaveLen(20))
+		Eventually(ns.Stages).Should(HaveLen(20))
 
-		Expect(space.Start(`stages: [{name: a, sleep: 0s}, {name: b, needs: [a], sleep: 0s}]`).WaitForEnd()).
+		Expect(ns.Start(`stages: [{name: a, sleep: 0s}, {name: b, needs: [a], sleep: 0s}]`).WaitForEnd()).
 			To(HaveSucceeded())
-		Expect(space.Stages()).To(ContainElement(HaveField("Status.Phase", BeEmpty())))
+		Expect(ns.Stages()).To(ContainElement(HaveField("Status.Phase", BeEmpty())))
 		Expect(costly.WaitForEnd().Message).To(ContainSubstring("do this work in a stage"))
 	})
 })

@@ -27,7 +27,7 @@ printf 'HTTP/1.0 200 OK\r\n\r\n'
 		`{name: it, image: "busybox:1.35", ports: [{containerPort: 4355}], securityContext: {runAsNonRoot: %t}, command: [sh, -c, 'trap exit TERM; nc -ll -p 4355 -e sh -c "$0" & wait', %q]}`,
 		usesAccount, serve,
 	)
-	space.ApplyManifest(fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap,
+	ns.ApplyManifest(fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap,
 		metadata: {name: %s-executor-plugin, labels: {workflows.argoproj.io/configmap-type: ExecutorPlugin}},
 		data: {sidecar.container: %q, sidecar.automountServiceAccountToken: "%t"}}`, name, container, usesAccount))
 }
@@ -40,7 +40,7 @@ func succeedWith(result string) string {
 var _ = Describe("A plugin", func() {
 	It("gets its own account's token or none, and is offered the calls that name no installed plugin", func() {
 		const token = "/var/run/secrets/kubernetes.io/serviceaccount/token"
-		run := space.Start(`
+		run := ns.Start(`
 			stages:
 			  - {name: first, plugin: {bare: {}}}
 			  - {name: own, needs: [first], plugin: {keyed: {}}}
@@ -74,10 +74,10 @@ var _ = Describe("A plugin", func() {
 	It("is called again after a crash and after an edit, without disturbing other calls", func() {
 		marks := startWitness()
 		applyPlugin("slow", `echo '{"node": {"phase": "Running", "message": "half way"}, "requeue": "1s"}'`, false)
-		other := space.Start(
+		other := ns.Start(
 			`stages: [{name: a, timeout: 5m, http: {method: POST, url: "http://witness/cgi-bin/hang?once"}}]`,
 		)
-		run := space.Start(`stages: [{name: a, plugin: {slow: {}}}]`)
+		run := ns.Start(`stages: [{name: a, plugin: {slow: {}}}]`)
 		Eventually(run.Status).Should(HaveState(api.PhaseRunning, api.ReasonPlugin, "half way"))
 
 		_, _ = tryKubectl("exec", "windlass-plugin-slow", "-c", "it", "--", "kill", "1") // it may end before it answers

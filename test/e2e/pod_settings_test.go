@@ -16,8 +16,8 @@ import (
 var _ = Describe("A pod block", func() {
 	It("waits for a node that matches its selector", func() {
 		node := kubectl("get", "nodes", "--output", "jsonpath={.items[-1].metadata.name}")
-		label := "example.com/" + space.Name
-		run := space.Start(fmt.Sprintf(`
+		label := "example.com/" + ns.Name
+		run := ns.Start(fmt.Sprintf(`
 			stages:
 			  - name: a
 			    pod: {nodeSelector: {%s: "attempt-${{ attempt }}"}}
@@ -27,11 +27,11 @@ var _ = Describe("A pod block", func() {
 		kubectl("label", "node", node, label+"=attempt-1")
 		DeferCleanup(func() { kubectl("label", "node", node, label+"-") })
 		Expect(run.WaitForEnd()).To(HaveSucceeded())
-		Expect(space.Pods()).To(ConsistOf(HaveField("Spec.NodeName", node)))
+		Expect(ns.Pods()).To(ConsistOf(HaveField("Spec.NodeName", node)))
 	})
 
 	It("waits for its service account, which overrides the run's", func() {
-		run := space.StartRun("r", `
+		run := ns.StartRun("r", `
 			serviceAccountName: default
 			workflow:
 			  stages:
@@ -50,7 +50,7 @@ var _ = Describe("A pod block", func() {
 	})
 
 	It("runs as the user of its security context, who can write outputs", func() {
-		run := space.Start(`
+		run := ns.Start(`
 			stages:
 			  - name: a
 			    pod: {securityContext: {runAsNonRoot: true, runAsUser: 1234, runAsGroup: 2345, fsGroup: 3456}}
@@ -62,7 +62,7 @@ var _ = Describe("A pod block", func() {
 	})
 
 	It("gives each attempt more memory", func() {
-		run := space.Start(`
+		run := ns.Start(`
 			stages:
 			  - name: a
 			    retry: {limit: 1, when: last.reason == 'OOMKilled'}
@@ -74,7 +74,7 @@ var _ = Describe("A pod block", func() {
 	})
 
 	It("ends with the main container, and stops those that its patch added", func() {
-		run := space.Start(`
+		run := ns.Start(`
 			stages:
 			  - name: a
 			    container: {image: $IMAGE, script: echo done}
@@ -87,6 +87,6 @@ var _ = Describe("A pod block", func() {
 
 		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		Expect(stageStatus(run, "a")).To(HaveOutputs("v: done"))
-		Eventually(space.Pods).Should(ConsistOf(HaveField("Status.Phase", corev1.PodFailed)))
+		Eventually(ns.Pods).Should(ConsistOf(HaveField("Status.Phase", corev1.PodFailed)))
 	})
 })

@@ -22,7 +22,7 @@ func stageStatus(run Run, name string) api.StageStatus { return run.Stage(name).
 var _ = Describe("A pod", func() {
 	It("gets a value byte for byte, however it is passed", func() {
 		text, _ := json.Marshal("a \"b\" 'c' `id` $(HOME) $$ $$(HOME) ${{ 1 }} \\n\nさよなら")
-		run := space.StartRun("r", fmt.Sprintf(`
+		run := ns.StartRun("r", fmt.Sprintf(`
 			params: {text: %s}
 			workflow:
 			  params: [{name: text}]
@@ -46,8 +46,8 @@ var _ = Describe("A pod", func() {
 	})
 
 	It("returns a result of nearly 4 KiB whole, at the restricted Pod Security level", func() {
-		kubectl("label", "namespace", space.Name, "pod-security.kubernetes.io/enforce=restricted")
-		run := space.Start(`
+		kubectl("label", "namespace", ns.Name, "pod-security.kubernetes.io/enforce=restricted")
+		run := ns.Start(`
 			stages:
 			  - name: a
 			    container:
@@ -62,7 +62,7 @@ var _ = Describe("A pod", func() {
 	})
 
 	It("explains how it ended", func() {
-		run := space.Start(`
+		run := ns.Start(`
 			stages:
 			  - {name: exits, container: {image: $IMAGE, script: exit 3}}
 			  - {name: unstartable, container: {image: $IMAGE, command: [no-such-command]}}
@@ -75,13 +75,13 @@ var _ = Describe("A pod", func() {
 		Expect(stageStatus(run, "misnamed")).To(HaveState(api.PhaseError, api.ReasonImagePull))
 		Expect(stageStatus(run, "slow")).To(HaveState(api.PhaseFailed, api.ReasonTimedOut))
 		Expect(stageStatus(run, "greedy")).To(HaveState(api.PhaseFailed, api.ReasonOOMKilled, "memory"))
-		Eventually(space.Pods).
+		Eventually(ns.Pods).
 			ShouldNot(ContainElement(HaveField("Status.Phase", BeElementOf(corev1.PodPending, corev1.PodRunning))))
 	})
 
 	It("says why it is pending", func() {
-		large := space.Start(`stages: [{name: a, container: {image: $IMAGE, resources: {requests: {cpu: "9000"}}}}]`)
-		absent := space.Start(`stages: [{name: a, container: {image: absent, imagePullPolicy: Never}}]`)
+		large := ns.Start(`stages: [{name: a, container: {image: $IMAGE, resources: {requests: {cpu: "9000"}}}}]`)
+		absent := ns.Start(`stages: [{name: a, container: {image: absent, imagePullPolicy: Never}}]`)
 
 		Eventually(large.Status).Should(HaveState(api.PhaseRunning, api.ReasonUnschedulable, "Insufficient cpu"))
 		Eventually(absent.Status).Should(HaveState(api.PhaseRunning, api.ReasonImagePull, "absent"))
@@ -89,10 +89,10 @@ var _ = Describe("A pod", func() {
 
 	It("is reported as lost and retried if it is force-deleted or evicted", func(ctx SpecContext) {
 		const work = `retry: {limit: 1}, container: {image: $IMAGE, script: "test ${{ attempt }} = 2 || { trap 'exit 1' TERM; sleep 600 & wait; }"}`
-		run := space.Start(`stages: [{name: deleted, ` + work + `}, {name: evicted, ` + work + `}]`)
+		run := ns.Start(`stages: [{name: deleted, ` + work + `}, {name: evicted, ` + work + `}]`)
 		Eventually(run.Status).Should(HaveStages(Phases{"deleted": api.PhaseRunning, "evicted": api.PhaseRunning}))
-		space.MustDelete(run.RunningPod("deleted"), client.GracePeriodSeconds(0))
-		Expect(space.SubResource("eviction").Create(ctx, run.RunningPod("evicted"), &policyv1.Eviction{})).To(Succeed())
+		ns.MustDelete(run.RunningPod("deleted"), client.GracePeriodSeconds(0))
+		Expect(ns.SubResource("eviction").Create(ctx, run.RunningPod("evicted"), &policyv1.Eviction{})).To(Succeed())
 
 		Expect(run.WaitForEnd()).To(HaveSucceeded())
 		for _, name := range []string{"deleted", "evicted"} {
@@ -101,9 +101,9 @@ var _ = Describe("A pod", func() {
 	})
 
 	It("waits for quota without using up an attempt", func() {
-		space.ApplyManifest(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: full}, spec: {hard: {pods: "0"}}}`)
-		Eventually(Getter[corev1.ResourceQuota](space, "full")).Should(HaveField("Status.Hard", Not(BeEmpty())))
-		run := space.Start(`stages: [{name: a, container: {image: $IMAGE, command: ["true"]}}]`)
+		ns.ApplyManifest(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: full}, spec: {hard: {pods: "0"}}}`)
+		Eventually(Getter[corev1.ResourceQuota](ns, "full")).Should(HaveField("Status.Hard", Not(BeEmpty())))
+		run := ns.Start(`stages: [{name: a, container: {image: $IMAGE, command: ["true"]}}]`)
 		Eventually(run.Status).Should(HaveState(api.PhaseRunning, api.ReasonQuota, "quota"))
 
 		kubectl("delete", "resourcequota", "full")

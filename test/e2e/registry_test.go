@@ -17,7 +17,7 @@ type slowRegistry struct{ image string }
 func startSlowRegistry() slowRegistry {
 	GinkgoHelper()
 	address := fmt.Sprintf("127.0.0.1:%d", 15000+CurrentSpecReport().LineNumber())
-	space.ApplyManifest(`
+	ns.ApplyManifest(`
 		apiVersion: v1
 		kind: Pod
 		metadata: {name: registry}

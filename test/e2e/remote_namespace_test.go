@@ -16,7 +16,7 @@ var _ = Describe("A run with execution in another namespace", func() {
 	It("runs its pods on the target, with inputs and outputs, and deletes them when it is deleted", func() {
 		there := NewNamespace(admin)
 		Eventually(Getter[corev1.ServiceAccount](there, "default")).ShouldNot(BeNil())
-		run := space.StartRun("away", fmt.Sprintf(`
+		run := ns.StartRun("away", fmt.Sprintf(`
 			execution: {namespace: %s}
 			workflow:
 			  stages:
@@ -27,10 +27,10 @@ var _ = Describe("A run with execution in another namespace", func() {
 			  outputs: [{name: text, value: "${{ stages.look.outputs.text }}"}]`, there.Name))
 
 		Expect(run.WaitForEnd()).To(And(HaveSucceeded(), HaveOutputs("text: in "+there.Name)))
-		Expect(space.Pods()).To(BeEmpty())
+		Expect(ns.Pods()).To(BeEmpty())
 		Expect(there.Pods()).To(HaveLen(1))
-		space.MustDelete(run.Get())
+		ns.MustDelete(run.Get())
 		Eventually(there.Pods).Should(BeEmpty())
-		Eventually(space.Stages).Should(BeEmpty())
+		Eventually(ns.Stages).Should(BeEmpty())
 	})
 })

@@ -12,11 +12,11 @@ import (
 
 var _ = Describe("A resource stage", func() {
 	BeforeEach(func() {
-		kubectl("create", "rolebinding", "edit", "--clusterrole=edit", "--serviceaccount="+space.Name+":default")
+		kubectl("create", "rolebinding", "edit", "--clusterrole=edit", "--serviceaccount="+ns.Name+":default")
 	})
 
 	It("waits for a Job, which is then deleted with the run", func() {
-		run := space.Start(`
+		run := ns.Start(`
 			stages:
 			  - name: job
 			    resource:
@@ -31,14 +31,14 @@ var _ = Describe("A resource stage", func() {
 			    outputs: [{name: done, value: "${{ resource.status.succeeded }}"}]
 			outputs: [{name: done, value: "${{ stages.job.outputs.done }}"}]`)
 		Expect(run.WaitForEnd()).To(And(HaveSucceeded(), HaveOutputs("done: 1")))
-		space.MustDelete(run.Get())
+		ns.MustDelete(run.Get())
 		Eventually(func() string { return kubectl("get", "jobs", "--output=name") }).Should(BeEmpty())
 	})
 
 	It("runs at the restricted level under a quota, and on a timeout says what it waited for", func() {
-		kubectl("label", "namespace", space.Name, "pod-security.kubernetes.io/enforce=restricted")
+		kubectl("label", "namespace", ns.Name, "pod-security.kubernetes.io/enforce=restricted")
 		kubectl("create", "quota", "all", "--hard=requests.cpu=1,requests.memory=1Gi,limits.cpu=1,limits.memory=1Gi")
-		run := space.Start(`
+		run := ns.Start(`
 			defaults: {timeout: 8s, pod: {patch: {automountServiceAccountToken: false}}}
 			stages:
 			  - name: it

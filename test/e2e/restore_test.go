@@ -17,30 +17,30 @@ import (
 var _ = Describe("A restore from a backup", func() {
 	It("repeats no pod or call, and shows the outcome once history is handed back", func(ctx SpecContext) {
 		marks := startWitness()
-		finished := space.Start(`
+		finished := ns.Start(`
 			stages:
 			- {name: pod, container: {image: $IMAGE, script: "wget -qO- http://witness/cgi-bin/mark?pod; echo charged"}}
 			- {name: call, http: {url: "http://witness/cgi-bin/mark?call", method: POST}}`)
-		space.Apply(api.KindStage, "alone", `
+		ns.Apply(api.KindStage, "alone", `
 			container:
 			  image: $IMAGE
 			  script: trap exit TERM; wget -qO- http://witness/cgi-bin/mark?alone; sleep 600 & wait`)
 		Expect(finished.WaitForEnd()).To(HaveSucceeded())
 		Eventually(marks).Should(ConsistOf("pod", "call", "alone"))
-		Expect(space.Pods()).To(HaveEach(HaveField("Labels", HaveKeyWithValue(api.LabelExcludeFromBackup, "true"))))
-		saved := space.Backup()
+		Expect(ns.Pods()).To(HaveEach(HaveField("Labels", HaveKeyWithValue(api.LabelExcludeFromBackup, "true"))))
+		saved := ns.Backup()
 		Eventually(func() string { return windlass(ctx, 0, "", "list", "--history") }).
 			Should(ContainSubstring(finished.Name))
-		kubectl("delete", "namespace", space.Name)
+		kubectl("delete", "namespace", ns.Name)
 
-		space = NewNamedNamespace(admin, space.Name)
-		Eventually(Getter[corev1.ServiceAccount](space, "default")).ShouldNot(BeNil())
+		ns = NewNamedNamespace(admin, ns.Name)
+		Eventually(Getter[corev1.ServiceAccount](ns, "default")).ShouldNot(BeNil())
 		marks = startWitness()
-		space.Restore(saved, RestoreOptions{})
+		ns.Restore(saved, RestoreOptions{})
 		Expect(finished.WaitForEnd()).To(HaveState(api.PhaseError, api.ReasonRestored))
-		windlass(ctx, 0, "", "storage", "hand-back", space.Name)
+		windlass(ctx, 0, "", "storage", "hand-back", ns.Name)
 		Eventually(finished.Status).Should(HaveSucceeded())
-		Eventually(Getter[api.Stage](space, "alone")).
+		Eventually(Getter[api.Stage](ns, "alone")).
 			Should(HaveField("Status", HaveState(api.PhaseError, api.ReasonRestored)))
 		Expect(windlass(ctx, 0, "", "logs", finished.Name, "pod")).To(ContainSubstring("charged"))
 		Eventually(func() string {
@@ -48,8 +48,8 @@ var _ = Describe("A restore from a backup", func() {
 		}).Should(BeEmpty())
 		Expect(marks()).To(BeEmpty())
 
-		space.MustDelete(finished.Get())
-		Eventually(space.Backup).Should(HaveLen(1), "the children are deleted with their run")
+		ns.MustDelete(finished.Get())
+		Eventually(ns.Backup).Should(HaveLen(1), "the children are deleted with their run")
 	})
 })
 
@@ -65,6 +65,6 @@ var _ = Describe("A trigger that `windlass run --apply` has stored", func() {
 		edit := filepath.Join(GinkgoT().TempDir(), "edit.json")
 		Expect(os.WriteFile(edit, []byte(bare+"}}"), 0o600)).To(Succeed())
 		kubectl("apply", flag, "--filename", edit)
-		Expect(Getter[api.Workflow](space, "w")()).To(HaveField("Spec.Triggers", BeEmpty()))
+		Expect(Getter[api.Workflow](ns, "w")()).To(HaveField("Spec.Triggers", BeEmpty()))
 	}, Entry("client-side", "--server-side=false"), Entry("server-side", "--server-side=true"))
 })

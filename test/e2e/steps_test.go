@@ -14,7 +14,7 @@ import (
 
 var _ = Describe("Steps", func() {
 	It("share their folders, and name the one that fails or runs out of memory", func() {
-		run := space.Start(`
+		run := ns.Start(`
 			stages:
 			  - name: fails
 			    pod: {patch: {containers: [{name: main, securityContext: {runAsUser: 1234, readOnlyRootFilesystem: true}}]}}
@@ -40,7 +40,7 @@ var _ = Describe("Steps", func() {
 	})
 
 	It("are stopped in an early step, whose runner passes the signal on", func() {
-		run := space.Start(`
+		run := ns.Start(`
 			stages:
 			  - name: a
 			    steps:
@@ -48,7 +48,7 @@ var _ = Describe("Steps", func() {
 			      - {name: never, image: $IMAGE, script: echo never}
 			    outputs: [{name: o}]`)
 		run.WaitForStage("a", api.PhaseRunning)
-		Eventually(func() (string, error) { return tryKubectl("logs", space.Pods()[0].Name, "-c", "wait") }).
+		Eventually(func() (string, error) { return tryKubectl("logs", ns.Pods()[0].Name, "-c", "wait") }).
 			Should(ContainSubstring("up"))
 
 		run.Patch("{cancel: Terminate}")
@@ -64,7 +64,7 @@ var _ = Describe("The runner", func() {
 			"get", "deployment", "windlass-manager", "--namespace", "windlass-system", "--output",
 			"jsonpath={..containers[0].image}",
 		)
-		run := space.Start(fmt.Sprintf(`
+		run := ns.Start(fmt.Sprintf(`
 			stages:
 			  - name: reaps
 			    timeout: 1m

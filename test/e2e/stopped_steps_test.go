@@ -15,7 +15,7 @@ import (
 var _ = Describe("A step that is stopped", func() {
 	It("does not count as succeeded, even if it exits with 0", func(ctx SpecContext) {
 		const exitsZeroOnStop = `trap 'exit 0' TERM; touch /tmp/up; sleep 600 & wait`
-		run := space.Start(`
+		run := ns.Start(`
 			stages:
 			  - {name: drained, container: &obeys {image: $IMAGE, script: "` + exitsZeroOnStop + `"}}
 			  - {name: wrapped, container: *obeys, outputs: [{name: o, stdout: true}]}
@@ -34,9 +34,9 @@ var _ = Describe("A step that is stopped", func() {
 			kubectl("exec", pod.Name, "--", "sh", "-c", "until test -e /tmp/up; do sleep 0.1; done")
 			return pod
 		}
-		Expect(space.SubResource("eviction").Create(ctx, waitUntilReady("drained"), &policyv1.Eviction{})).To(Succeed())
-		space.MustDelete(waitUntilReady("wrapped"))
-		Expect(space.TryPatch(waitUntilReady("expired"), "spec: {activeDeadlineSeconds: 1}")).To(Succeed())
+		Expect(ns.SubResource("eviction").Create(ctx, waitUntilReady("drained"), &policyv1.Eviction{})).To(Succeed())
+		ns.MustDelete(waitUntilReady("wrapped"))
+		Expect(ns.TryPatch(waitUntilReady("expired"), "spec: {activeDeadlineSeconds: 1}")).To(Succeed())
 
 		Expect(run.WaitForEnd().Phase).To(Equal(api.PhaseError))
 		for stage, message := range map[string]string{
@@ -49,7 +49,7 @@ var _ = Describe("A step that is stopped", func() {
 
 	It("does not start when its image finishes pulling later", func() {
 		marks, registry := startWitness(), startSlowRegistry()
-		run := space.Start(`
+		run := ns.Start(`
 			stages:
 			  - name: deploy
 			    steps:
@@ -60,17 +60,17 @@ var _ = Describe("A step that is stopped", func() {
 			        script: wget -qO- http://witness/cgi-bin/mark?second`)
 		registry.waitForPull()
 		run.Patch("{cancel: Terminate}")
-		Eventually(space.Pods).Should(ContainElement(HaveField("Spec.ActiveDeadlineSeconds", Not(BeNil()))))
+		Eventually(ns.Pods).Should(ContainElement(HaveField("Spec.ActiveDeadlineSeconds", Not(BeNil()))))
 
 		registry.release()
 		Expect(run.WaitForEnd().Phase).To(Equal(api.PhaseCancelled))
-		Eventually(space.Pods).Should(ContainElement(HaveField("Status.Phase", corev1.PodFailed)))
+		Eventually(ns.Pods).Should(ContainElement(HaveField("Status.Phase", corev1.PodFailed)))
 		Expect(marks()).To(ConsistOf("first"))
 	})
 
 	It("does not start after its run is deleted in the foreground", func() {
 		marks, registry := startWitness(), startSlowRegistry()
-		run := space.Start(`
+		run := ns.Start(`
 			stages:
 			  - name: deploy
 			    container:
@@ -79,7 +79,7 @@ var _ = Describe("A step that is stopped", func() {
 			      script: wget -qO- http://witness/cgi-bin/mark?deploy`)
 		registry.waitForPull()
 		name := kubectl("get", "pods", "-l", api.LabelStage+"=deploy", "-o", "jsonpath={.items[0].metadata.name}")
-		stopConfigMap := Getter[corev1.ConfigMap](space, name+"-stopped")
+		stopConfigMap := Getter[corev1.ConfigMap](ns, name+"-stopped")
 		run.Patch("{cancel: Terminate}")
 		Eventually(stopConfigMap).ShouldNot(BeNil())
 		first, err := stopConfigMap()
@@ -88,12 +88,12 @@ var _ = Describe("A step that is stopped", func() {
 		kubectl("delete", "workflowruns", "--all", "--cascade=foreground", "--wait=false")
 		Eventually(stopConfigMap).Should(HaveField("UID", Not(Equal(first.UID))))
 		registry.release()
-		Eventually(space.Pods).ShouldNot(ContainElement(HaveField("Name", name)))
+		Eventually(ns.Pods).ShouldNot(ContainElement(HaveField("Name", name)))
 		Expect(marks()).To(BeEmpty())
 	})
 
 	It("has its artifacts saved even if it ignores SIGTERM", func() {
-		run := space.Start(`
+		run := ns.Start(`
 			stages:
 			  - name: hung
 			    container:

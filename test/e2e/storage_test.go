@@ -11,21 +11,21 @@ import (
 
 var _ = Describe("Stored data", func() {
 	It("is hidden from a new namespace with the same name until an administrator hands it back", func(ctx SpecContext) {
-		Expect(space.Start(`
+		Expect(ns.Start(`
 			stages:
 			- name: a
 			  container: {image: $IMAGE, script: 'echo said; echo made >"$OUTPUTS/file"'}
 			  outputs: [{name: file, type: artifact}]`).WaitForEnd()).To(HaveSucceeded())
 		history := func() string { return windlass(ctx, 0, "", "list", "--history") }
 		Eventually(history).Should(ContainSubstring("run-1"))
-		kubectl("delete", "namespace", space.Name, "--timeout", "2m")
-		kubectl("create", "namespace", space.Name)
+		kubectl("delete", "namespace", ns.Name, "--timeout", "2m")
+		kubectl("create", "namespace", ns.Name)
 		Expect(history()).NotTo(ContainSubstring("run-1"))
 		windlass(ctx, 2, "", "logs", "run-1")
 
 		kubectl("create", "rolebinding", "owner", "--clusterrole", "cluster-admin", "--user", "owner")
-		windlass(ctx, 2, "", "storage", "hand-back", space.Name, "--as", "owner")
-		windlass(ctx, 0, "", "storage", "hand-back", space.Name)
+		windlass(ctx, 2, "", "storage", "hand-back", ns.Name, "--as", "owner")
+		windlass(ctx, 0, "", "storage", "hand-back", ns.Name)
 		Expect(windlass(ctx, 0, "", "logs", "run-1")).To(ContainSubstring("said"))
 		kubectl("wait", "--for", "create", "serviceaccount/default")
 		windlass(ctx, 0, "", "artifacts", "download", "run-1", "--dir", GinkgoT().TempDir())

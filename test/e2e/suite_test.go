@@ -21,7 +21,7 @@ import (
 
 var (
 	admin client.Client
-	space *scenario.Namespace
+	ns    *scenario.Namespace
 )
 
 func TestEndToEnd(t *testing.T) {
@@ -39,16 +39,16 @@ var _ = BeforeSuite(func() {
 })
 
 var _ = BeforeEach(func() {
-	space = scenario.NewNamespace(admin)
-	Eventually(scenario.Getter[corev1.ServiceAccount](space, "default")).ShouldNot(BeNil())
+	ns = scenario.NewNamespace(admin)
+	Eventually(scenario.Getter[corev1.ServiceAccount](ns, "default")).ShouldNot(BeNil())
 })
 
-func tryKubectl(args ...string) (string, error) { return scenario.TryKubectl(space.Name, args...) }
+func tryKubectl(args ...string) (string, error) { return scenario.TryKubectl(ns.Name, args...) }
 
 // kubectl runs kubectl in the spec's namespace, unless the arguments name another, and returns its output.
 func kubectl(args ...string) string {
 	GinkgoHelper()
-	return scenario.Kubectl(space.Name, args...)
+	return scenario.Kubectl(ns.Name, args...)
 }
 
 // startWitness starts a web server at http://witness, through which a spec can see what its pods and calls really did.
@@ -56,8 +56,8 @@ func kubectl(args ...string) string {
 // order. A request to /cgi-bin/hang is recorded too, but never answered.
 func startWitness() (marks func() []string) {
 	GinkgoHelper()
-	space.ApplyManifest(`{apiVersion: v1, kind: Service, metadata: {name: witness}, spec: {selector: {app: witness}, ports: [{port: 80}]}}`)
-	space.ApplyManifest(`
+	ns.ApplyManifest(`{apiVersion: v1, kind: Service, metadata: {name: witness}, spec: {selector: {app: witness}, ports: [{port: 80}]}}`)
+	ns.ApplyManifest(`
 		apiVersion: v1
 		kind: Pod
 		metadata: {name: witness, labels: {app: witness}}

@@ -24,7 +24,7 @@ var _ = Describe("The tutorial", func() {
 		functions := fmt.Sprintf(`
 			windlass() { %[1]q "$@" --namespace %[2]s; }
 			kubectl() { command kubectl "$@" --namespace %[2]s; }
-			`, cliPath, space.Name)
+			`, cliPath, ns.Name)
 		reader := manual.Reader{
 			Dir:    GinkgoT().TempDir(),
 			Script: func(command string) string { return functions + command },

@@ -13,7 +13,7 @@ import (
 var _ = Describe("Volumes and sidecars", func() {
 	It("share a claim, which is deleted with its pods when the run ends", func() {
 		kubectl("create", "configmap", "words", "--from-literal", "word=ahoy")
-		run := space.Start(`
+		run := ns.Start(`
 			params: [{name: map, default: words}]
 			volumes: [{name: words, configMap: {name: "${{ params.map }}"}}]
 			volumeClaims: [{name: site, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}}]
@@ -37,7 +37,7 @@ var _ = Describe("Volumes and sidecars", func() {
 	})
 
 	It("say what went wrong", func() {
-		run := space.Start(`
+		run := ns.Start(`
 			volumes: [{name: keys, secret: {secretName: late}}]
 			defaults: {pod: {patch: {terminationGracePeriodSeconds: 1}}}
 			stages:

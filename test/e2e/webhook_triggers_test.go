@@ -50,11 +50,11 @@ var _ = Describe("A webhook trigger", func() {
 		kubectl("wait", "--for", "condition=Ready", "workflows.windlass.dev/webhook")
 		const push = `{"ref": "refs/heads/dev", "after": "4b825dc6"}`
 		send := func(headers ...string) Reply {
-			return sender.Send(space.Name+"/webhook/push", push, append(headers, "X-GitHub-Event: push")...)
+			return sender.Send(ns.Name+"/webhook/push", push, append(headers, "X-GitHub-Event: push")...)
 		}
 		Expect(send("X-GitHub-Delivery: 1").Status).To(Equal(http.StatusUnauthorized))
 		Expect(send("X-GitHub-Delivery: 1", Signature("sesame", push))).To(HaveField("Outcome", trigger.Accepted))
 		Expect(send("X-GitHub-Delivery: 2", Signature("sesame", push))).To(HaveField("Outcome", trigger.Duplicate))
-		Eventually(space.Runs).Should(ConsistOf(HaveField("Status", HaveOutputs("built: dev at 4b825dc6"))))
+		Eventually(ns.Runs).Should(ConsistOf(HaveField("Status", HaveOutputs("built: dev at 4b825dc6"))))
 	})
 })

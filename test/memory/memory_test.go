@@ -3,7 +3,7 @@
 // Package memory checks that the manager stays within the memory limit that it is installed with, even if the cluster
 // holds a million loop items. Run it with `make test-memory`.
 //
-// Each test starts local mode's API server, which itself needs about 5 GiB for this, and runs the manager in a separate
+// Each test starts local mode's API server, which itself needs about 8 GiB for this, and runs the manager in a separate
 // process. It then creates large loops of `sleep` stages, which need no pods, and reads the manager's peak resident
 // memory from /proc.
 package memory

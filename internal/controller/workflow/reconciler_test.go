@@ -104,7 +104,8 @@ func TestTheConditionReady(t *testing.T) {
 			f.Expect(f.reconcileAfter(0)).To(BeZero())
 			ready := meta.FindStatusCondition(f.workflow.Status.Conditions, v1alpha1.ConditionReady)
 			f.Expect(ready.Reason).To(Equal(test.wantReason))
-			f.Expect(ready.Status == metav1.ConditionTrue).To(Equal(test.wantReason == v1alpha1.ReasonCompiled))
+			isReady := ready.Status == metav1.ConditionTrue
+			f.Expect(isReady).To(Equal(test.wantReason == v1alpha1.ReasonCompiled))
 		})
 	}
 }

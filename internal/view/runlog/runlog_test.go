@@ -138,7 +138,8 @@ func TestAddLogsToCauses(t *testing.T) {
 
 			cause := explanation.Causes[0]
 			g.Expect(cause.Log).To(Equal(test.wantLog))
-			g.Expect(cause.LogProblem != "").To(Equal(test.wantProblem))
+			hasProblem := cause.LogProblem != ""
+			g.Expect(hasProblem).To(Equal(test.wantProblem))
 			g.Expect(cause.Next != nil).To(Equal(test.suggestsLogs))
 		})
 	}
