@@ -23,8 +23,10 @@ func TestAResponseDecidesHowACallEnds(t *testing.T) {
 		responses         []string
 		want, wantMessage string
 	}{
-		"2xx":                                   {"", []string{"204 "}, "Succeeded", ""},
-		"5xx":                                   {"", []string{"503 try\n later"}, "Failed BadResponse", "503 Service Unavailable: try later"},
+		"2xx": {"", []string{"204 "}, "Succeeded", ""},
+		"5xx": {
+			"", []string{"503 try\n later"}, "Failed BadResponse", "503 Service Unavailable: try later",
+		},
 		"successCondition overrides the status": {done, []string{`404 {"state":"done"}`}, "Succeeded", ""},
 		"successCondition is false": {
 			done, []string{`200 {"state":"busy"}`}, "Failed BadResponse", "so successCondition does not hold",
@@ -98,9 +100,11 @@ func TestAPluginsRepliesDecideHowItsTaskEnds(t *testing.T) {
 		handler http.HandlerFunc
 		want    string
 	}{
-		"it succeeds":                  {"slack", respondInTurn(succeeded), "Succeeded"},
-		"it is busy, and then works":   {"slack", respondInTurn("503 ", running, succeeded), "Succeeded"},
-		"it fails":                     {"slack", respondInTurn(`200 {"node":{"phase":"Failed"}}`), "Failed PluginFailed"},
+		"it succeeds":                {"slack", respondInTurn(succeeded), "Succeeded"},
+		"it is busy, and then works": {"slack", respondInTurn("503 ", running, succeeded), "Succeeded"},
+		"it fails": {
+			"slack", respondInTurn(`200 {"node":{"phase":"Failed"}}`), "Failed PluginFailed",
+		},
 		"it stays busy":                {"slack", respondInTurn("503 "), "Error PluginUnavailable"},
 		"it drops the connection":      {"slack", dropConnection, "Error OutcomeUnknown"},
 		"it declines":                  {"slack", respondInTurn("200 {}"), "Failed PluginDeclined"},

@@ -8,7 +8,13 @@ import (
 
 func TestWhatIsMaskedOfAHeader(t *testing.T) {
 	for _, c := range []struct{ prefix, secret, text, inMessage, inOutput string }{
-		{"", "Bearer s3cret-token", "s3cret-token is no Bearer token", "*** is no Bearer token", "*** is no Bearer token"},
+		{
+			"",
+			"Bearer s3cret-token",
+			"s3cret-token is no Bearer token",
+			"*** is no Bearer token",
+			"*** is no Bearer token",
+		},
 		{"Basic ", "YW5uOnN3b3JkZmlzaA==", "ann:swordfish, swordfish, ann", "***, ***, ann", "***, ***, ann"},
 		{"Key ", "42", `{"n": 142}`, `{"n": 1***}`, `{"n": 142}`},
 	} {

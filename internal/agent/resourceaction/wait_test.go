@@ -17,7 +17,9 @@ import (
 )
 
 func thing(uid string, version int, state string) string {
-	return fmt.Sprintf(`{"apiVersion":"v1","kind":"Thing","metadata":{"name":"a","uid":%q,"resourceVersion":"%d"},"state":%q}`, uid, version, state)
+	const format = `{"apiVersion":"v1","kind":"Thing",` +
+		`"metadata":{"name":"a","uid":%q,"resourceVersion":"%d"},"state":%q}`
+	return fmt.Sprintf(format, uid, version, state)
 }
 
 func event(kind, object string) string { return `{"type":"` + kind + `","object":` + object + "}\n" }
@@ -26,15 +28,21 @@ func list(items string) string {
 	return `{"apiVersion":"v1","kind":"ThingList","metadata":{"resourceVersion":"9"},"items":[` + items + `]}`
 }
 
-// exchange is a request, as its verb and resourceVersion, and the answer after which its connection ends.
+// exchange is an expected request, such as "watch 1" (its verb and resourceVersion), and the response to it.
+// The server ends the connection after the response.
 type exchange struct{ request, answer string }
 
 func TestTheWaitResumes(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it waits for an informer's backoff")
 	}
-	expired := exchange{"watch 1", event("ERROR", `{"apiVersion":"v1","kind":"Status","status":"Failure","reason":"Expired","code":410}`)}
-	deleted := &runner.Failure{IsStepFault: true, Reason: v1alpha1.ReasonResourceMissing, Message: "Thing a was deleted before successCondition held"}
+	const expiredStatus = `{"apiVersion":"v1","kind":"Status","status":"Failure","reason":"Expired","code":410}`
+	expired := exchange{"watch 1", event("ERROR", expiredStatus)}
+	deleted := &runner.Failure{
+		IsStepFault: true,
+		Reason:      v1alpha1.ReasonResourceMissing,
+		Message:     "Thing a was deleted before successCondition held",
+	}
 	for name, each := range map[string]struct {
 		script []exchange
 		want   *runner.Failure
@@ -45,7 +53,9 @@ func TestTheWaitResumes(t *testing.T) {
 		}},
 		"from a list when it is too far behind": {script: []exchange{expired, {"list 1", list(thing("u", 8, "done"))}}},
 		"and misses no deletion":                {script: []exchange{expired, {"list 1", list("")}}, want: deleted},
-		"and takes no namesake for the object":  {script: []exchange{expired, {"list 1", list(thing("other", 8, "done"))}}, want: deleted},
+		"and takes no namesake for the object": {
+			script: []exchange{expired, {"list 1", list(thing("other", 8, "done"))}}, want: deleted,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -54,7 +64,9 @@ func TestTheWaitResumes(t *testing.T) {
 			mux.HandleFunc("/api/v1", func(w http.ResponseWriter, _ *http.Request) {
 				_, _ = io.WriteString(w, `{"resources":[{"name":"things","kind":"Thing"}]}`)
 			})
-			mux.HandleFunc("/api/v1/things/a", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, thing("u", 1, "new")) })
+			mux.HandleFunc("/api/v1/things/a", func(w http.ResponseWriter, _ *http.Request) {
+				_, _ = io.WriteString(w, thing("u", 1, "new"))
+			})
 			mux.HandleFunc("/api/v1/things", func(w http.ResponseWriter, r *http.Request) {
 				step, verb := int(next.Add(1))-1, "list "
 				if step >= len(each.script) {
@@ -76,7 +88,8 @@ func TestTheWaitResumes(t *testing.T) {
 			defer server.Close()
 
 			result := run(t.Context(), &rest.Config{Host: server.URL}, &resource.Job{Resource: v1alpha1.Resource{
-				Action: v1alpha1.ActionGet, Target: &v1alpha1.ResourceTarget{APIVersion: "v1", Kind: "Thing", Name: "a"},
+				Action:           v1alpha1.ActionGet,
+				Target:           &v1alpha1.ResourceTarget{APIVersion: "v1", Kind: "Thing", Name: "a"},
 				SuccessCondition: new(v1alpha1.Condition("resource.state == 'done'")),
 			}}, nil)
 			NewWithT(t).Expect(result.Failure).To(Equal(each.want))
