@@ -16,7 +16,7 @@ import (
 	. "github.com/onsi/gomega"
 )
 
-// TestConvertedWorkflowsDoWhatArgoWould runs each file, whose comments say what must come of it:
+// TestConvertedWorkflowsDoWhatArgoWould converts and runs each file. Its comments give the expected result:
 // `# exit: CODE`, `# prints: PATTERN` for the lines of logs in their order, `# also: PATTERN` and `# never: PATTERN`.
 func TestConvertedWorkflowsDoWhatArgoWould(t *testing.T) {
 	skipIfShort(t)
@@ -35,11 +35,13 @@ func TestConvertedWorkflowsDoWhatArgoWould(t *testing.T) {
 			g := NewWithT(t)
 			text, err := os.ReadFile(path)
 			g.Expect(err).NotTo(HaveOccurred())
-			converted := windlass(t, strings.NewReplacer("$WEB", web.URL, "$DIR", t.TempDir()).Replace(string(text)), "convert", "-")
+			input := strings.NewReplacer("$WEB", web.URL, "$DIR", t.TempDir()).Replace(string(text))
+			converted := windlass(t, input, "convert", "-")
 			g.Expect(converted.Code).To(BeZero())
 			got := newSandbox(t).run(t, converted.Out, "-")
 			said, order := got.Err+got.Out, ""
-			for _, claim := range regexp.MustCompile(`(?m)^# (exit|prints|also|never): (.*)$`).FindAllStringSubmatch(string(text), -1) {
+			claimPattern := regexp.MustCompile(`(?m)^# (exit|prints|also|never): (.*)$`)
+			for _, claim := range claimPattern.FindAllStringSubmatch(string(text), -1) {
 				switch claim[1] {
 				case "exit":
 					g.Expect(fmt.Sprint(got.Code)).To(Equal(claim[2]))
@@ -56,7 +58,7 @@ func TestConvertedWorkflowsDoWhatArgoWould(t *testing.T) {
 	}
 }
 
-// argoDAG draws a DAG, and works out by Argo's rules which of its tasks run and whether it fails.
+// argoDAG generates a random DAG, and works out by Argo's rules which of its tasks run and whether it fails.
 func argoDAG(random *rand.Rand, name string) (manifest string, ran []string, fails bool) {
 	results, hasFailed, isParent := map[string]string{}, map[string]bool{}, map[string]bool{}
 	var tasks []string
@@ -64,8 +66,10 @@ func argoDAG(random *rand.Rand, name string) (manifest string, ran []string, fai
 		task, env := fmt.Sprint("t", i), map[string]bool{}
 		var depends, logic string
 		for range min(i, random.IntN(4)) {
-			parent, asked := fmt.Sprint("t", random.IntN(i)), []string{"", "", "", "Succeeded", "Failed", "Skipped", "Omitted"}[random.IntN(7)]
-			env[parent+asked] = results[parent] == asked || asked == "" && (results[parent] == "Succeeded" || results[parent] == "Skipped")
+			parent := fmt.Sprint("t", random.IntN(i))
+			asked := []string{"", "", "", "Succeeded", "Failed", "Skipped", "Omitted"}[random.IntN(7)]
+			env[parent+asked] = results[parent] == asked ||
+				asked == "" && (results[parent] == "Succeeded" || results[parent] == "Skipped")
 			join := []string{" && ", " && ", " || ", " && !"}[random.IntN(4)]
 			if depends == "" {
 				join = ""
@@ -74,8 +78,12 @@ func argoDAG(random *rand.Rand, name string) (manifest string, ran []string, fai
 			isParent[parent], hasFailed[task] = true, hasFailed[task] || hasFailed[parent]
 		}
 		nature := []string{"Succeeded", "Succeeded", "Failed", "Skipped"}[random.IntN(4)]
-		tasks = append(tasks, fmt.Sprintf("{name: %s, depends: %q, template: %s}", task, depends,
-			map[string]string{"Succeeded": "pass", "Failed": "flop", "Skipped": `pass, when: "{{workflow.namespace}} == none"`}[nature]))
+		templates := map[string]string{
+			"Succeeded": "pass",
+			"Failed":    "flop",
+			"Skipped":   `pass, when: "{{workflow.namespace}} == none"`,
+		}
+		tasks = append(tasks, fmt.Sprintf("{name: %s, depends: %q, template: %s}", task, depends, templates[nature]))
 		if holds, _ := exprlang.Eval(logic, env); holds == false {
 			nature = "Omitted"
 		}
@@ -88,8 +96,10 @@ func argoDAG(random *rand.Rand, name string) (manifest string, ran []string, fai
 		fails = fails || hasFailed[task] && !isParent[task]
 	}
 	return fmt.Sprintf(`---
-{apiVersion: argoproj.io/v1alpha1, kind: Workflow, metadata: {name: %s}, spec: {entrypoint: main, templates: [{name: main, dag: {tasks: [%s]}},
-  {name: pass, container: {image: x, command: [echo, ran]}}, {name: flop, container: {image: x, command: [sh, -c, "echo ran; false"]}}]}}
+{apiVersion: argoproj.io/v1alpha1, kind: Workflow, metadata: {name: %s}, spec: {entrypoint: main, templates: [
+  {name: main, dag: {tasks: [%s]}},
+  {name: pass, container: {image: x, command: [echo, ran]}},
+  {name: flop, container: {image: x, command: [sh, -c, "echo ran; false"]}}]}}
 `, name, strings.Join(tasks, ", ")), ran, fails
 }
 
@@ -104,7 +114,9 @@ func TestConvertedDAGsRunTheSameTasksToTheSameEnd(t *testing.T) {
 	for i := range 30 {
 		name := fmt.Sprint("dag", i)
 		manifest, own, fails := argoDAG(random, name)
-		input, ran, ends = input+manifest, slices.Concat(ran, own), append(ends, name+map[bool]string{false: " Succeeded", true: " Failed"}[fails])
+		input += manifest
+		ran = slices.Concat(ran, own)
+		ends = append(ends, name+map[bool]string{false: " Succeeded", true: " Failed"}[fails])
 	}
 	said := newSandbox(t).run(t, windlass(t, input, "convert", "-").Out, "-").Err
 	found := func(pattern string) (matches []string) {
@@ -118,10 +130,16 @@ func TestConvertedDAGsRunTheSameTasksToTheSameEnd(t *testing.T) {
 }
 
 func TestConvertGoesOnPastWhatItCannot(t *testing.T) {
-	const head = "---\napiVersion: argoproj.io/v1alpha1\nkind: Workflow\nmetadata: {name: %s}\nspec: {entrypoint: a, templates: [{name: a, %s}]}\n"
+	const head = "---\napiVersion: argoproj.io/v1alpha1\nkind: Workflow\nmetadata: {name: %s}\n" +
+		"spec: {entrypoint: a, templates: [{name: a, %s}]}\n"
 	g, good := NewWithT(t), fmt.Sprintf(head, "good", "container: {image: 'alpine:3'}, metrics: {}")
-	got := windlass(t, good+fmt.Sprintf(head, "bad", "data: {}"), "convert", "-", "absent.yaml", "--image", "alpine=mirror.example.com/alpine:3")
-	g.Expect(got).To(says(1, "^error: absent.yaml: no such", "^warning: standard input:5:77: custom metrics", "^error: standard input:10:35: a data template", "^1 object converted, 1 left out"))
+	input := good + fmt.Sprintf(head, "bad", "data: {}")
+	got := windlass(t, input, "convert", "-", "absent.yaml", "--image", "alpine=mirror.example.com/alpine:3")
+	g.Expect(got).To(says(1,
+		"^error: absent.yaml: no such",
+		"^warning: standard input:5:77: custom metrics",
+		"^error: standard input:10:35: a data template",
+		"^1 object converted, 1 left out"))
 	g.Expect(got.Out).To(And(ContainSubstring("mirror.example.com/alpine:3"), Not(ContainSubstring("bad"))))
 	g.Expect(windlass(t, good, "convert", "-").Code).To(Equal(0))
 	g.Expect(windlass(t, good, "convert", "-", "--strict").Code).To(Equal(1))

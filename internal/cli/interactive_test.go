@@ -19,12 +19,14 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// runSuggestedCommand waits for the command that follows a cue, and runs it. The edits are pairs of old and new text.
+// runSuggestedCommand waits until the CLI prints a command after the text cue, and runs that command.
+// The edits are pairs of old and new text to replace in it.
 func runSuggestedCommand(t *testing.T, said *gbytes.Buffer, cue string, edits ...string) {
 	t.Helper()
 	g, line := NewWithT(t), regexp.MustCompile(cue+`.*: windlass (.+?)\r?\n`)
 	g.Eventually(said.Contents).Should(MatchRegexp(line.String()))
-	words, err := shell.Fields(strings.NewReplacer(edits...).Replace(string(line.FindSubmatch(said.Contents())[1])), nil)
+	printed := string(line.FindSubmatch(said.Contents())[1])
+	words, err := shell.Fields(strings.NewReplacer(edits...).Replace(printed), nil)
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(windlass(t, "", words...)).To(says(0))
 }
@@ -32,11 +34,12 @@ func runSuggestedCommand(t *testing.T, said *gbytes.Buffer, cue string, edits ..
 func (s sandbox) patchRunSpec(t *testing.T, name, spec string) *v1alpha1.WorkflowRun {
 	t.Helper()
 	run := &v1alpha1.WorkflowRun{ObjectMeta: metav1.ObjectMeta{Name: name}}
-	NewWithT(t).Expect(s.Patch(t.Context(), run, client.RawPatch(types.MergePatchType, []byte(`{"spec": `+spec+`}`)))).To(Succeed())
+	patch := client.RawPatch(types.MergePatchType, []byte(`{"spec": `+spec+`}`))
+	NewWithT(t).Expect(s.Patch(t.Context(), run, patch)).To(Succeed())
 	return run
 }
 
-// interactiveExamples holds the examples that need a person, and plays that person.
+// interactiveExamples has a test for each example that needs user input. The test acts as the user.
 var interactiveExamples = map[string]func(t *testing.T, g Gomega, path string){
 	"approval.yaml": func(t *testing.T, g Gomega, path string) {
 		command := start(t, "", "run", "--local", path)
@@ -54,7 +57,8 @@ var interactiveExamples = map[string]func(t *testing.T, g Gomega, path string){
 		box.patchRunSpec(t, "suspend-and-cancel", `{"cancel": "Stop"}`)
 		g.Expect(command.Wait()).To(MatchError("exit status 4"))
 		g.Expect(string(command.err.Contents())).To(And(
-			ContainSubstring("[promote] Omitted"), ContainSubstring("[tidy] | tidying up after a run that is Cancelled\n")))
+			ContainSubstring("[promote] Omitted"),
+			ContainSubstring("[tidy] | tidying up after a run that is Cancelled\n")))
 	},
 	"release.yaml": func(t *testing.T, g Gomega, path string) {
 		orders := make(chan string, 10)
@@ -69,12 +73,17 @@ var interactiveExamples = map[string]func(t *testing.T, g Gomega, path string){
 		runSuggestedCommand(t, command.err, "to approve")
 		g.Expect(command.Wait()).To(MatchError("exit status 1"))
 		g.Expect(orders).To(HaveLen(2))
-		g.Expect([]string{<-orders, <-orders}).To(Equal([]string{"/canary Bearer an-example", "/rollback Bearer an-example"}))
+		g.Expect([]string{<-orders, <-orders}).
+			To(Equal([]string{"/canary Bearer an-example", "/rollback Bearer an-example"}))
 	},
 	"rerun.yaml": func(t *testing.T, g Gomega, path string) {
 		box := newSandbox(t)
-		g.Expect(box.run(t, "", path)).To(And(HaveField("Code", 1), HaveField("Err", ContainSubstring("there is no target"))))
-		target := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "rerun-target"}, Data: map[string]string{"host": "staging"}}
+		g.Expect(box.run(t, "", path)).
+			To(And(HaveField("Code", 1), HaveField("Err", ContainSubstring("there is no target"))))
+		target := &corev1.ConfigMap{
+			ObjectMeta: metav1.ObjectMeta{Name: "rerun-target"},
+			Data:       map[string]string{"host": "staging"},
+		}
 		g.Expect(box.Create(t.Context(), target)).To(Succeed())
 		run := box.patchRunSpec(t, "rerun", `{"rerun": {"count": 1}}`)
 		g.Eventually(func() (bool, error) {

@@ -17,7 +17,8 @@ import (
 func TestInterruptingLocalModeStopsEverything(t *testing.T) {
 	skipIfShort(t)
 	g := NewWithT(t)
-	command := start(t, inline("name: long, namespace: fresh", scripted(`echo "pid $$."; exec sleep 3600`)), "run", "--local", "-")
+	input := inline("name: long, namespace: fresh", scripted(`echo "pid $$."; exec sleep 3600`))
+	command := start(t, input, "run", "--local", "-")
 	g.Eventually(command.err).Should(gbytes.Say(`pid \d+\.`))
 	g.Expect(command.signal(g, os.Interrupt)).To(Equal(130))
 
@@ -36,8 +37,9 @@ func TestDevServesUntilItIsTerminated(t *testing.T) {
 	g.Eventually(dev.out).Should(gbytes.Say("^export KUBECONFIG=.+\n"))
 	g.Eventually(dev.err).Should(gbytes.Say(`The gateway is at https://127\.0\.0\.1:\d+`))
 	g.Eventually(dev.err).Should(gbytes.Say(`The UI is at http://127\.0\.0\.1:\d+/\?token=\w+\n`))
-	g.Expect(http.Get(regexp.MustCompile(`http://\S+`).FindString(string(dev.err.Contents())))). //nolint:noctx,bodyclose // it is local, and the matcher closes it
-													To(HaveHTTPBody(ContainSubstring("No runs here")))
+	address := regexp.MustCompile(`http://\S+`).FindString(string(dev.err.Contents()))
+	//nolint:noctx,bodyclose // it is local, and the matcher closes it
+	g.Expect(http.Get(address)).To(HaveHTTPBody(ContainSubstring("No runs here")))
 	kubeconfig := strings.Trim(strings.TrimPrefix(string(dev.out.Contents()), "export KUBECONFIG="), "'\n")
 	info, err := os.Stat(kubeconfig)
 	g.Expect(err).NotTo(HaveOccurred())
@@ -49,5 +51,6 @@ func TestDevServesUntilItIsTerminated(t *testing.T) {
 
 	g.Expect(dev.signal(g, syscall.SIGTERM)).To(BeZero())
 	g.Expect(kubeconfig).NotTo(BeAnExistingFile())
-	g.Expect(windlass(t, "", hello...)).To(And(HaveField("Code", 5), HaveField("Err", ContainSubstring("cannot reach the cluster"))))
+	g.Expect(windlass(t, "", hello...)).
+		To(And(HaveField("Code", 5), HaveField("Err", ContainSubstring("cannot reach the cluster"))))
 }

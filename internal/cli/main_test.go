@@ -27,7 +27,7 @@ import (
 // programName is the name under which the test binary is the CLI, for the tests that send signals.
 const programName = "windlass"
 
-// testTimeout only bounds a test that has gone wrong.
+// testTimeout stops a test that hangs. A passing test takes far less.
 const testTimeout = 5 * time.Minute
 
 var shared struct {
@@ -39,7 +39,8 @@ var shared struct {
 func TestMain(m *testing.M) {
 	local.RunIfPodProgram()
 	if strings.HasSuffix(os.Args[0], programName) {
-		os.Exit(cli.Main(context.Background(), os.Args, genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}))
+		streams := genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}
+		os.Exit(cli.Main(context.Background(), os.Args, streams))
 	}
 	SetDefaultEventuallyTimeout(testTimeout)
 	code := m.Run()
@@ -55,7 +56,7 @@ func TestMain(m *testing.M) {
 // sandbox is a namespace of its own in the cluster that the tests share.
 type sandbox struct {
 	client.Client
-	// flags point a command at it.
+	// flags make a command use this cluster and namespace.
 	flags []string
 }
 
@@ -79,9 +80,10 @@ func newSandbox(t *testing.T) sandbox {
 	g.Expect(err).NotTo(HaveOccurred())
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}}
 	g.Expect(admin.Create(t.Context(), namespace)).To(Succeed())
+	kubeconfig := file(t, "kubeconfig", string(shared.cluster.KubeConfig))
 	return sandbox{
 		Client: client.NewNamespacedClient(admin, namespace.Name),
-		flags:  []string{"--kubeconfig", file(t, "kubeconfig", string(shared.cluster.KubeConfig)), "-n", namespace.Name},
+		flags:  []string{"--kubeconfig", kubeconfig, "-n", namespace.Name},
 	}
 }
 
@@ -90,7 +92,7 @@ func (s sandbox) run(t *testing.T, stdin string, args ...string) outcome {
 	return windlass(t, stdin, slices.Concat([]string{"run"}, s.flags, args)...)
 }
 
-// do runs any other command.
+// do runs a windlass command in the sandbox, with no standard input.
 func (s sandbox) do(t *testing.T, args ...string) outcome {
 	t.Helper()
 	return windlass(t, "", slices.Concat(args, s.flags)...)
@@ -100,7 +102,8 @@ func (s sandbox) do(t *testing.T, args ...string) outcome {
 func says(code int, patterns ...string) OmegaMatcher {
 	matchers := []OmegaMatcher{HaveField("Code", code)}
 	for _, pattern := range patterns {
-		matchers = append(matchers, WithTransform(func(got outcome) string { return got.Err + got.Out }, MatchRegexp("(?m)"+pattern)))
+		printed := func(got outcome) string { return got.Err + got.Out }
+		matchers = append(matchers, WithTransform(printed, MatchRegexp("(?m)"+pattern)))
 	}
 	return And(matchers...)
 }
@@ -112,7 +115,7 @@ func file(t *testing.T, name, text string) string {
 	return path
 }
 
-// outcome is what a command did.
+// outcome is the exit code of a command and what it printed.
 type outcome struct {
 	Code     int
 	Out, Err string
@@ -123,12 +126,13 @@ func windlass(t *testing.T, stdin string, args ...string) outcome {
 	ctx, cancel := context.WithTimeout(t.Context(), testTimeout)
 	defer cancel()
 	var stdout, stderr strings.Builder
-	code := cli.Main(ctx, append([]string{programName}, args...), genericiooptions.IOStreams{In: strings.NewReader(stdin), Out: &stdout, ErrOut: &stderr})
+	streams := genericiooptions.IOStreams{In: strings.NewReader(stdin), Out: &stdout, ErrOut: &stderr}
+	code := cli.Main(ctx, append([]string{programName}, args...), streams)
 	t.Logf("windlass %s: exit code %d\n%s%s", strings.Join(args, " "), code, &stderr, &stdout)
 	return outcome{Code: code, Out: stdout.String(), Err: stderr.String()}
 }
 
-// process is the CLI as a program of its own.
+// process is the CLI running as a separate process.
 type process struct {
 	*exec.Cmd
 	out, err *gbytes.Buffer
@@ -150,7 +154,7 @@ func prepare(t *testing.T, stdin string, args ...string) process {
 	return p
 }
 
-// signal returns the exit code that a signal leads to.
+// signal sends a signal to the process, waits for it to exit, and returns its exit code.
 func (p process) signal(g Gomega, signal os.Signal) int {
 	g.Expect(p.Process.Signal(signal)).To(Succeed())
 	_ = p.Wait() // the code says it
@@ -158,7 +162,8 @@ func (p process) signal(g Gomega, signal os.Signal) int {
 }
 
 func object(kind, metadata, spec string) string {
-	return fmt.Sprintf("---\napiVersion: windlass.dev/v1alpha1\nkind: %s\nmetadata: {%s}\nspec: %s\n", kind, metadata, spec)
+	const format = "---\napiVersion: windlass.dev/v1alpha1\nkind: %s\nmetadata: {%s}\nspec: %s\n"
+	return fmt.Sprintf(format, kind, metadata, spec)
 }
 
 // scripted is a Workflow's spec with one stage, `s`, which runs a script.

@@ -71,8 +71,8 @@ func TestTryingAFileChangesNothingThatExists(t *testing.T) {
 func TestTryingANewCallerOfAnEditedLibrary(t *testing.T) {
 	t.Parallel()
 	g, box := NewWithT(t), newSandbox(t)
-	g.Expect(box.Create(t.Context(), parse(t, object("Workflow", "name: library", `{stages: [{name: s, sleep: 0s}]}`)))).
-		To(Succeed())
+	stored := parse(t, object("Workflow", "name: library", `{stages: [{name: s, sleep: 0s}]}`))
+	g.Expect(box.Create(t.Context(), stored)).To(Succeed())
 
 	// Only the edited library has the output that its new callers read.
 	files := library("new") + caller("middle", "library", "", "") + caller("w", "middle", "tried-", "")
@@ -97,7 +97,7 @@ func TestKubectlCanRemoveWhatRunHasApplied(t *testing.T) {
 			}
 			g.Expect(box.run(t, configMap+library("x")+with, "-", "--apply")).To(says(0))
 
-			// A client-side apply removes what this annotation has and the next file lacks.
+			// A client-side apply removes the fields that are in this annotation but not in the next file.
 			var (
 				workflow v1alpha1.Workflow
 				settings corev1.ConfigMap

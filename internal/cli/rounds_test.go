@@ -43,7 +43,9 @@ func TestDeletingHistoryTakesTheChosenRunsWhereverTheyAre(t *testing.T) {
 	g.Expect(box.do(t, "delete", "past")).To(says(0))
 	g.Eventually(func() outcome { return box.do(t, "list", "--history") }).Should(says(0, "past .* Cancelled", "good "))
 
-	g.Expect(box.do(t, "delete", "--history", "--phase", "Cancelled,Waiting")).To(says(0, "past deleted", "waiting deleted"))
-	g.Eventually(func() string { return box.do(t, "list", "-o", "name").Out }).Should(Equal("workflowrun.windlass.dev/good\n"))
+	g.Expect(box.do(t, "delete", "--history", "--phase", "Cancelled,Waiting")).
+		To(says(0, "past deleted", "waiting deleted"))
+	g.Eventually(func() string { return box.do(t, "list", "-o", "name").Out }).
+		Should(Equal("workflowrun.windlass.dev/good\n"))
 	g.Expect(box.do(t, "list", "--history", "-o", "name").Out).To(Equal("workflowrun.windlass.dev/good\n"))
 }

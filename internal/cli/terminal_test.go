@@ -21,8 +21,11 @@ func TestATerminalGetsALiveTree(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			g, box := NewWithT(t), newSandbox(t)
-			command := prepare(t, inline("name: r", `{stages: [{name: many, forEach: "${{ range(1200) }}", sleep: 0s},
-  {name: talk, container: {image: x, script: 'printf "\033]0;title\007said\n"'}}, {name: ask, needs: [many, talk], approval: {}}]}`), append([]string{"run", "-"}, box.flags...)...)
+			const spec = `{stages: [
+  {name: many, forEach: "${{ range(1200) }}", sleep: 0s},
+  {name: talk, container: {image: x, script: 'printf "\033]0;title\007said\n"'}},
+  {name: ask, needs: [many, talk], approval: {}}]}`
+			command := prepare(t, inline("name: r", spec), append([]string{"run", "-"}, box.flags...)...)
 			keyboard, terminal, err := pty.Open()
 			g.Expect(err).NotTo(HaveOccurred())
 			defer keyboard.Close()
@@ -45,7 +48,12 @@ func TestATerminalGetsALiveTree(t *testing.T) {
 			g.Expect(strings.Contains(all, "\x1b[32m")).To(Equal(c.env != "NO_COLOR=1"))
 			plain := ansi.Strip(all)
 			last := strings.Split(strings.TrimSpace(plain[strings.LastIndex(plain, "✓ r"):]), "\r\n")
-			g.Expect(last).To(HaveExactElements(ContainSubstring("3/3"), MatchRegexp("^├ ✓ many .*█ 1,200/1,200"), HavePrefix("├ ✓ talk"), HavePrefix("└ ✓ ask")))
+			g.Expect(last).To(HaveExactElements(
+				ContainSubstring("3/3"),
+				MatchRegexp("^├ ✓ many .*█ 1,200/1,200"),
+				HavePrefix("├ ✓ talk"),
+				HavePrefix("└ ✓ ask"),
+			))
 			g.Expect(last).To(HaveEach(WithTransform(ansi.StringWidth, BeNumerically("<=", c.width))))
 		})
 	}

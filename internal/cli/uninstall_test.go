@@ -39,7 +39,8 @@ func TestUninstallLetsTheFinalizersDrainFirst(t *testing.T) {
 	g.Expect(pods()).To(ConsistOf(HaveField("DeletionTimestamp", BeNil())))
 
 	cluster.StopManager()
-	g.Expect(windlass(t, "", "uninstall", kubeconfig, "--yes", "--timeout=2s")).To(ends(1, "1 Stage, 1 Pod. Windlass stays installed"))
+	g.Expect(windlass(t, "", "uninstall", kubeconfig, "--yes", "--timeout=2s")).
+		To(ends(1, "1 Stage, 1 Pod. Windlass stays installed"))
 	g.Expect(cluster.StartManager()).To(Succeed())
 
 	g.Expect(windlass(t, "", "uninstall", kubeconfig, "--yes")).To(ends(0, "Windlass is uninstalled"))

@@ -17,7 +17,7 @@ import (
 	"windlass.dev/windlass/internal/view/runlog"
 )
 
-// archiveOf serves logs by POD/CONTAINER, after an outage of some length.
+// archiveOf returns a fake log archive, keyed by POD/CONTAINER, that fails until the outage has passed.
 func archiveOf(logs map[string]string, outage time.Duration) runlog.ArchiveOpener {
 	back := time.Now().Add(outage)
 	return func(_ context.Context, _ string, _ v1alpha1.StorageScope, pod, container string) (io.ReadCloser, error) {
@@ -110,7 +110,8 @@ func TestTheLogsOfPodsThatCameAndWentUnseenAreWritten(t *testing.T) {
 		sim.set(retried, succeeded, "", "")
 		sim.set(loop, succeeded, "", "")
 		sim.Expect(sim.end(succeeded)).To(ConsistOf(
-			"[retried/build] | broken", "[retried/build] | built", "[retried/test] | passed", HavePrefix("[retried] Succeeded"),
+			"[retried/build] | broken", "[retried/build] | built", "[retried/test] | passed",
+			HavePrefix("[retried] Succeeded"),
 			"[loop#1] | one", HavePrefix("[loop] Succeeded"), "WorkflowRun run Succeeded"))
 	})
 }

@@ -49,20 +49,32 @@ type log func(ctx context.Context, options *corev1.PodLogOptions) (io.Reader, er
 func simulate(t *testing.T, scenario func(sim *simulation)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		sim := &simulation{WithT: NewWithT(t), t: t, console: gbytes.NewBuffer(), results: make(chan follow.Result, 1), logs: map[string]log{}}
+		sim := &simulation{
+			WithT:   NewWithT(t),
+			t:       t,
+			console: gbytes.NewBuffer(),
+			results: make(chan follow.Result, 1),
+			logs:    map[string]log{},
+		}
 		scheme := runtime.NewScheme()
 		sim.Expect(corev1.AddToScheme(scheme)).To(Succeed())
 		sim.Expect(v1alpha1.AddToScheme(scheme)).To(Succeed())
 		sim.run = &v1alpha1.WorkflowRun{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "run", UID: "run"}}
+		indexByName := func(object client.Object) []string { return []string{object.GetName()} }
 		sim.WithWatch = fake.NewClientBuilder().WithScheme(scheme).
-			WithIndex(sim.run, "metadata.name", func(object client.Object) []string { return []string{object.GetName()} }).Build()
+			WithIndex(sim.run, "metadata.name", indexByName).Build()
 		sim.save(sim.run)
 		scenario(sim)
 	})
 }
 
 func (sim *simulation) follow() {
-	follower := follow.Follower{Client: sim, OpenLog: sim.openLog, OpenArchive: sim.archive, Console: console.New(sim.console)}
+	follower := follow.Follower{
+		Client:      sim,
+		OpenLog:     sim.openLog,
+		OpenArchive: sim.archive,
+		Console:     console.New(sim.console),
+	}
 	subject := sim.run.DeepCopy()
 	go func() {
 		result, err := follower.Follow(sim.t.Context(), subject)
@@ -72,7 +84,9 @@ func (sim *simulation) follow() {
 	synctest.Wait()
 }
 
-func (sim *simulation) Watch(ctx context.Context, list client.ObjectList, options ...client.ListOption) (watch.Interface, error) {
+func (sim *simulation) Watch(
+	ctx context.Context, list client.ObjectList, options ...client.ListOption,
+) (watch.Interface, error) {
 	watcher, err := sim.WithWatch.Watch(ctx, list, options...)
 	sim.mutex.Lock()
 	defer sim.mutex.Unlock()
@@ -88,7 +102,9 @@ func (sim *simulation) breakWatches() {
 	}
 }
 
-func (sim *simulation) openLog(ctx context.Context, pod types.NamespacedName, options *corev1.PodLogOptions) (io.ReadCloser, error) {
+func (sim *simulation) openLog(
+	ctx context.Context, pod types.NamespacedName, options *corev1.PodLogOptions,
+) (io.ReadCloser, error) {
 	sim.mutex.Lock()
 	answer := sim.logs[pod.Name]
 	sim.mutex.Unlock()
@@ -115,8 +131,9 @@ func childOf(owner client.Object, kind, name, stage string) metav1.ObjectMeta {
 }
 
 func stageOf(run *v1alpha1.WorkflowRun, name string) *v1alpha1.Stage {
+	objectName := names.Stage(run.Name, run.UID, name, run.Status.Round.Number)
 	return &v1alpha1.Stage{
-		ObjectMeta: childOf(run, v1alpha1.KindWorkflowRun, names.Stage(run.Name, run.UID, name, run.Status.Round.Number), name),
+		ObjectMeta: childOf(run, v1alpha1.KindWorkflowRun, objectName, name),
 		Spec:       v1alpha1.StageSpec{Work: v1alpha1.Work{Container: &v1alpha1.Container{}}},
 	}
 }
@@ -131,9 +148,12 @@ func (sim *simulation) launch(stage *v1alpha1.Stage, number int, state corev1.Co
 }
 
 func podOf(stage *v1alpha1.Stage, number int, state corev1.ContainerState) *corev1.Pod {
+	name := fmt.Sprintf("%s-%d", stage.Name, number)
 	return &corev1.Pod{
-		ObjectMeta: childOf(stage, v1alpha1.KindStage, fmt.Sprintf("%s-%d", stage.Name, number), stage.Labels[v1alpha1.LabelStage]),
-		Status:     corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{Name: v1alpha1.MainContainer, State: state}}},
+		ObjectMeta: childOf(stage, v1alpha1.KindStage, name, stage.Labels[v1alpha1.LabelStage]),
+		Status: corev1.PodStatus{
+			ContainerStatuses: []corev1.ContainerStatus{{Name: v1alpha1.MainContainer, State: state}},
+		},
 	}
 }
 
@@ -161,7 +181,7 @@ func (sim *simulation) lines() []string {
 	return strings.Split(strings.TrimSuffix(string(sim.console.Contents()), "\n"), "\n")
 }
 
-// stamped is a log as a node gives it, with two lines to a second.
+// stamped returns a log with timestamps, as a node serves it. Every two lines share one second.
 func stamped(options *corev1.PodLogOptions, lines ...string) io.Reader {
 	var text strings.Builder
 	for i, line := range lines {
@@ -173,16 +193,16 @@ func stamped(options *corev1.PodLogOptions, lines ...string) io.Reader {
 	return strings.NewReader(text.String())
 }
 
-func whole(lines ...string) log {
+func completeLog(lines ...string) log {
 	return func(_ context.Context, options *corev1.PodLogOptions) (io.Reader, error) {
 		return stamped(options, lines...), nil
 	}
 }
 
-// silence is a connection on which nothing more arrives.
-type silence struct{ done <-chan struct{} }
+// silentReader is a connection on which nothing more arrives.
+type silentReader struct{ done <-chan struct{} }
 
-func (s silence) Read([]byte) (int, error) {
+func (s silentReader) Read([]byte) (int, error) {
 	<-s.done
 	return 0, context.Canceled
 }

@@ -31,11 +31,11 @@ func TestEachChangeIsPrintedOnceAndInOrder(t *testing.T) {
 		sim.set(stage, pending, "", "")
 		sim.set(stage, pending, v1alpha1.ReasonQuota, "waiting for quota")
 		sim.save(stage)
-		sim.launch(stage, 0, terminated, whole("first try\n"))
+		sim.launch(stage, 0, terminated, completeLog("first try\n"))
 		stage.Status.Attempt, stage.Status.Launch.Number = 2, 1
 		sim.set(stage, active, v1alpha1.ReasonBackoff, "attempt 1: exit code 1")
 		sim.set(stage, active, "", "")
-		sim.launch(stage, 1, terminated, whole("second try\n", "\n", "no newline"))
+		sim.launch(stage, 1, terminated, completeLog("second try\n", "\n", "no newline"))
 		time.Sleep(1500 * time.Millisecond)
 		stage.Status.FinishedAt = new(metav1.NowMicro())
 		sim.set(stage, failed, v1alpha1.ReasonExitCode, "exit code 1: \x1b[2J\u009b\rgone\n")
@@ -64,8 +64,8 @@ func TestARunThatHasAlreadyEndedIsPrintedInFull(t *testing.T) {
 	simulate(t, func(sim *simulation) {
 		stage := stageOf(sim.run, "loop")
 		sim.set(stage, succeeded, "", "")
-		sim.launch(stage, 0, terminated, whole("a\n"))
-		sim.launch(stage, 1, terminated, whole("b\n"))
+		sim.launch(stage, 0, terminated, completeLog("a\n"))
+		sim.launch(stage, 1, terminated, completeLog("b\n"))
 		sim.run.Status.Phase = succeeded
 		sim.save(sim.run)
 		sim.follow()
@@ -82,17 +82,21 @@ func TestOnlyDescendantsArePrintedWhateverTheOrderOfEvents(t *testing.T) {
 		namesake.UID = "deleted"
 		old := stageOf(namesake, "old")
 		sim.set(old, failed, "", "")
-		sim.launch(old, 0, terminated, whole("of another run\n"))
+		sim.launch(old, 0, terminated, completeLog("of another run\n"))
 
 		outer := stageOf(sim.run, "outer")
 		nested := &v1alpha1.WorkflowRun{ObjectMeta: childOf(outer, v1alpha1.KindStage, "nested", "outer")}
 		inner := stageOf(nested, "inner")
-		sim.launch(inner, 0, terminated, whole("deep\n"))
+		sim.launch(inner, 0, terminated, completeLog("deep\n"))
 		sim.set(inner, succeeded, "", "")
 		sim.save(nested)
 		sim.set(outer, succeeded, "", "")
 		sim.Expect(sim.end(succeeded)).To(Equal([]string{
-			"[outer/inner] Running", "[outer/inner] | deep", "[outer/inner] Succeeded", "[outer] Succeeded", "WorkflowRun run Succeeded",
+			"[outer/inner] Running",
+			"[outer/inner] | deep",
+			"[outer/inner] Succeeded",
+			"[outer] Succeeded",
+			"WorkflowRun run Succeeded",
 		}))
 	})
 }
@@ -107,11 +111,13 @@ func TestABrokenLogResumesWithNoLineLostOrRepeated(t *testing.T) {
 			requests++
 			switch requests {
 			case 1:
-				return io.MultiReader(stamped(options, "same\n", "same\n", "same\n", "ha"), iotest.ErrReader(io.ErrUnexpectedEOF)), nil
+				lines := stamped(options, "same\n", "same\n", "same\n", "ha")
+				return io.MultiReader(lines, iotest.ErrReader(io.ErrUnexpectedEOF)), nil
 			case 2:
 				return nil, io.ErrClosedPipe
 			case 3:
-				return io.MultiReader(stamped(options, "same\n", "same\n", "same\n", "half\n"), silence{ctx.Done()}), nil
+				lines := stamped(options, "same\n", "same\n", "same\n", "half\n")
+				return io.MultiReader(lines, silentReader{ctx.Done()}), nil
 			}
 			return stamped(options, "same\n", "same\n", "same\n", "half\n", "last\n"), nil
 		})
@@ -119,7 +125,14 @@ func TestABrokenLogResumesWithNoLineLostOrRepeated(t *testing.T) {
 		sim.Expect(sim.lines()).To(ContainElement("[s] | half"), "a log is live")
 		sim.set(stage, succeeded, "", "")
 		sim.Expect(sim.end(succeeded)).To(Equal([]string{
-			"[s] Running", "[s] | same", "[s] | same", "[s] | same", "[s] | half", "[s] | last", "[s] Succeeded", "WorkflowRun run Succeeded",
+			"[s] Running",
+			"[s] | same",
+			"[s] | same",
+			"[s] | same",
+			"[s] | half",
+			"[s] | last",
+			"[s] Succeeded",
+			"WorkflowRun run Succeeded",
 		}))
 	})
 }
@@ -130,10 +143,12 @@ func TestASilentNodeCostsAWarningAndNotTheEnd(t *testing.T) {
 		stage := stageOf(sim.run, "s")
 		sim.save(stage)
 		sim.launch(stage, 0, running, func(ctx context.Context, _ *corev1.PodLogOptions) (io.Reader, error) {
-			return silence{ctx.Done()}, nil
+			return silentReader{ctx.Done()}, nil
 		})
 		sim.Expect(sim.end(v1alpha1.PhaseError)).To(Equal([]string{
-			"[s] Running", "warning: [s] the log of pod " + stage.Name + "-0 may be incomplete: the node did not answer", "WorkflowRun run Error",
+			"[s] Running",
+			"warning: [s] the log of pod " + stage.Name + "-0 may be incomplete: the node did not answer",
+			"WorkflowRun run Error",
 		}))
 	})
 }

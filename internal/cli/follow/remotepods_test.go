@@ -18,18 +18,21 @@ func TestLogsComeFromAnotherNamespace(t *testing.T) {
 		pod := podOf(stage, 0, terminated)
 		pod.Namespace, pod.Name, pod.OwnerReferences = "other", names.Launch(stage.Name, stage.UID, 0), nil
 		pod.Annotations = map[string]string{v1alpha1.AnnotationOwner: stage.Name + "/" + string(stage.UID)}
-		sim.start(pod, whole("from afar\n"))
+		sim.start(pod, completeLog("from afar\n"))
 		sim.Expect(sim.end(succeeded)).To(ContainElement("[build] | from afar"))
 	})
 }
 
 func TestLogsInAnotherClusterArePointedTo(t *testing.T) {
 	simulate(t, func(sim *simulation) {
-		sim.run.Spec.Execution = &v1alpha1.ExecutionTarget{KubeconfigSecretRef: &v1alpha1.KeyRef{Name: "edge", Key: "config"}}
+		sim.run.Spec.Execution = &v1alpha1.ExecutionTarget{
+			KubeconfigSecretRef: &v1alpha1.KeyRef{Name: "edge", Key: "config"},
+		}
 		sim.follow()
 		stage := stageOf(sim.run, "build")
 		stage.Status.Launch.Name = "build-0"
 		sim.set(stage, succeeded, "", "")
-		sim.Expect(sim.end(succeeded)).To(ContainElement(ContainSubstring("kubectl logs --namespace ns --selector windlass.dev/run=run")))
+		sim.Expect(sim.end(succeeded)).
+			To(ContainElement(ContainSubstring("kubectl logs --namespace ns --selector windlass.dev/run=run")))
 	})
 }

@@ -59,9 +59,13 @@ func TestEveryWayToSaveAFileGivesTheSameObjects(t *testing.T) {
 		"anchors":         {anchored, 1},
 		"JSON":            {bom + strings.ReplaceAll(asJSON, `{"`, "{\r\n\t\""), 1},
 		"JSON stream":     {asJSON + "\n" + asJSON, 2},
-		"nested Lists":    {`{"apiVersion":"v1","kind":"List","items":[` + asJSON + `,{"apiVersion":"v1","kind":"List","items":[` + asJSON + `]}]}`, 2},
-		"YAML List":       {"apiVersion: v1\nkind: List\nitems:\n- " + asJSON, 1},
-		"nothing":         {"", 0},
+		"nested Lists": {
+			`{"apiVersion":"v1","kind":"List","items":[` + asJSON +
+				`,{"apiVersion":"v1","kind":"List","items":[` + asJSON + `]}]}`,
+			2,
+		},
+		"YAML List": {"apiVersion: v1\nkind: List\nitems:\n- " + asJSON, 1},
+		"nothing":   {"", 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)
@@ -77,16 +81,25 @@ func TestEveryWayToSaveAFileGivesTheSameObjects(t *testing.T) {
 
 func TestBadInputGetsAPositionAndAdvice(t *testing.T) {
 	for name, c := range map[string]struct{ text, want string }{
-		"syntax":              {clean + "---\nkind: Stage\nwhen: a: b\n", "12:1: mapping values are not allowed"},
-		"indent":              {"kind: Stage\nspec:\n  steps:\n    - name: a\n      image: i\n   - name: b\nmore: 1\n", "6:4: did not find expected key"},
-		"alias":               {"kind: Stage\nspec:\n  a: *nope\n  b: 1\n", "3:3: unknown anchor"},
-		"forgotten separator": {clean + clean, `10:1: mapping key "apiVersion" already defined at line 1: remove one, or put a line of ---`},
-		"no kind":             {clean + "---\napiVersion: v1\n", "11:1: kind is missing"},
-		"no apiVersion":       {"kind: Stage\n", "1:1: apiVersion is missing from the Stage"},
-		"prose":               {"just some words\n", "1:1: not a Kubernetes object"},
-		"list item":           {"apiVersion: v1\nkind: List\nitems: [" + asJSON + ", 3]", fmt.Sprintf("3:%d: not a Kubernetes object", len([]rune(asJSON))+11)},
-		"cut JSON":            {asJSON[:50], "1:51: the JSON ends too soon"},
-		"Latin-1":             {strings.ReplaceAll(asJSON, "ï", "\xef"), " the text is not UTF-8"},
+		"syntax": {clean + "---\nkind: Stage\nwhen: a: b\n", "12:1: mapping values are not allowed"},
+		"indent": {
+			"kind: Stage\nspec:\n  steps:\n    - name: a\n      image: i\n   - name: b\nmore: 1\n",
+			"6:4: did not find expected key",
+		},
+		"alias": {"kind: Stage\nspec:\n  a: *nope\n  b: 1\n", "3:3: unknown anchor"},
+		"forgotten separator": {
+			clean + clean,
+			`10:1: mapping key "apiVersion" already defined at line 1: remove one, or put a line of ---`,
+		},
+		"no kind":       {clean + "---\napiVersion: v1\n", "11:1: kind is missing"},
+		"no apiVersion": {"kind: Stage\n", "1:1: apiVersion is missing from the Stage"},
+		"prose":         {"just some words\n", "1:1: not a Kubernetes object"},
+		"list item": {
+			"apiVersion: v1\nkind: List\nitems: [" + asJSON + ", 3]",
+			fmt.Sprintf("3:%d: not a Kubernetes object", len([]rune(asJSON))+11),
+		},
+		"cut JSON": {asJSON[:50], "1:51: the JSON ends too soon"},
+		"Latin-1":  {strings.ReplaceAll(asJSON, "ï", "\xef"), " the text is not UTF-8"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := read(c.text)
@@ -107,7 +120,10 @@ func TestFoldersAreReadInOrderAndEachFileOnce(t *testing.T) {
 	}
 	objects, errs := manifest.Read([]string{"flows", "./flows/b.yml", "missing.yaml", "pipeline"}, nil)
 	g.Expect(objects).To(HaveExactElements(
-		HaveField("File", "flows/a.json"), HaveField("File", "flows/b.yml"), HaveField("File", "flows/deep/c.YAML"), HaveField("File", "pipeline")))
+		HaveField("File", "flows/a.json"),
+		HaveField("File", "flows/b.yml"),
+		HaveField("File", "flows/deep/c.YAML"),
+		HaveField("File", "pipeline")))
 	g.Expect(errs).To(HaveExactElements(
 		MatchError(HavePrefix("flows/broken.yaml:1:1: ")), MatchError("missing.yaml: no such file or directory")))
 }

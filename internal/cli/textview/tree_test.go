@@ -20,9 +20,15 @@ func TestALargeRunFitsASmallTerminal(t *testing.T) {
 	run := &v1alpha1.WorkflowRun{ObjectMeta: metav1.ObjectMeta{Name: "big", UID: "1"}}
 	run.Status.State = running
 	for i := range 150 {
-		run.Status.Stages = append(run.Status.Stages, v1alpha1.StageSummary{Name: fmt.Sprint("s", i), State: v1alpha1.State{Phase: v1alpha1.PhaseSucceeded}})
+		run.Status.Stages = append(run.Status.Stages, v1alpha1.StageSummary{
+			Name:  fmt.Sprint("s", i),
+			State: v1alpha1.State{Phase: v1alpha1.PhaseSucceeded},
+		})
 	}
-	run.Status.Stages[70].State = v1alpha1.State{Phase: v1alpha1.PhaseFailed, Message: "\x1b[2J" + strings.Repeat("long ", 20)}
+	run.Status.Stages[70].State = v1alpha1.State{
+		Phase:   v1alpha1.PhaseFailed,
+		Message: "\x1b[2J" + strings.Repeat("long ", 20),
+	}
 	run.Status.Stages[140].State = running
 	loop := &v1alpha1.Stage{ObjectMeta: metav1.ObjectMeta{Name: names.Stage("big", "1", "s140", 0)}}
 	loop.Status.State, loop.Status.Loop = running, &v1alpha1.LoopStatus{Total: 100_000, Succeeded: 50_000, Active: 9}
