@@ -30,7 +30,12 @@ var (
 	scope   = protocol.Scope{Repository: "default", Namespace: "team", Owner: "runs/build/1"}
 	content = bytes.Repeat([]byte("0123456789abcdef"), 1<<16)
 	sum     = sha256.Sum256(content)
-	blob    = protocol.Blob{Repository: "default", Key: "team/key", Size: int64(len(content)), SHA256: hex.EncodeToString(sum[:])}
+	blob    = protocol.Blob{
+		Repository: "default",
+		Key:        "team/key",
+		Size:       int64(len(content)),
+		SHA256:     hex.EncodeToString(sum[:]),
+	}
 )
 
 // fakeGateway is a server that answers each request with the next of its handlers, and then with the last.
@@ -106,7 +111,11 @@ func TestUploadIsWrittenAnewAfterEachOutage(t *testing.T) {
 }
 
 func TestOnlyTemporaryStatusesCountAsUnavailable(t *testing.T) {
-	for code, isTemporary := range map[int]bool{400: false, 401: false, 403: false, 404: false, 424: false, 507: false, 429: true, 500: true, 503: true} {
+	statuses := map[int]bool{
+		400: false, 401: false, 403: false, 404: false, 424: false, 507: false,
+		429: true, 500: true, 503: true,
+	}
+	for code, isTemporary := range statuses {
 		g := NewWithT(t)
 		server := serve(t, respondWithError(code, "the reason"), acceptUpload)
 		_, err := server.client(0).PutBytes(t.Context(), scope, content)
@@ -160,7 +169,8 @@ func TestRetryTimeoutAndTheContextEndTheRetries(t *testing.T) {
 func TestDownloadResumesWhereItBroke(t *testing.T) {
 	g := NewWithT(t)
 	ranges := make(chan string, 1)
-	server := serve(t, disconnectAfter(1000), respondWithError(http.StatusServiceUnavailable, "not now"), func(w http.ResponseWriter, r *http.Request) {
+	unavailable := respondWithError(http.StatusServiceUnavailable, "not now")
+	server := serve(t, disconnectAfter(1000), unavailable, func(w http.ResponseWriter, r *http.Request) {
 		ranges <- r.Header.Get("Range")
 		serveContent(content)(w, r)
 	})
@@ -189,14 +199,16 @@ func TestDownloadErrorTakesPrecedenceOverTheReadersError(t *testing.T) {
 		_, _ = r.Read(make([]byte, 1))
 		return unpacking
 	}
-	g.Expect(serve(t, respondWithError(http.StatusNotFound, "gone")).client(0).Get(t.Context(), blob, read)).To(Satisfy(gatewayclient.IsNotFound))
+	g.Expect(serve(t, respondWithError(http.StatusNotFound, "gone")).client(0).Get(t.Context(), blob, read)).
+		To(Satisfy(gatewayclient.IsNotFound))
 	g.Expect(serve(t, serveContent(content)).client(0).Get(t.Context(), blob, read)).To(BeIdenticalTo(unpacking))
 }
 
 func TestServerOfAnotherAuthorityNeverSeesTheToken(t *testing.T) {
 	g := NewWithT(t)
 	server := serve(t, acceptUpload)
-	_, err := gatewayclient.New(server.URL, nil, func() (string, error) { return "token", nil }).PutBytes(t.Context(), scope, content)
+	token := func() (string, error) { return "token", nil }
+	_, err := gatewayclient.New(server.URL, nil, token).PutBytes(t.Context(), scope, content)
 	g.Expect(err).To(MatchError(ContainSubstring("unknown authority")))
 	g.Expect(server.requests.Load()).To(BeZero())
 }
@@ -217,7 +229,8 @@ func TestPodReadsItsTokenForEachRequest(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	for _, token := range []string{"first", "rotated"} {
 		g.Expect(os.WriteFile(filepath.Join(dir, gatewayclient.TokenFile), []byte(token), 0o600)).To(Succeed())
-		g.Expect(client.Put(t.Context(), scope, true, func(io.Writer) error { return nil })).To(HaveField("Size", BeZero()))
+		g.Expect(client.Put(t.Context(), scope, true, func(io.Writer) error { return nil })).
+			To(HaveField("Size", BeZero()))
 		g.Expect(<-seen).To(Equal("Bearer " + token + " /v1/blobs/default/team/runs/build/1?retain=true"))
 	}
 }
@@ -231,5 +244,6 @@ func TestCacheLookupTellsAMissFromAnEntryWithNoOutputs(t *testing.T) {
 	).client(0)
 	g.Expect(client.LookupCacheEntry(t.Context(), scope, "hash", time.Hour)).To(BeNil())
 	g.Expect(client.LookupCacheEntry(t.Context(), scope, "hash", time.Hour)).To(Equal(&protocol.CacheEntry{MaxAge: 1}))
-	g.Expect(client.LookupCacheEntry(t.Context(), scope, "hash", time.Hour)).To(HaveField("Outputs", HaveKeyWithValue("id", json.RawMessage("9007199254740993"))))
+	g.Expect(client.LookupCacheEntry(t.Context(), scope, "hash", time.Hour)).
+		To(HaveField("Outputs", HaveKeyWithValue("id", json.RawMessage("9007199254740993"))))
 }

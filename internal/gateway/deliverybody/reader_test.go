@@ -28,10 +28,15 @@ func ignore([]byte) error { return nil }
 func TestABodyArrivesWholeOrNotAtAll(t *testing.T) {
 	g := NewWithT(t)
 	reader := NewReader()
-	for _, size := range []int{0, 1, initialBufferSize, initialBufferSize + 1, MaxSmallSize, MaxSmallSize + 1, MaxSize} {
+	sizes := []int{0, 1, initialBufferSize, initialBufferSize + 1, MaxSmallSize, MaxSmallSize + 1, MaxSize}
+	for _, size := range sizes {
 		var got string
 		sent := strings.Repeat("abc", size/3+1)[:size]
-		g.Expect(read(reader, -1, iotest.HalfReader(strings.NewReader(sent)), func(body []byte) error { got = string(body); return nil })).To(Succeed())
+		keepBody := func(body []byte) error {
+			got = string(body)
+			return nil
+		}
+		g.Expect(read(reader, -1, iotest.HalfReader(strings.NewReader(sent)), keepBody)).To(Succeed())
 		if got != sent { // Gomega would print both bodies
 			t.Errorf("a body of %d bytes has arrived changed, with %d", size, len(got))
 		}

@@ -27,7 +27,11 @@ func TestKeysThatAreMadeAreReadBack(t *testing.T) {
 	} {
 		g.Expect(keys.Parse(key)).To(Equal(want))
 		g.Expect(keys.IsKeyOrFolder(key, want.Class)).To(BeTrue())
-		for _, other := range []string{key + "/", key + "\n", key + ".1f.tmp", "/" + key, "prefix/" + key, "../" + key, strings.Replace(key, "team", "..", 1)} {
+		malformedKeys := []string{
+			key + "/", key + "\n", key + ".1f.tmp", "/" + key, "prefix/" + key, "../" + key,
+			strings.Replace(key, "team", "..", 1),
+		}
+		for _, other := range malformedKeys {
 			g.Expect(keys.Parse(other)).To(BeZero(), other)
 			g.Expect(keys.IsKeyOrFolder(other, want.Class)).To(BeFalse(), other)
 		}
@@ -36,7 +40,8 @@ func TestKeysThatAreMadeAreReadBack(t *testing.T) {
 
 func TestEachPartOfAnOwnerIsChecked(t *testing.T) {
 	for _, owner := range []string{
-		"", "runs/a", "runs/a/" + uid + "/", "retained/a/" + uid, "runs/../" + uid, "runs//" + uid, "runs/a/..", "runs/" + strings.Repeat("a", 254) + "/" + uid,
+		"", "runs/a", "runs/a/" + uid + "/", "retained/a/" + uid, "runs/../" + uid, "runs//" + uid, "runs/a/..",
+		"runs/" + strings.Repeat("a", 254) + "/" + uid,
 	} {
 		NewWithT(t).Expect(keys.ParseOwner("team", owner)).Error().To(HaveOccurred(), owner)
 	}

@@ -39,7 +39,8 @@ func TestALongLogKeepsItsHeadAndItsTail(t *testing.T) {
 		"a log that fits": {fitting, fitting},
 		"a longer one": {
 			numbered(0, 30_000),
-			numbered(0, headLines) + fmt.Sprintf("%s: %d bytes]\n", protocol.LogGapPrefix, (30_001-headLines-tailLines)<<10) +
+			numbered(0, headLines) +
+				fmt.Sprintf("%s: %d bytes]\n", protocol.LogGapPrefix, (30_001-headLines-tailLines)<<10) +
 				numbered(30_001-tailLines, 30_000),
 		},
 		"one long line": {oneLine, strings.Replace(oneLine, "lost", "\n"+protocol.LogGapPrefix+": 4 bytes]\n", 1)},

@@ -51,5 +51,6 @@ func TestAnInstallationForOneNamespaceKnowsNoOther(t *testing.T) {
 	g := NewWithT(t)
 	cluster := namespacestest.Cluster{}
 	cluster.Create("other", time.Now())
-	g.Expect(namespaces.NewResolver(cluster, "team").Current(t.Context(), "other")).Error().To(Satisfy(protocol.IsNotFound))
+	g.Expect(namespaces.NewResolver(cluster, "team").Current(t.Context(), "other")).Error().
+		To(Satisfy(protocol.IsNotFound))
 }

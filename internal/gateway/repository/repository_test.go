@@ -50,19 +50,24 @@ func writesTo(backend OmegaMatcher) OmegaMatcher {
 }
 
 func beMisconfigured(words string) OmegaMatcher {
-	return And(MatchError(ContainSubstring(words)), WithTransform(protocol.StatusOf, Equal(protocol.StatusMisconfigured)))
+	return And(
+		MatchError(ContainSubstring(words)),
+		WithTransform(protocol.StatusOf, Equal(protocol.StatusMisconfigured)),
+	)
 }
 
 func TestInvalidRepositoryIsExplainedAndDoesNotAffectOthers(t *testing.T) {
 	const all = `namespaces: ["*"], `
 	for want, item := range map[string]string{
-		"namespaces: list those":                   bucket,
-		`namespaces: "[a" is not a pattern`:        `namespaces: ["[a"], ` + bucket,
-		"cannot unmarshal string":                  `namespaces: "*", ` + bucket,
-		"exactly one of s3, gcs and azure":         all + `gcs: {bucket: b}, ` + bucket,
-		`unknown field "s3.Bucket"`:                all + `s3: {Bucket: b}`,
-		"bucket: it is empty":                      all + `s3: {secretRef: {name: keys}}`,
-		"holds a private key":                      all + `s3: {bucket: b, secretRef: {name: windlass-webhook-certificate}}`,
+		"namespaces: list those":            bucket,
+		`namespaces: "[a" is not a pattern`: `namespaces: ["[a"], ` + bucket,
+		"cannot unmarshal string":           `namespaces: "*", ` + bucket,
+		"exactly one of s3, gcs and azure":  all + `gcs: {bucket: b}, ` + bucket,
+		`unknown field "s3.Bucket"`:         all + `s3: {Bucket: b}`,
+		"bucket: it is empty":               all + `s3: {secretRef: {name: keys}}`,
+
+		"holds a private key": all + `s3: {bucket: b, secretRef: {name: windlass-webhook-certificate}}`,
+
 		`has no Secret "other"`:                    all + `s3: {bucket: b, secretRef: {name: other}}`,
 		`needs the key "serviceAccountKey"`:        all + `gcs: {bucket: b, secretRef: {name: keys}}`,
 		"name: two repositories have it":           all + bucket + `}, {name: bad, ` + all + bucket,
@@ -80,13 +85,17 @@ func TestInvalidRepositoryIsExplainedAndDoesNotAffectOthers(t *testing.T) {
 func TestBucketNamedDefaultReplacesTheVolumeForAllNamespaces(t *testing.T) {
 	g := NewWithT(t)
 	set := newSet(t, configData(`[{name: default, namespaces: [team-*, ops], `+bucket+`}]`))
-	g.Expect(set.Open(t.Context(), "default", namespaces.Identity{Name: "team-a"})).To(writesTo(BeAssignableToTypeOf(&store.Bucket{})))
-	g.Expect(set.Open(t.Context(), "default", namespaces.Identity{Name: "ops-2"})).Error().To(MatchError(ContainSubstring("namespace ops-2 may use none")))
+	g.Expect(set.Open(t.Context(), "default", namespaces.Identity{Name: "team-a"})).
+		To(writesTo(BeAssignableToTypeOf(&store.Bucket{})))
+	g.Expect(set.Open(t.Context(), "default", namespaces.Identity{Name: "ops-2"})).Error().
+		To(MatchError(ContainSubstring("namespace ops-2 may use none")))
 
 	set.Configure(configData(`[{name: default, ` + bucket + `}]`))
-	g.Expect(set.Open(t.Context(), "default", namespaces.Identity{Name: "team-a"})).Error().To(beMisconfigured("namespaces"))
+	g.Expect(set.Open(t.Context(), "default", namespaces.Identity{Name: "team-a"})).Error().
+		To(beMisconfigured("namespaces"))
 	set.Configure(nil)
-	g.Expect(set.Open(t.Context(), "default", namespaces.Identity{Name: "team-a"})).To(writesTo(BeIdenticalTo(set.Volume)))
+	g.Expect(set.Open(t.Context(), "default", namespaces.Identity{Name: "team-a"})).
+		To(writesTo(BeIdenticalTo(set.Volume)))
 }
 
 func TestUnreadableListChangesNothing(t *testing.T) {
@@ -95,7 +104,9 @@ func TestUnreadableListChangesNothing(t *testing.T) {
 	before, err := set.Get(t.Context(), "good")
 	g.Expect(err).NotTo(HaveOccurred())
 	for want, data := range map[string]map[string]string{
-		"yaml: line 1": configData(`[{name: default`), "must be a list": configData(`name: default`), "needs the key repositories.yaml": {"config": "[]"},
+		"yaml: line 1":                    configData(`[{name: default`),
+		"must be a list":                  configData(`name: default`),
+		"needs the key repositories.yaml": {"config": "[]"},
 	} {
 		set.Configure(data)
 		g.Expect(set.Open(t.Context(), "good", team)).To(writesTo(BeIdenticalTo(before.backend)))
@@ -106,7 +117,8 @@ func TestUnreadableListChangesNothing(t *testing.T) {
 
 func TestUnreadableListAtTheStartSendsNothingToTheVolumeThatWasMeantForABucket(t *testing.T) {
 	g := NewWithT(t)
-	g.Expect(newSet(t, configData(`[{name: default`)).Open(t.Context(), "default", team)).Error().To(beMisconfigured("yaml"))
+	g.Expect(newSet(t, configData(`[{name: default`)).Open(t.Context(), "default", team)).Error().
+		To(beMisconfigured("yaml"))
 	set := newSet(t, configData(`[{name: other`))
 	g.Expect(set.Open(t.Context(), "default", team)).To(writesTo(BeIdenticalTo(set.Volume)))
 }

@@ -98,7 +98,9 @@ func TestARecordShowsADeletionOnlyWhileItsNamespaceExists(t *testing.T) {
 	f.deleteOwner(lost)
 	f.Expect(f.sweep()).To(ConsistOf(blob.Key))
 	restored := f.cluster.Create(namespace, f.fakeClock.Now())
-	f.resolver.SetDecisions(protocol.StorageDecisions{protocol.NamespaceDecisionKey(namespace, f.namespace.UID): restored})
+	f.resolver.SetDecisions(protocol.StorageDecisions{
+		protocol.NamespaceDecisionKey(namespace, f.namespace.UID): restored,
+	})
 	f.fakeClock.Step(day)
 	f.Expect(f.sweep()).To(ConsistOf(blob.Key))
 }
@@ -176,7 +178,9 @@ func TestTwoInstallationsKeepEachOthersFilesUntilOneIsTakenOver(t *testing.T) {
 		}
 	}
 
-	second.resolver.SetDecisions(protocol.StorageDecisions{protocol.InstallationDecisionKey(first.id): protocol.DecisionTakenOver})
+	second.resolver.SetDecisions(protocol.StorageDecisions{
+		protocol.InstallationDecisionKey(first.id): protocol.DecisionTakenOver,
+	})
 	second.Expect(second.sweep()).To(ConsistOf(blobs))
 	second.fakeClock.Step(GracePeriod)
 	second.Expect(second.sweep()).To(ConsistOf(blobs[1]))
@@ -185,7 +189,9 @@ func TestTwoInstallationsKeepEachOthersFilesUntilOneIsTakenOver(t *testing.T) {
 func TestWhatADeletedNamespaceHasRetainedStaysUntilItIsDiscarded(t *testing.T) {
 	f := newFixture(t)
 	retained := f.put(f.newOwner().NewKey(keys.ManagerWriter, true), "release")
-	discard := protocol.StorageDecisions{protocol.NamespaceDecisionKey(namespace, f.namespace.UID): protocol.DecisionDiscard}
+	discard := protocol.StorageDecisions{
+		protocol.NamespaceDecisionKey(namespace, f.namespace.UID): protocol.DecisionDiscard,
+	}
 	f.resolver.SetDecisions(discard)
 	f.Expect(f.sweep()).To(ConsistOf(retained.Key), "an existing namespace cannot be discarded")
 

@@ -27,7 +27,7 @@ const (
 	volume    = protocol.DefaultRepository
 )
 
-// fixture is a Keeper on a volume, with a namespace, owners and a clock that the test sets.
+// fixture is a Service on a volume, with a namespace, owners and a clock that the test sets.
 type fixture struct {
 	*WithT
 	*Service
@@ -126,11 +126,13 @@ func (f *fixture) putBlob(owner keys.Owner) protocol.Blob {
 }
 
 func (f *fixture) putEntry(hash string, maxAge time.Duration, blobs ...protocol.Blob) {
-	f.Expect(f.PutCacheEntry(f.ctx, volume, f.namespace, hash, protocol.CacheEntry{Blobs: blobs, MaxAge: maxAge})).To(Succeed())
+	entry := protocol.CacheEntry{Blobs: blobs, MaxAge: maxAge}
+	f.Expect(f.PutCacheEntry(f.ctx, volume, f.namespace, hash, entry)).To(Succeed())
 }
 
 func (f *fixture) isHit(hash string, user keys.Owner, maxAge time.Duration) bool {
-	found, err := f.LookupCacheEntry(f.ctx, volume, f.namespace, hash, protocol.CacheLookup{Owner: user.String(), MaxAge: maxAge})
+	lookup := protocol.CacheLookup{Owner: user.String(), MaxAge: maxAge}
+	found, err := f.LookupCacheEntry(f.ctx, volume, f.namespace, hash, lookup)
 	f.Expect(err).NotTo(HaveOccurred())
 	return found != nil
 }
@@ -164,9 +166,13 @@ func TestEntryIsAHitWhileItIsYoungerThanBothAges(t *testing.T) {
 
 func TestOutputsComeBackByteForByte(t *testing.T) {
 	f := newFixture(t)
-	success := protocol.CacheEntry{Outputs: map[string]json.RawMessage{"a": json.RawMessage(`{"z":9007199254740993,"a":"<é>&"}`)}, MaxAge: time.Hour}
+	success := protocol.CacheEntry{
+		Outputs: map[string]json.RawMessage{"a": json.RawMessage(`{"z":9007199254740993,"a":"<é>&"}`)},
+		MaxAge:  time.Hour,
+	}
 	f.Expect(f.PutCacheEntry(f.ctx, volume, f.namespace, "hash", success)).To(Succeed())
-	f.Expect(f.LookupCacheEntry(f.ctx, volume, f.namespace, "hash", protocol.CacheLookup{Owner: f.newOwner().String(), MaxAge: time.Hour})).To(Equal(&success))
+	lookup := protocol.CacheLookup{Owner: f.newOwner().String(), MaxAge: time.Hour}
+	f.Expect(f.LookupCacheEntry(f.ctx, volume, f.namespace, "hash", lookup)).To(Equal(&success))
 }
 
 func TestEntryWhoseBlobIsGoneOrCutIsAMiss(t *testing.T) {
@@ -193,9 +199,16 @@ func TestEntryMayHoldOnlyBlobsOfItsNamespace(t *testing.T) {
 	mine := f.newOwner()
 	theirs := f.newOwner()
 	theirs.Namespace = "other"
-	for _, key := range []string{theirs.NewKey(keys.ManagerWriter, false), "team/../" + theirs.NewKey(keys.ManagerWriter, false), mine.HoldKey("a"), "team/cache/hash"} {
+	invalidKeys := []string{
+		theirs.NewKey(keys.ManagerWriter, false),
+		"team/../" + theirs.NewKey(keys.ManagerWriter, false),
+		mine.HoldKey("a"),
+		"team/cache/hash",
+	}
+	for _, key := range invalidKeys {
 		success := protocol.CacheEntry{Blobs: []protocol.Blob{{Repository: volume, Key: key}}, MaxAge: time.Hour}
-		f.Expect(f.PutCacheEntry(f.ctx, volume, f.namespace, "hash", success)).To(MatchError(HaveSuffix("is not a blob of namespace team")))
+		f.Expect(f.PutCacheEntry(f.ctx, volume, f.namespace, "hash", success)).
+			To(MatchError(HaveSuffix("is not a blob of namespace team")))
 	}
 	f.Expect(f.sweep()).To(BeEmpty())
 }
@@ -212,7 +225,12 @@ func TestBlobStaysUntilItsOwnerItsEntriesAndItsUsersAreAllGone(t *testing.T) {
 	f.putEntry("short", time.Hour, short, long)
 	f.putEntry("long", 2*time.Hour, long)
 	f.putEntry("used", time.Hour, used)
-	f.Expect([]bool{f.isHit("used", first, time.Hour), f.isHit("used", first, time.Hour), f.isHit("used", second, time.Hour)}).To(HaveEach(BeTrue()))
+	hits := []bool{
+		f.isHit("used", first, time.Hour),
+		f.isHit("used", first, time.Hour),
+		f.isHit("used", second, time.Hour),
+	}
+	f.Expect(hits).To(HaveEach(BeTrue()))
 	f.Expect(f.sweep()).To(HaveLen(4 + 3 + 5))
 
 	f.deleteOwner(maker)

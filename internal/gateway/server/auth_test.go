@@ -60,7 +60,8 @@ func TestPodWritesOnlyNewKeysUnderItsOwnUID(t *testing.T) {
 func TestPodWritesWhileItIsStoppedButNotOnceItHasEnded(t *testing.T) {
 	f := newFixture(t)
 	dir := t.TempDir()
-	pod := f.startPod(corev1.PodRunning, shell("main", `trap "" TERM; cd `+dir+`; touch trapped; until [ -e gate ]; do sleep 0.02; done`))
+	script := `trap "" TERM; cd ` + dir + `; touch trapped; until [ -e gate ]; do sleep 0.02; done`
+	pod := f.startPod(corev1.PodRunning, shell("main", script))
 	run := f.createRun("build")
 	step := f.asPod(pod)
 	f.patch(pod, `{"metadata": {"finalizers": ["example.com/test"]}}`)
@@ -113,8 +114,10 @@ func TestTokenNeedsTheGatewaysAudience(t *testing.T) {
 	pod := f.startSleepingPod()
 	blob := f.manager.put(run, "content")
 	for _, token := range []string{f.token(pod), f.token(pod, "another"), "nonsense", ""} {
-		f.Expect(f.withToken(token).tryGet(blob)).To(beRejectedWith(http.StatusUnauthorized, "audience windlass-gateway"))
-		f.Expect(f.withToken(token).tryPut(run)).To(beRejectedWith(http.StatusUnauthorized, "audience windlass-gateway"))
+		f.Expect(f.withToken(token).tryGet(blob)).
+			To(beRejectedWith(http.StatusUnauthorized, "audience windlass-gateway"))
+		f.Expect(f.withToken(token).tryPut(run)).
+			To(beRejectedWith(http.StatusUnauthorized, "audience windlass-gateway"))
 	}
 }
 
@@ -149,25 +152,30 @@ func TestFailureOfTheAPIServerIsTemporary(t *testing.T) {
 		}
 		return 0
 	}))
-	f.Expect(step.tryPut(run)).To(And(Satisfy(gatewayclient.IsUnavailable), MatchError(ContainSubstring("cannot check the token"))))
+	f.Expect(step.tryPut(run)).
+		To(And(Satisfy(gatewayclient.IsUnavailable), MatchError(ContainSubstring("cannot check the token"))))
 	failing.Store("/pods/")
-	f.Expect(step.tryPut(run)).To(And(Satisfy(gatewayclient.IsUnavailable), MatchError(ContainSubstring("cannot say whether pod"))))
+	f.Expect(step.tryPut(run)).
+		To(And(Satisfy(gatewayclient.IsUnavailable), MatchError(ContainSubstring("cannot say whether pod"))))
 	failing.Store("/subjectaccessreviews")
-	f.Expect(step.curl(http.MethodDelete, f.path(f.namespace+"/retained/"))).To(HaveField("Code", http.StatusServiceUnavailable))
+	f.Expect(step.curl(http.MethodDelete, f.path(f.namespace+"/retained/"))).
+		To(HaveField("Code", http.StatusServiceUnavailable))
 	f.Expect(step.tryPut(run)).To(Succeed())
 }
 
 func TestRotatedCertificateIsServedWithoutARestart(t *testing.T) {
 	f := newFixture(t)
 	var secret corev1.Secret
-	f.Expect(adminClient.Get(f.ctx, client.ObjectKey{Namespace: ownNamespace, Name: protocol.CertificateSecret}, &secret)).To(Succeed())
+	secretKey := client.ObjectKey{Namespace: ownNamespace, Name: protocol.CertificateSecret}
+	f.Expect(adminClient.Get(f.ctx, secretKey, &secret)).To(Succeed())
 	serve := func(certificate, key []byte) {
 		secret.Data = map[string][]byte{corev1.TLSCertKey: certificate, corev1.TLSPrivateKeyKey: key}
 		f.Expect(adminClient.Update(f.ctx, &secret)).To(Succeed())
 		dialer := tls.Dialer{Config: &tls.Config{RootCAs: x509.NewCertPool()}}
 		dialer.Config.RootCAs.AppendCertsFromPEM(certificate)
 		f.Eventually(func() error {
-			connection, err := dialer.DialContext(f.ctx, "tcp", strings.TrimPrefix(cluster.GatewayEndpoint().Address, "https://"))
+			address := strings.TrimPrefix(cluster.GatewayEndpoint().Address, "https://")
+			connection, err := dialer.DialContext(f.ctx, "tcp", address)
 			if err != nil {
 				return err
 			}

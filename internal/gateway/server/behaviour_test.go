@@ -88,9 +88,13 @@ func rangeIsServed(f *fixture) {
 	path := f.path(f.manager.put(f.createRun("build"), "0123456789").Key)
 	f.Expect(f.manager.curl(http.MethodGet, path, "Range", "bytes=7-")).To(And(
 		HaveField("Code", http.StatusPartialContent), HaveField("Body", "789"),
-		HaveField("Header", And(HaveKeyWithValue("Content-Range", ConsistOf("bytes 7-9/10")), HaveKeyWithValue("Content-Length", ConsistOf("3"))))))
+		HaveField("Header", And(
+			HaveKeyWithValue("Content-Range", ConsistOf("bytes 7-9/10")),
+			HaveKeyWithValue("Content-Length", ConsistOf("3")),
+		))))
 	f.Expect(f.manager.curl(http.MethodGet, path, "Range", "bytes=2-3")).To(haveResponse(http.StatusOK, "0123456789"))
-	f.Expect(f.manager.curl(http.MethodGet, path, "Range", "bytes=11-")).To(HaveField("Code", http.StatusRequestedRangeNotSatisfiable))
+	f.Expect(f.manager.curl(http.MethodGet, path, "Range", "bytes=11-")).
+		To(HaveField("Code", http.StatusRequestedRangeNotSatisfiable))
 }
 
 func cutUploadStoresNothing(f *fixture) {
@@ -136,13 +140,16 @@ func blobsGoWithTheirOwner(f *fixture) {
 	retained := f.manager.retain(run, "retained")
 	other := f.manager.put(neighbour, "other")
 	f.manager.put(stage, "gone too")
-	f.Expect(retained.Key).To(HavePrefix(fmt.Sprintf("%s/retained/build/%s/manager/", f.namespace, run.object.GetUID())))
+	f.Expect(retained.Key).
+		To(HavePrefix(fmt.Sprintf("%s/retained/build/%s/manager/", f.namespace, run.object.GetUID())))
 
 	f.delete(run.object)
 	f.delete(stage.object)
 	namesakes := f.manager.put(f.createRun("build"), "the namesake's")
 	f.Eventually(f.listKeys).WithArguments(f.namespace + "/").Should(ConsistOf(retained.Key, other.Key, namesakes.Key))
-	f.Expect(f.manager.tryGet(gone)).To(beRejectedWith(http.StatusNotFound, "gone from repository "+f.repository+", as happens when its run is deleted"))
+	f.Expect(f.manager.tryGet(gone)).
+		To(beRejectedWith(http.StatusNotFound,
+			"gone from repository "+f.repository+", as happens when its run is deleted"))
 }
 
 func retainedIsDeletedByHand(f *fixture) {
@@ -152,7 +159,8 @@ func retainedIsDeletedByHand(f *fixture) {
 	second := f.manager.retain(run, "2")
 	other := f.manager.retain(f.createRun("build-2"), "3")
 	owned := f.manager.put(run, "4")
-	f.Expect(person.curl(http.MethodDelete, f.path(first.Key))).To(haveResponse(http.StatusForbidden, "may not delete workflowruns"))
+	f.Expect(person.curl(http.MethodDelete, f.path(first.Key))).
+		To(haveResponse(http.StatusForbidden, "may not delete workflowruns"))
 
 	f.create(&rbacv1.RoleBinding{
 		ObjectMeta: f.meta("edit"),
@@ -162,7 +170,10 @@ func retainedIsDeletedByHand(f *fixture) {
 	remove := func(key string) int { return person.curl(http.MethodDelete, f.path(key)).Code }
 	f.Eventually(remove).WithArguments(first.Key).Should(Equal(http.StatusNoContent))
 	f.Expect(remove(first.Key)).To(Equal(http.StatusNoContent))
-	for _, key := range []string{owned.Key, run.folder(), f.namespace + "/", f.namespace + "/retained", f.namespace + "/retained/build"} {
+	invalidKeys := []string{
+		owned.Key, run.folder(), f.namespace + "/", f.namespace + "/retained", f.namespace + "/retained/build",
+	}
+	for _, key := range invalidKeys {
 		f.Expect(remove(key)).To(Equal(http.StatusBadRequest), key)
 	}
 	f.Expect(remove("default/retained/")).To(Equal(http.StatusForbidden))
@@ -183,10 +194,15 @@ func cacheHoldsBlobs(f *fixture) {
 	used := f.manager.put(maker, "used")
 	unused := f.manager.put(maker, "unused")
 	f.manager.put(maker, "not cached")
-	entry := protocol.CacheEntry{Outputs: map[string]json.RawMessage{"id": json.RawMessage("9007199254740993")}, Blobs: []protocol.Blob{used}, MaxAge: 9000 * time.Hour}
+	entry := protocol.CacheEntry{
+		Outputs: map[string]json.RawMessage{"id": json.RawMessage("9007199254740993")},
+		Blobs:   []protocol.Blob{used},
+		MaxAge:  9000 * time.Hour,
+	}
 	f.Expect(f.manager.LookupCacheEntry(f.ctx, user.Scope, "used", time.Hour)).To(BeNil())
 	f.Expect(f.manager.PutCacheEntry(f.ctx, maker.Scope, "used", entry)).To(Succeed())
-	f.Expect(f.manager.PutCacheEntry(f.ctx, maker.Scope, "unused", protocol.CacheEntry{Blobs: []protocol.Blob{unused}, MaxAge: entry.MaxAge})).To(Succeed())
+	unusedEntry := protocol.CacheEntry{Blobs: []protocol.Blob{unused}, MaxAge: entry.MaxAge}
+	f.Expect(f.manager.PutCacheEntry(f.ctx, maker.Scope, "unused", unusedEntry)).To(Succeed())
 
 	f.delete(maker.object)
 	f.Eventually(keysAfterSweep).Should(ConsistOf(used.Key, unused.Key))

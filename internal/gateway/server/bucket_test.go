@@ -34,11 +34,13 @@ func (f *fixture) createSecret(name string, data map[string]string) *corev1.Secr
 	return secret
 }
 
-// The repositories that cannot work are there throughout.
+// The broken repositories stay configured for the whole test, beside the working ones.
 func TestS3(t *testing.T) {
 	f := newFixture(t)
 	bucket := stores.S3(t)
-	down := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNotImplemented) }))
+	down := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusNotImplemented)
+	}))
 	t.Cleanup(down.Close)
 	f.createSecret("s3", bucket.Secret)
 	f.configure(fmt.Sprintf(repositories, bucket.Name, bucket.Endpoint, down.URL, f.namespace), "s3")
@@ -50,23 +52,34 @@ func TestS3(t *testing.T) {
 	f.Eventually(f.manager.tryPut).WithArguments(in("s3")).Should(Succeed())
 	runStoreTests(t, "s3")
 
-	objects, err := external.OpenBucket(f.ctx, &v1alpha1.Location{S3: &v1alpha1.BucketLocation{Bucket: bucket.Name, Endpoint: bucket.Endpoint}}, bucket.SecretDir(t))
+	location := &v1alpha1.Location{S3: &v1alpha1.BucketLocation{Bucket: bucket.Name, Endpoint: bucket.Endpoint}}
+	objects, err := external.OpenBucket(f.ctx, location, bucket.SecretDir(t))
 	f.Expect(err).NotTo(HaveOccurred())
-	f.Expect(objects.ReadAll(f.ctx, "some/prefix/"+keys.Path(f.manager.put(in("s3"), "content").Key, f.namespaceUID))).To(BeEquivalentTo("content"))
+	path := keys.Path(f.manager.put(in("s3"), "content").Key, f.namespaceUID)
+	f.Expect(objects.ReadAll(f.ctx, "some/prefix/"+path)).To(BeEquivalentTo("content"))
 
 	choice := "namespace " + f.namespace + " may use: absent, default, down, late, s3"
 	f.Expect(f.manager.tryPut(in("default"))).To(Succeed())
-	f.Expect(f.manager.tryPut(in("unknown"))).To(beRejectedWith(http.StatusBadRequest, `there is no repository "unknown"; `+choice))
-	f.Expect(f.manager.tryPut(in("private"))).To(beRejectedWith(http.StatusForbidden, "repository private is not allowed here; "+choice))
-	f.Expect(f.manager.tryPut(in("misspelt"))).To(beRejectedWith(http.StatusFailedDependency, `unknown field "namespace"`))
-	f.Expect(f.manager.tryPut(in("down"))).To(And(Satisfy(gatewayclient.IsUnavailable), MatchError(ContainSubstring("the store of repository down has failed"))))
-	f.Expect(f.manager.curl(http.MethodGet, "/v1/blobs/absent/"+f.namespace+"/")).To(haveResponse(http.StatusFailedDependency, "does not have its bucket"))
+	f.Expect(f.manager.tryPut(in("unknown"))).
+		To(beRejectedWith(http.StatusBadRequest, `there is no repository "unknown"; `+choice))
+	f.Expect(f.manager.tryPut(in("private"))).
+		To(beRejectedWith(http.StatusForbidden, "repository private is not allowed here; "+choice))
+	f.Expect(f.manager.tryPut(in("misspelt"))).
+		To(beRejectedWith(http.StatusFailedDependency, `unknown field "namespace"`))
+	f.Expect(f.manager.tryPut(in("down"))).
+		To(And(
+			Satisfy(gatewayclient.IsUnavailable),
+			MatchError(ContainSubstring("the store of repository down has failed")),
+		))
+	f.Expect(f.manager.curl(http.MethodGet, "/v1/blobs/absent/"+f.namespace+"/")).
+		To(haveResponse(http.StatusFailedDependency, "does not have its bucket"))
 	f.Expect(f.manager.tryPut(in("late"))).To(beRejectedWith(http.StatusFailedDependency, `has no Secret "late"`))
 
 	wrong := maps.Clone(bucket.Secret)
 	wrong["secretAccessKey"] = "wrong"
 	late := f.createSecret("late", wrong)
-	denied := beRejectedWith(http.StatusFailedDependency, "the store of repository late refuses the gateway's credentials")
+	denied := beRejectedWith(http.StatusFailedDependency,
+		"the store of repository late refuses the gateway's credentials")
 	f.Eventually(f.manager.tryPut).WithArguments(in("late")).Should(denied)
 	_, err = f.manager.PutBytes(f.ctx, in("late").Scope, make([]byte, 3*largeSize))
 	f.Expect(err).To(denied)

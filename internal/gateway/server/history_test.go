@@ -34,7 +34,10 @@ func (f *fixture) proxyClientFor(user *rest.Config) *proxyclient.Client {
 // createFinishedRun returns a run that has ended just now, with a Stage and an archived log.
 func (f *fixture) createFinishedRun(name string) (o owner, log string) {
 	o = f.createRun(name)
-	stage := &v1alpha1.Stage{ObjectMeta: f.meta(name + "-stage"), Spec: v1alpha1.StageSpec{Work: v1alpha1.Work{Sleep: "1s"}}}
+	stage := &v1alpha1.Stage{
+		ObjectMeta: f.meta(name + "-stage"),
+		Spec:       v1alpha1.StageSpec{Work: v1alpha1.Work{Sleep: "1s"}},
+	}
 	stage.Labels = map[string]string{v1alpha1.LabelRun: name}
 	f.Expect(managerClient.Create(f.ctx, stage)).To(Succeed())
 	pod := f.startPod(corev1.PodSucceeded, shell("main", "echo said"))
@@ -53,11 +56,13 @@ func (f *fixture) endRound(o owner, round int32, phase v1alpha1.Phase) {
 
 func (f *fixture) confirm(o owner) error {
 	run := o.object.(*v1alpha1.WorkflowRun)
-	return f.manager.ConfirmRecord(f.ctx, f.namespace, run.Name, string(run.UID), protocol.FinishedRound{Number: run.Status.Round.Number, Finished: run.Status.FinishedAt.Time})
+	round := protocol.FinishedRound{Number: run.Status.Round.Number, Finished: run.Status.FinishedAt.Time}
+	return f.manager.ConfirmRecord(f.ctx, f.namespace, run.Name, string(run.UID), round)
 }
 
 func (f *fixture) listRecordedRuns() (names []string, err error) {
-	page, err := f.proxyClientFor(cluster.Config).ListRecords(f.ctx, history.Query{Filter: history.Filter{Namespace: f.namespace}})
+	query := history.Query{Filter: history.Filter{Namespace: f.namespace}}
+	page, err := f.proxyClientFor(cluster.Config).ListRecords(f.ctx, query)
 	for i := 0; err == nil && i < len(page.Items); i++ {
 		names = append(names, page.Items[i].Name+" "+string(page.Items[i].Status.Phase))
 	}
@@ -109,18 +114,21 @@ func checkOutageLosesNothing(f *fixture, settings recorder.Settings, repair func
 	kept, _ := f.createFinishedRun("kept")
 	deleted, log := f.createFinishedRun("deleted")
 	f.manager.put(deleted, "artifact")
-	f.Eventually(filepath.Join).WithArguments(settings.Dir, "spool", string(deleted.object.GetUID())).Should(BeARegularFile())
+	f.Eventually(filepath.Join).WithArguments(settings.Dir, "spool", string(deleted.object.GetUID())).
+		Should(BeARegularFile())
 	f.delete(deleted.object)
 	f.Eventually(f.listKeys).WithArguments(deleted.folder()).Should(ConsistOf(log))
 	f.restart(configure)
 	// The first request may fail on a connection to the gateway that was stopped.
-	f.Eventually(f.confirm).WithArguments(kept).Should(MatchError(ContainSubstring("history's database cannot be used")))
+	f.Eventually(f.confirm).WithArguments(kept).
+		Should(MatchError(ContainSubstring("history's database cannot be used")))
 	f.Expect(f.listRecordedRuns()).Error().To(MatchError(ContainSubstring("history's database cannot be used")))
 
 	repair()
 	f.Eventually(f.listRecordedRuns).Should(ContainElements("kept Failed", "deleted Failed"))
 	f.Expect(f.confirm(kept)).To(Succeed())
-	f.Expect(f.proxyClientFor(cluster.Config).GetRecord(f.ctx, f.namespace, "deleted")).To(HaveField("Stages", HaveLen(1)))
+	f.Expect(f.proxyClientFor(cluster.Config).GetRecord(f.ctx, f.namespace, "deleted")).
+		To(HaveField("Stages", HaveLen(1)))
 	f.Expect(f.listKeys(deleted.folder())).To(ConsistOf(log))
 	f.Eventually(os.ReadDir).WithArguments(filepath.Join(settings.Dir, "spool")).Should(BeEmpty())
 }
@@ -157,11 +165,21 @@ func TestWithoutHistoryNoRunWaitsAndLogsGoWithTheirRun(t *testing.T) {
 
 // createViewer returns a user who may list the test's runs, and do nothing else.
 func (f *fixture) createViewer() *rest.Config {
-	f.create(&rbacv1.Role{ObjectMeta: f.meta("runs"), Rules: []rbacv1.PolicyRule{{APIGroups: []string{"windlass.dev"}, Resources: []string{"workflowruns"}, Verbs: []string{"list"}}}})
-	f.create(&rbacv1.RoleBinding{ObjectMeta: f.meta("runs"), RoleRef: rbacv1.RoleRef{Kind: "Role", Name: "runs"}, Subjects: []rbacv1.Subject{{Kind: "User", Name: f.namespace}}})
+	f.create(&rbacv1.Role{
+		ObjectMeta: f.meta("runs"),
+		Rules: []rbacv1.PolicyRule{{
+			APIGroups: []string{"windlass.dev"}, Resources: []string{"workflowruns"}, Verbs: []string{"list"},
+		}},
+	})
+	f.create(&rbacv1.RoleBinding{
+		ObjectMeta: f.meta("runs"),
+		RoleRef:    rbacv1.RoleRef{Kind: "Role", Name: "runs"},
+		Subjects:   []rbacv1.Subject{{Kind: "User", Name: f.namespace}},
+	})
 	user, err := cluster.AddUser(f.namespace)
 	f.Expect(err).NotTo(HaveOccurred())
-	f.Eventually(f.readerToken).WithArguments(user, forTenMinutes(protocol.HistoryAudience(f.namespace))).ShouldNot(BeEmpty())
+	f.Eventually(f.readerToken).WithArguments(user, forTenMinutes(protocol.HistoryAudience(f.namespace))).
+		ShouldNot(BeEmpty())
 	return user
 }
 
@@ -170,7 +188,9 @@ func forTenMinutes(audiences ...string) authenticationv1.TokenRequestSpec {
 }
 
 func (f *fixture) readerToken(user *rest.Config, spec authenticationv1.TokenRequestSpec) (string, error) {
-	made, err := corev1client.NewForConfigOrDie(user).ServiceAccounts(ownNamespace).CreateToken(f.ctx, protocol.ReaderAccount, &authenticationv1.TokenRequest{Spec: spec}, metav1.CreateOptions{})
+	accounts := corev1client.NewForConfigOrDie(user).ServiceAccounts(ownNamespace)
+	request := &authenticationv1.TokenRequest{Spec: spec}
+	made, err := accounts.CreateToken(f.ctx, protocol.ReaderAccount, request, metav1.CreateOptions{})
 	return made.Status.Token, err
 }
 
@@ -185,10 +205,11 @@ func TestHistoryIsForThoseWhoMayListTheNamespacesRuns(t *testing.T) {
 	f.Eventually(f.confirm).WithArguments(run).Should(Succeed())
 	f.Eventually(other.confirm).WithArguments(theirs).Should(Succeed())
 
+	theirAudience := protocol.HistoryAudience(other.namespace)
 	for words, spec := range map[string]authenticationv1.TokenRequestSpec{
-		"may list workflowruns in namespace " + other.namespace: forTenMinutes(protocol.HistoryAudience(other.namespace)),
+		"may list workflowruns in namespace " + other.namespace: forTenMinutes(theirAudience),
 		"may list workflowruns in all namespaces":               forTenMinutes(protocol.HistoryAudience("")),
-		"has the one audience":                                  forTenMinutes(ours, protocol.HistoryAudience(other.namespace)),
+		"has the one audience":                                  forTenMinutes(ours, theirAudience),
 		"the one audience windlass":                             forTenMinutes(),
 		"audience windlass-history:NAMESPACE":                   forTenMinutes(protocol.Audience),
 		"lasts ten minutes":                                     {Audiences: []string{ours}},
@@ -200,26 +221,36 @@ func TestHistoryIsForThoseWhoMayListTheNamespacesRuns(t *testing.T) {
 	token, err := f.readerToken(user, forTenMinutes(ours))
 	f.Expect(err).NotTo(HaveOccurred())
 	for path, code := range map[string]int{
-		"/v1/history/" + f.namespace: http.StatusOK, "/v1/history/" + f.namespace + "/ours": http.StatusOK, f.path(log): http.StatusUnauthorized,
-		"/v1/history/" + f.namespace + "?limit=1001": http.StatusBadRequest, f.path(artifact.Key): http.StatusUnauthorized,
+		"/v1/history/" + f.namespace:                 http.StatusOK,
+		"/v1/history/" + f.namespace + "/ours":       http.StatusOK,
+		f.path(log):                                  http.StatusUnauthorized,
+		"/v1/history/" + f.namespace + "?limit=1001": http.StatusBadRequest,
+		f.path(artifact.Key):                         http.StatusUnauthorized,
 		fmt.Sprint("/v1/history/", f.namespace, "/", theirs.object.GetUID()): http.StatusNotFound,
-		"/v1/history": http.StatusUnauthorized, "/v1/history/" + other.namespace: http.StatusUnauthorized, f.path(theirLog): http.StatusUnauthorized,
+		"/v1/history":                    http.StatusUnauthorized,
+		"/v1/history/" + other.namespace: http.StatusUnauthorized,
+		f.path(theirLog):                 http.StatusUnauthorized,
 	} {
 		f.Expect(f.withToken(token).curl(http.MethodGet, path).Code).To(Equal(code), path)
 	}
-	f.Expect(f.withToken(token).tryPut(run)).To(beRejectedWith(http.StatusForbidden, "only for its own service accounts"))
+	f.Expect(f.withToken(token).tryPut(run)).
+		To(beRejectedWith(http.StatusForbidden, "only for its own service accounts"))
 	for _, audience := range []string{protocol.Audience, ours} {
-		f.Expect(f.withToken(f.token(nil, audience)).curl(http.MethodGet, "/v1/history/"+f.namespace).Code).To(BeElementOf(http.StatusForbidden, http.StatusUnauthorized))
+		f.Expect(f.withToken(f.token(nil, audience)).curl(http.MethodGet, "/v1/history/"+f.namespace).Code).
+			To(BeElementOf(http.StatusForbidden, http.StatusUnauthorized))
 	}
 }
 
 func TestHistoryIsClosedWhileThePolicyIsNotInForce(t *testing.T) {
 	f := newFixture(t)
-	binding := &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: metav1.ObjectMeta{Name: protocol.ReaderAccount}}
+	binding := &admissionv1.ValidatingAdmissionPolicyBinding{
+		ObjectMeta: metav1.ObjectMeta{Name: protocol.ReaderAccount},
+	}
 	f.patch(binding, `{"spec": {"validationActions": ["Audit"]}}`)
 	f.Eventually(f.readerToken).WithArguments(cluster.Config, forTenMinutes()).ShouldNot(BeEmpty())
 	defer func() {
-		f.Expect(adminClient.Patch(f.ctx, binding, client.RawPatch(client.Merge.Type(), []byte(`{"spec": {"validationActions": ["Deny"]}}`)))).To(Succeed())
+		patch := client.RawPatch(client.Merge.Type(), []byte(`{"spec": {"validationActions": ["Deny"]}}`))
+		f.Expect(adminClient.Patch(f.ctx, binding, patch)).To(Succeed())
 		f.Eventually(func() error { _, err := f.listRecordedRuns(); return err }).Should(Succeed())
 	}()
 	f.restart(func(*rest.Config, *server.Options) {}) // The gateway caches that the policy is in force.

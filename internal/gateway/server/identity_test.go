@@ -154,7 +154,8 @@ func TestOwnersThatGoWithTheirCRDKeepTheirFiles(t *testing.T) {
 	f.Expect(adminClient.Get(f.ctx, client.ObjectKey{Name: "stages.windlass.dev"}, crd)).To(Succeed())
 	f.delete(crd)
 	crd.SetResourceVersion("")
-	f.Eventually(func() error { return adminClient.Create(f.ctx, crd.DeepCopy()) }).WithPolling(time.Second).Should(Succeed())
+	f.Eventually(func() error { return adminClient.Create(f.ctx, crd.DeepCopy()) }).
+		WithPolling(time.Second).Should(Succeed())
 
 	f.Eventually(func() ([]byte, error) {
 		clock.Step(server.SweepInterval)

@@ -38,13 +38,15 @@ func (f *fixture) readLog(key string) string {
 func TestLogsOfContainersThatHaveRunAreKept(t *testing.T) {
 	f := newFixture(t)
 	run := f.createRun("build")
-	pod := f.startPod(corev1.PodSucceeded, shell("main", "echo done"), shell("windlass-init", "echo fetched"), shell("quiet", "true"))
+	pod := f.startPod(corev1.PodSucceeded,
+		shell("main", "echo done"), shell("windlass-init", "echo fetched"), shell("quiet", "true"))
 	f.Expect(f.archiveLogs(run, pod)).To(Equal(map[string]string{"main.log": "done\n", "quiet.log": ""}))
 
 	pod = f.startPod(corev1.PodFailed, shell("main", "echo never"), shell("windlass-init", "echo no input; false"))
 	f.Expect(f.archiveLogs(run, pod)).To(Equal(map[string]string{"windlass-init.log": "no input\n"}))
 
-	pod = f.startPod(corev1.PodSucceeded, shell("main", "printf 'unable to retrieve container logs for containerd://1'"))
+	const script = "printf 'unable to retrieve container logs for containerd://1'"
+	pod = f.startPod(corev1.PodSucceeded, shell("main", script))
 	f.Expect(f.archiveLogs(run, pod)).To(BeEmpty())
 }
 
@@ -53,8 +55,10 @@ func TestLogsOfOtherPodsAreNotKept(t *testing.T) {
 	run := f.createRun("build")
 	pod := f.startPod(corev1.PodSucceeded, shell("main", "echo private"))
 	f.patch(pod, `{"metadata": {"labels": null}}`)
-	f.Expect(f.manager.ArchiveLogs(f.ctx, run.Scope, pod.Name)).To(beRejectedWith(http.StatusForbidden, "is not a stage's"))
-	f.Expect(f.manager.ArchiveLogs(f.ctx, run.Scope, "Not a pod")).To(beRejectedWith(http.StatusBadRequest, "not the name of a pod"))
+	f.Expect(f.manager.ArchiveLogs(f.ctx, run.Scope, pod.Name)).
+		To(beRejectedWith(http.StatusForbidden, "is not a stage's"))
+	f.Expect(f.manager.ArchiveLogs(f.ctx, run.Scope, "Not a pod")).
+		To(beRejectedWith(http.StatusBadRequest, "not the name of a pod"))
 	f.Expect(f.listKeys(run.folder())).To(BeEmpty())
 }
 
@@ -81,7 +85,8 @@ func TestOnlyATemporaryFailureOfALogIsRetried(t *testing.T) {
 func TestTheLogOfADeletedPodIsFollowedToItsEnd(t *testing.T) {
 	f := newFixture(t)
 	gate := filepath.Join(t.TempDir(), "gate")
-	script := `trap "until test -e ` + gate + `; do sleep 0.02; done; echo last; exit" TERM; echo first; sleep 3600 & wait`
+	script := `trap "until test -e ` + gate + `; do sleep 0.02; done; echo last; exit" TERM; ` +
+		`echo first; sleep 3600 & wait`
 	run := f.createRun("build")
 	pod := f.startPod(corev1.PodRunning, shell("main", script))
 	f.Eventually(f.archiveLogs).WithArguments(run, pod).Should(HaveKeyWithValue("main.log", "first\n"))
@@ -89,7 +94,8 @@ func TestTheLogOfADeletedPodIsFollowedToItsEnd(t *testing.T) {
 	f.Expect(f.archiveLogs(run, pod)).To(HaveKeyWithValue("main.log", "first\n"))
 
 	f.Expect(os.WriteFile(gate, nil, 0o600)).To(Succeed())
-	f.Eventually(f.readLog).WithArguments(run.folder() + "logs/" + pod.Name + "/main.log").Should(Equal("first\nlast\n"))
+	f.Eventually(f.readLog).WithArguments(run.folder() + "logs/" + pod.Name + "/main.log").
+		Should(Equal("first\nlast\n"))
 }
 
 // grant gives a subject one right in the test's namespace.
@@ -98,7 +104,9 @@ func (f *fixture) grant(subject rbacv1.Subject, verb, group, resource string) {
 	rule := rbacv1.PolicyRule{APIGroups: []string{group}, Resources: []string{resource}, Verbs: []string{verb}}
 	f.create(&rbacv1.Role{ObjectMeta: f.meta(name), Rules: []rbacv1.PolicyRule{rule}})
 	f.create(&rbacv1.RoleBinding{
-		ObjectMeta: f.meta(name), RoleRef: rbacv1.RoleRef{Kind: "Role", Name: name}, Subjects: []rbacv1.Subject{subject},
+		ObjectMeta: f.meta(name),
+		RoleRef:    rbacv1.RoleRef{Kind: "Role", Name: name},
+		Subjects:   []rbacv1.Subject{subject},
 	})
 }
 
@@ -115,7 +123,8 @@ func TestArchivedLogsTakeTheRightToLiveOnes(t *testing.T) {
 	_, err := f.readerToken(user, forLogs)
 	f.Expect(err).To(MatchError(ContainSubstring("archived logs are for those who may get pods/log in namespace")))
 	for _, without := range []caller{step, f.manager} {
-		f.Expect(without.curl(http.MethodGet, f.path(log))).To(haveResponse(http.StatusForbidden, "may not get pods/log"))
+		f.Expect(without.curl(http.MethodGet, f.path(log))).
+			To(haveResponse(http.StatusForbidden, "may not get pods/log"))
 	}
 	f.Expect(step.curl(http.MethodGet, f.path(run.folder())).Body).
 		To(And(ContainSubstring(artifact.Key), Not(ContainSubstring(log))))
@@ -129,8 +138,11 @@ func TestArchivedLogsTakeTheRightToLiveOnes(t *testing.T) {
 		return err
 	}).Should(Succeed())
 	for path, code := range map[string]int{
-		f.path(log): http.StatusOK, f.path(artifact.Key): http.StatusForbidden, f.path(run.folder()): http.StatusForbidden,
-		f.path(theirLog): http.StatusUnauthorized, "/v1/history/" + f.namespace: http.StatusUnauthorized,
+		f.path(log):                  http.StatusOK,
+		f.path(artifact.Key):         http.StatusForbidden,
+		f.path(run.folder()):         http.StatusForbidden,
+		f.path(theirLog):             http.StatusUnauthorized,
+		"/v1/history/" + f.namespace: http.StatusUnauthorized,
 	} {
 		f.Expect(f.withToken(token).curl(http.MethodGet, path).Code).To(Equal(code), path)
 	}

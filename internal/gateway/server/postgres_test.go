@@ -38,7 +38,8 @@ func TestTheRecordsMoveFromSQLiteToPostgreSQL(t *testing.T) {
 	settings.URL = stores.StartPostgreSQL(t).URL
 	f.restart(func(_ *rest.Config, options *server.Options) { options.History = &settings })
 	f.Eventually(f.listRecordedRuns).Should(ConsistOf("before Failed"))
-	f.Expect(f.proxyClientFor(cluster.Config).GetRecord(f.ctx, f.namespace, "before")).To(HaveField("Stages", HaveLen(1)))
+	f.Expect(f.proxyClientFor(cluster.Config).GetRecord(f.ctx, f.namespace, "before")).
+		To(HaveField("Stages", HaveLen(1)))
 	f.Expect(f.listKeys(run.folder())).To(ConsistOf(log))
 	f.Expect(filepath.Glob(filepath.Join(settings.Dir, "history.db*"))).To(ConsistOf(HaveSuffix(".moved")))
 }

@@ -51,7 +51,8 @@ func TestTheGatewayMayReadOnlyTheSecretsThatItNeeds(t *testing.T) {
 // savedLocations returns how many locations the gateway has saved.
 func (f *fixture) savedLocations() (int, error) {
 	var configMap corev1.ConfigMap
-	err := adminClient.Get(f.ctx, client.ObjectKey{Namespace: ownNamespace, Name: repoconfig.LocationsConfigMap}, &configMap)
+	key := client.ObjectKey{Namespace: ownNamespace, Name: repoconfig.LocationsConfigMap}
+	err := adminClient.Get(f.ctx, key, &configMap)
 	return len(configMap.Data), err
 }
 

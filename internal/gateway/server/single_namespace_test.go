@@ -14,7 +14,8 @@ import (
 	"windlass.dev/windlass/internal/gateway/server"
 )
 
-// restrictToOneNamespace gives the gateway the rights that the component single-namespace leaves it, for the rest of the test.
+// restrictToOneNamespace limits the gateway to the rights that it has with the single-namespace component,
+// for the rest of the test.
 func (f *fixture) restrictToOneNamespace() {
 	var everywhere rbacv1.ClusterRoleBinding
 	f.Expect(adminClient.Get(f.ctx, client.ObjectKey{Name: "windlass-gateway"}, &everywhere)).To(Succeed())

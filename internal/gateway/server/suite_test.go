@@ -137,7 +137,12 @@ func (o owner) folder() string { return o.Namespace + "/" + o.Owner + "/" }
 
 func (f *fixture) createOwner(kind string, object client.Object) owner {
 	f.Expect(managerClient.Create(f.ctx, object)).To(Succeed())
-	return owner{protocol.Scope{Repository: f.repository, Namespace: f.namespace, Owner: kind + "/" + object.GetName() + "/" + string(object.GetUID())}, object}
+	scope := protocol.Scope{
+		Repository: f.repository,
+		Namespace:  f.namespace,
+		Owner:      kind + "/" + object.GetName() + "/" + string(object.GetUID()),
+	}
+	return owner{scope, object}
 }
 
 func (f *fixture) createRun(name string) owner {
@@ -169,8 +174,11 @@ func shell(name, script string) corev1.Container {
 // startPod starts a stage's pod, and waits for a phase.
 func (f *fixture) startPod(phase corev1.PodPhase, main corev1.Container, inits ...corev1.Container) *corev1.Pod {
 	pod := &corev1.Pod{ObjectMeta: f.meta(strings.ToLower(rand.Text())), Spec: corev1.PodSpec{
-		InitContainers: inits, Containers: []corev1.Container{main},
-		RestartPolicy: corev1.RestartPolicyNever, ServiceAccountName: "step", TerminationGracePeriodSeconds: new(int64(3600)),
+		InitContainers:                inits,
+		Containers:                    []corev1.Container{main},
+		RestartPolicy:                 corev1.RestartPolicyNever,
+		ServiceAccountName:            "step",
+		TerminationGracePeriodSeconds: new(int64(3600)),
 	}}
 	pod.Labels = map[string]string{v1alpha1.LabelComponent: v1alpha1.ComponentStep}
 	f.create(pod)
@@ -194,9 +202,12 @@ func (f *fixture) waitForPhase(pod *corev1.Pod, phase corev1.PodPhase) {
 func (f *fixture) token(pod *corev1.Pod, audiences ...string) string {
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{Audiences: audiences}}
 	if pod != nil {
-		request.Spec.BoundObjectRef = &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID}
+		request.Spec.BoundObjectRef = &authenticationv1.BoundObjectReference{
+			APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID,
+		}
 	}
-	f.Expect(adminClient.SubResource("token").Create(f.ctx, &corev1.ServiceAccount{ObjectMeta: f.meta("step")}, request)).To(Succeed())
+	account := &corev1.ServiceAccount{ObjectMeta: f.meta("step")}
+	f.Expect(adminClient.SubResource("token").Create(f.ctx, account, request)).To(Succeed())
 	return request.Status.Token
 }
 
@@ -213,7 +224,8 @@ func caBundle() []byte {
 }
 
 func (f *fixture) withToken(token string) caller {
-	return caller{gatewayclient.New(cluster.GatewayEndpoint().Address, caBundle(), func() (string, error) { return token, nil }), f, token}
+	readToken := func() (string, error) { return token, nil }
+	return caller{gatewayclient.New(cluster.GatewayEndpoint().Address, caBundle(), readToken), f, token}
 }
 
 func (f *fixture) asPod(pod *corev1.Pod) caller { return f.withToken(f.token(pod, protocol.Audience)) }
@@ -270,7 +282,8 @@ func (c caller) curl(method, path string, headers ...string) curlResponse {
 	}
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(caBundle())
-	response, err := (&http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true}).RoundTrip(request)
+	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true}
+	response, err := transport.RoundTrip(request)
 	c.fixture.Expect(err).NotTo(HaveOccurred())
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
@@ -307,22 +320,30 @@ func (f *fixture) listFiles(volume string) (files []string) {
 func (f *fixture) configure(list, last string) {
 	f.t.Helper()
 	configMap := &corev1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{Namespace: ownNamespace, Name: repoconfig.ConfigMap}, Data: map[string]string{repoconfig.ConfigKey: list},
+		ObjectMeta: metav1.ObjectMeta{Namespace: ownNamespace, Name: repoconfig.ConfigMap},
+		Data:       map[string]string{repoconfig.ConfigKey: list},
 	}
 	f.create(configMap)
 	f.t.Cleanup(func() {
 		f.Expect(adminClient.Delete(context.Background(), configMap)).To(Succeed())
 		// A gateway that is still running could save a location again.
 		cluster.StopGateway()
-		locations := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: ownNamespace, Name: repoconfig.LocationsConfigMap}}
+		locations := &corev1.ConfigMap{
+			ObjectMeta: metav1.ObjectMeta{Namespace: ownNamespace, Name: repoconfig.LocationsConfigMap},
+		}
 		f.Expect(adminClient.Update(context.Background(), locations)).To(Succeed())
 		f.Expect(cluster.StartGateway()).To(Succeed())
 	})
-	f.Eventually(func() int { return f.manager.curl(http.MethodGet, "/v1/blobs/"+last+"/"+f.namespace+"/").Code }).ShouldNot(Equal(http.StatusBadRequest))
+	f.Eventually(func() int { return f.manager.curl(http.MethodGet, "/v1/blobs/"+last+"/"+f.namespace+"/").Code }).
+		ShouldNot(Equal(http.StatusBadRequest))
 }
 
 func beRejectedWith(code int, words string) OmegaMatcher {
-	return And(BeAssignableToTypeOf(&gatewayclient.ResponseError{}), HaveField("Code", code), HaveField("Message", ContainSubstring(words)))
+	return And(
+		BeAssignableToTypeOf(&gatewayclient.ResponseError{}),
+		HaveField("Code", code),
+		HaveField("Message", ContainSubstring(words)),
+	)
 }
 
 func haveResponse(code int, words string) OmegaMatcher {

@@ -39,7 +39,9 @@ func TestRecordsWithoutANamespaceUIDGoToANamespaceThatIsNotYoungerThanThey(t *te
 	f.Eventually(f.listRecordedRuns).Should(ConsistOf("ours Succeeded"))
 	f.Expect(f.leftovers()).To(ConsistOf(And(HaveField("UID", keys.UnknownNamespace), HaveField("Records", 1))))
 
-	f.writeDecisions(protocol.StorageDecisions{protocol.NamespaceDecisionKey(f.namespace, keys.UnknownNamespace): protocol.DecisionDiscard})
+	f.writeDecisions(protocol.StorageDecisions{
+		protocol.NamespaceDecisionKey(f.namespace, keys.UnknownNamespace): protocol.DecisionDiscard,
+	})
 	f.Eventually(f.leftovers).Should(BeEmpty())
 	f.Expect(f.listRecordedRuns()).To(ConsistOf("ours Succeeded"))
 }

@@ -26,7 +26,11 @@ func (f *fixture) volumePath(key string) string {
 func TestDamagedBlobIsNotTakenForWhole(t *testing.T) {
 	f := newFixture(t)
 	blob := f.manager.put(f.createRun("build"), "content")
-	for content, want := range map[string]string{"Content": "its checksum is wrong", "con": "it has 3 bytes, and not 7"} {
+	damagedContents := map[string]string{
+		"Content": "its checksum is wrong",
+		"con":     "it has 3 bytes, and not 7",
+	}
+	for content, want := range damagedContents {
 		f.Expect(os.WriteFile(f.volumePath(blob.Key), []byte(content), 0o600)).To(Succeed())
 		f.Expect(f.manager.tryGet(blob)).To(MatchError("the stored copy is damaged: " + want))
 	}
@@ -36,20 +40,27 @@ func TestOnlyPlainKeysOfBlobsAndLogsAreServed(t *testing.T) {
 	f := newFixture(t)
 	run := f.createRun("build")
 	blob := f.manager.put(run, "content")
-	f.Expect(f.manager.PutCacheEntry(f.ctx, run.Scope, "hash", protocol.CacheEntry{Blobs: []protocol.Blob{blob}, MaxAge: time.Hour})).To(Succeed())
+	entry := protocol.CacheEntry{Blobs: []protocol.Blob{blob}, MaxAge: time.Hour}
+	f.Expect(f.manager.PutCacheEntry(f.ctx, run.Scope, "hash", entry)).To(Succeed())
 	holds, err := os.ReadDir(f.volumePath(run.folder() + "holds"))
 	f.Expect(holds, err).To(HaveLen(1))
 
 	for _, key := range []string{
-		"", f.namespace, "default/../" + blob.Key, "default/%2e%2e/" + blob.Key, "./" + blob.Key, blob.Key + "/", blob.Key + "%00",
+		"", f.namespace, "default/../" + blob.Key, "default/%2e%2e/" + blob.Key,
+		"./" + blob.Key, blob.Key + "/", blob.Key + "%00",
 		strings.Replace(blob.Key, "/", "//", 1), strings.Replace(blob.Key, "/", "%2F", 1), strings.ToUpper(blob.Key),
-		f.namespace + "/cache/hash", f.namespace + "/cache/", run.folder() + "holds/", run.folder() + "holds/" + holds[0].Name(),
+		f.namespace + "/cache/hash", f.namespace + "/cache/",
+		run.folder() + "holds/", run.folder() + "holds/" + holds[0].Name(),
 	} {
 		f.Expect(f.manager.curl(http.MethodGet, f.path(key))).To(HaveField("Code", http.StatusBadRequest), key)
 	}
 	uid := string(run.object.GetUID())
-	for _, to := range []string{"retained/build/" + uid, "cache/build/" + uid, "runs/Build/" + uid, "runs/build/1", run.Owner + "?retain=yes"} {
-		f.Expect(f.manager.curl(http.MethodPost, f.path(f.namespace+"/"+to))).To(HaveField("Code", http.StatusBadRequest), to)
+	invalidOwners := []string{
+		"retained/build/" + uid, "cache/build/" + uid, "runs/Build/" + uid, "runs/build/1", run.Owner + "?retain=yes",
+	}
+	for _, to := range invalidOwners {
+		f.Expect(f.manager.curl(http.MethodPost, f.path(f.namespace+"/"+to))).
+			To(HaveField("Code", http.StatusBadRequest), to)
 	}
 	f.Expect(f.listKeys(f.namespace + "/")).To(ConsistOf(blob.Key))
 }

@@ -53,7 +53,8 @@ func TestLargeUploadsAreLimitedAndDoNotBlockOtherUploads(t *testing.T) {
 		synctest.Wait()
 		g.Expect(inProgress.Load()).To(BeEquivalentTo(maxPodUploads))
 		g.Expect(bucket.Put(t.Context(), "small", strings.NewReader("small"), PodUploader)).To(BeEquivalentTo(5))
-		g.Expect(bucket.Put(t.Context(), "value", largeBody(http.NoBody), ManagerUploader)).To(BeEquivalentTo(2 * smallSize))
+		g.Expect(bucket.Put(t.Context(), "value", largeBody(http.NoBody), ManagerUploader)).
+			To(BeEquivalentTo(2 * smallSize))
 		close(gate)
 		g.Expect(uploads.Wait()).To(Succeed())
 	})
@@ -65,7 +66,7 @@ func TestFailedBodyLeavesWhatWasThere(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	for _, to := range []Store{volume, NewBucket("test", memblob.OpenBucket(nil), "")} {
 		g.Expect(to.Put(t.Context(), "a/key", strings.NewReader("kept"), PodUploader)).To(BeEquivalentTo(4))
-		// A request that was cut has this error, which some libraries take for the end.
+		// An interrupted request gives this error, which some libraries mistake for the normal end of the body.
 		_, err := to.Put(t.Context(), "a/key", largeBody(iotest.ErrReader(io.ErrUnexpectedEOF)), PodUploader)
 		g.Expect(err).To(MatchError(io.ErrUnexpectedEOF))
 		g.Expect(to.Size(t.Context(), "a/key")).To(BeEquivalentTo(4))
@@ -78,7 +79,8 @@ func TestUploadInProgressIsNeitherListedNorRemoved(t *testing.T) {
 	volume, err := OpenVolume(dir)
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(volume.Put(t.Context(), "a/b/key", largeBody(readFunc(func([]byte) (int, error) {
-		g.Expect(volume.Walk(t.Context(), "", func(found protocol.ObjectInfo) error { return errors.New(found.Key) })).To(Succeed())
+		failIfFound := func(found protocol.ObjectInfo) error { return errors.New(found.Key) }
+		g.Expect(volume.Walk(t.Context(), "", failIfFound)).To(Succeed())
 		g.Expect(volume.RemoveTempFiles(t.Context())).To(Succeed())
 		return 0, io.EOF
 	})), PodUploader)).To(BeEquivalentTo(2 * smallSize))
@@ -109,12 +111,16 @@ func TestBodyPastItsLimitFails(t *testing.T) {
 }
 
 func TestProviderErrorsAreTranslatedAndNotQuoted(t *testing.T) {
+	googleError := func(code int) error { return &googleapi.Error{Code: code, Message: "signature"} }
+	azureError := func(status int, code string) error {
+		return &azcore.ResponseError{StatusCode: status, ErrorCode: code}
+	}
 	for providerErr, want := range map[error]int{
-		&googleapi.Error{Code: http.StatusForbidden, Message: "signature"}:                      protocol.StatusMisconfigured,
-		&googleapi.Error{Code: http.StatusBadGateway, Message: "signature"}:                     http.StatusServiceUnavailable,
-		&azcore.ResponseError{StatusCode: http.StatusNotFound, ErrorCode: "ContainerNotFound"}:  protocol.StatusMisconfigured,
-		&azcore.ResponseError{StatusCode: http.StatusTooManyRequests, ErrorCode: "ServerBusy"}:  http.StatusServiceUnavailable,
-		&azcore.ResponseError{StatusCode: http.StatusInsufficientStorage, ErrorCode: "NoSpace"}: http.StatusInsufficientStorage,
+		googleError(http.StatusForbidden):                     protocol.StatusMisconfigured,
+		googleError(http.StatusBadGateway):                    http.StatusServiceUnavailable,
+		azureError(http.StatusNotFound, "ContainerNotFound"):  protocol.StatusMisconfigured,
+		azureError(http.StatusTooManyRequests, "ServerBusy"):  http.StatusServiceUnavailable,
+		azureError(http.StatusInsufficientStorage, "NoSpace"): http.StatusInsufficientStorage,
 	} {
 		g := NewWithT(t)
 		err := (&Bucket{name: "test"}).translateError(providerErr)

@@ -39,8 +39,10 @@ func withFixture(t *testing.T, test func(*fixture)) {
 		}
 		s := &fixture{
 			Gomega: NewWithT(t),
-			queue:  workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[reconcile.Request]()),
-			store:  NewAsyncStore(endpoint),
+			queue: workqueue.NewTypedRateLimitingQueue(
+				workqueue.DefaultTypedControllerRateLimiter[reconcile.Request](),
+			),
+			store: NewAsyncStore(endpoint),
 		}
 		defer s.queue.ShutDown()
 		s.Expect(s.store.Start(t.Context(), s.queue)).To(Succeed())

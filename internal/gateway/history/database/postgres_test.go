@@ -20,10 +20,12 @@ func openPostgreSQL(t testing.TB) *Database {
 	return db
 }
 
-// scansInPostgreSQL reports whether the plan of a statement goes through a whole table, or sorts all that a range of an index has.
+// scansInPostgreSQL reports whether the plan of a statement goes through a whole table, or sorts all
+// the rows in a range of an index.
 func scansInPostgreSQL(t *testing.T, db *Database, statement string, arguments []any) bool {
 	t.Helper()
 	var plan string
-	NewWithT(t).Expect(db.pool.QueryRowContext(t.Context(), "EXPLAIN (FORMAT YAML) "+statement, arguments...).Scan(&plan)).To(Succeed())
+	row := db.pool.QueryRowContext(t.Context(), "EXPLAIN (FORMAT YAML) "+statement, arguments...)
+	NewWithT(t).Expect(row.Scan(&plan)).To(Succeed())
 	return strings.Contains(plan, "Seq Scan") || strings.Contains(plan, "Bitmap")
 }

@@ -47,8 +47,10 @@ func newMigratedDatabase(t testing.TB) *Database {
 func newRun(n int) *v1alpha1.WorkflowRun {
 	random := rand.New(rand.NewPCG(1, uint64(n)))
 	run := &v1alpha1.WorkflowRun{ObjectMeta: metav1.ObjectMeta{
-		Namespace: []string{"a", "b"}[random.IntN(2)], Name: fmt.Sprint("run-", n), Labels: map[string]string{"team": fmt.Sprint(random.IntN(50))},
-		UID: types.UID(fmt.Sprintf("%08x-0000-4000-8000-%012x", random.Uint32(), n)),
+		Namespace: []string{"a", "b"}[random.IntN(2)],
+		Name:      fmt.Sprint("run-", n),
+		Labels:    map[string]string{"team": fmt.Sprint(random.IntN(50))},
+		UID:       types.UID(fmt.Sprintf("%08x-0000-4000-8000-%012x", random.Uint32(), n)),
 	}}
 	run.Spec.WorkflowRef = &v1alpha1.WorkflowRef{Name: fmt.Sprint("w", random.IntN(5))}
 	run.Status.Phase = v1alpha1.PhaseSucceeded
@@ -82,7 +84,8 @@ func insertRuns(t testing.TB, db *Database, count int) (runs []*v1alpha1.Workflo
 func readRecord(t *testing.T, db *Database, namespace, run string) string {
 	t.Helper()
 	var record bytes.Buffer
-	NewWithT(t).Expect(db.CopyRecord(t.Context(), &record, namespaces.Identity{Name: namespace, UID: namespaceUID}, run)).Error().NotTo(HaveOccurred())
+	identity := namespaces.Identity{Name: namespace, UID: namespaceUID}
+	NewWithT(t).Expect(db.CopyRecord(t.Context(), &record, identity, run)).Error().NotTo(HaveOccurred())
 	return record.String()
 }
 
@@ -98,12 +101,14 @@ func TestARecordIsStoredWholeAndReplacedOnlyByALaterRound(t *testing.T) {
 	g.Expect(put(1, strings.NewReader(long))).To(Succeed())
 	g.Expect(put(1, strings.NewReader("again"))).To(Succeed())
 	g.Expect(put(0, strings.NewReader("earlier"))).To(Succeed())
-	g.Expect(put(2, io.MultiReader(strings.NewReader(long), iotest.ErrReader(errors.New("cut short"))))).To(MatchError("cut short"))
+	interrupted := io.MultiReader(strings.NewReader(long), iotest.ErrReader(errors.New("cut short")))
+	g.Expect(put(2, interrupted)).To(MatchError("cut short"))
 	g.Expect(readRecord(t, db, run.Namespace, run.Name)).To(Equal(long))
 
 	g.Expect(put(2, strings.NewReader("later"))).To(Succeed())
 	g.Expect(readRecord(t, db, run.Namespace, run.Name)).To(Equal("later"))
-	g.Expect(db.Stat(t.Context(), string(run.UID))).To(And(HaveField("Round", BeEquivalentTo(2)), HaveField("Finished", BeTemporally("==", epoch))))
+	g.Expect(db.Stat(t.Context(), string(run.UID))).
+		To(And(HaveField("Round", BeEquivalentTo(2)), HaveField("Finished", BeTemporally("==", epoch))))
 }
 
 func TestANameFindsTheLastRunThatHadItInItsOwnNamespace(t *testing.T) {
@@ -115,7 +120,10 @@ func TestANameFindsTheLastRunThatHadItInItsOwnNamespace(t *testing.T) {
 	g.Expect(db.Put(t.Context(), namespaceUID, recent, strings.NewReader("recent"))).To(Succeed())
 	g.Expect(db.Put(t.Context(), namespaceUID, old, strings.NewReader("old"))).To(Succeed())
 	g.Expect([]string{
-		readRecord(t, db, "a", old.Name), readRecord(t, db, "a", string(old.UID)), readRecord(t, db, "b", old.Name), readRecord(t, db, "b", string(old.UID)),
+		readRecord(t, db, "a", old.Name),
+		readRecord(t, db, "a", string(old.UID)),
+		readRecord(t, db, "b", old.Name),
+		readRecord(t, db, "b", string(old.UID)),
 	}).To(Equal([]string{"recent", "old", "", ""}))
 }
 
@@ -180,10 +188,16 @@ func TestAQueryThatCannotMatchIsAnsweredWithoutTheDatabase(t *testing.T) {
 	g := NewWithT(t)
 	db := newMigratedDatabase(t)
 	insertRuns(t, db, 10)
-	for _, filter := range []history.Filter{{Namespace: "a", Workflow: "w1\x00' OR 1=1"}, {Phases: []v1alpha1.Phase{"Running", "x' OR 1=1 --"}}} {
-		g.Expect(db.List(t.Context(), history.Query{Filter: filter, Limit: 5}, allRecords)).To(HaveField("Items", BeEmpty()))
+	hostileFilters := []history.Filter{
+		{Namespace: "a", Workflow: "w1\x00' OR 1=1"},
+		{Phases: []v1alpha1.Phase{"Running", "x' OR 1=1 --"}},
 	}
-	g.Expect(db.List(t.Context(), history.Query{Limit: 5, Continue: "page 2"}, allRecords)).Error().To(MatchError(`continue: "page 2" is not what a page has ended with`))
+	for _, filter := range hostileFilters {
+		g.Expect(db.List(t.Context(), history.Query{Filter: filter, Limit: 5}, allRecords)).
+			To(HaveField("Items", BeEmpty()))
+	}
+	g.Expect(db.List(t.Context(), history.Query{Limit: 5, Continue: "page 2"}, allRecords)).Error().
+		To(MatchError(`continue: "page 2" is not what a page has ended with`))
 }
 
 func TestDeleteExpiredRemovesOldRunsWithTheirParts(t *testing.T) {
@@ -203,20 +217,23 @@ func TestMigratingAgainChangesNothingAndLaterTablesAreRefused(t *testing.T) {
 	db := newMigratedDatabase(t)
 	insertRuns(t, db, 3)
 	g.Expect(db.Migrate(t.Context())).To(Succeed())
-	g.Expect(db.pool.ExecContext(t.Context(), "INSERT INTO windlass_migrations (version_id, is_applied) VALUES (9999, TRUE)")).Error().NotTo(HaveOccurred())
+	const addFutureVersion = "INSERT INTO windlass_migrations (version_id, is_applied) VALUES (9999, TRUE)"
+	g.Expect(db.pool.ExecContext(t.Context(), addFutureVersion)).Error().NotTo(HaveOccurred())
 	g.Expect(db.Migrate(t.Context())).To(MatchError(ContainSubstring("its tables have version 9999")))
 	g.Expect(db.List(t.Context(), history.Query{Limit: 50}, allRecords)).To(HaveField("Items", HaveLen(3)))
 }
 
 func TestABadURLIsRefusedWithoutItsPassword(t *testing.T) {
-	NewWithT(t).Expect(OpenPostgreSQL("postgres://user:se%cret@db/x")).Error().To(MatchError(And(ContainSubstring("percent-escaped"), Not(ContainSubstring("cret")))))
+	NewWithT(t).Expect(OpenPostgreSQL("postgres://user:se%cret@db/x")).Error().
+		To(MatchError(And(ContainSubstring("percent-escaped"), Not(ContainSubstring("cret")))))
 }
 
 // BenchmarkPage gives the figures in docs/operations/performance.md.
 func BenchmarkPage(b *testing.B) {
 	for _, count := range []int{10_000, 100_000} {
 		db := newMigratedDatabase(b)
-		queries := map[string]history.Query{"half way": {Filter: filters["a namespace"], Continue: sortKeyOf(insertRuns(b, db, count)[count/2])}}
+		middle := sortKeyOf(insertRuns(b, db, count)[count/2])
+		queries := map[string]history.Query{"half way": {Filter: filters["a namespace"], Continue: middle}}
 		for _, name := range []string{"a namespace", "all namespaces", "a workflow", "failures", "nothing"} {
 			queries[name] = history.Query{Filter: filters[name]}
 		}

@@ -32,7 +32,8 @@ func scansInSQLite(t *testing.T, db *Database, statement string, arguments []any
 		if _, err := fmt.Sscanf(step, "SCAN windlass_%s", new(string)); err == nil {
 			return true
 		}
-		if _, err := fmt.Sscanf(step, "SEARCH windlass_runs USING INDEX %s", new(string)); err == nil && len(arguments)+1 == strings.Count(step, "?") {
+		_, err := fmt.Sscanf(step, "SEARCH windlass_runs USING INDEX %s", new(string))
+		if err == nil && len(arguments)+1 == strings.Count(step, "?") {
 			ranges++
 		}
 	}

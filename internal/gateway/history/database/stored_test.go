@@ -27,11 +27,13 @@ func TestTheDatabaseOfEachVersionOpens(t *testing.T) {
 		g.Expect(db.Migrate(t.Context())).To(Succeed())
 		namespace := namespaces.Identity{Name: "default", UID: namespaceUID, Created: time.Unix(0, 0)}
 		g.Expect(db.AdoptLegacyRecords(t.Context(), namespace)).To(Succeed())
-		page, err := db.List(t.Context(), history.Query{Filter: history.Filter{Namespace: "default"}, Limit: 5}, allRecords)
+		query := history.Query{Filter: history.Filter{Namespace: "default"}, Limit: 5}
+		page, err := db.List(t.Context(), query, allRecords)
 		g.Expect(page, err).To(HaveField("Items", HaveLen(1)))
 		g.Expect(history.Read(strings.NewReader(readRecord(t, db, "default", page.Items[0].Name)))).To(And(
 			HaveField("Run.Status.Phase", v1alpha1.PhaseSucceeded), HaveField("Run.Status.Outputs", Not(BeEmpty())),
-			HaveField("Stages", HaveEach(HaveField("Status.Phase", v1alpha1.PhaseSucceeded))), HaveField("Nested", Not(BeEmpty()))))
+			HaveField("Stages", HaveEach(HaveField("Status.Phase", v1alpha1.PhaseSucceeded))),
+			HaveField("Nested", Not(BeEmpty()))))
 		g.Expect(db.Close()).To(Succeed())
 	}
 }
