@@ -133,10 +133,13 @@ func TestRefusalReachesTheStage(t *testing.T) {
 }
 
 func TestAgentMakesCalls(t *testing.T) {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "pong") }))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, "pong")
+	}))
 	defer server.Close()
 	u := newTestUser(t, cluster.Config)
-	stage := u.start(fmt.Sprintf(`{http: {url: %q}, outputs: [{name: body, value: "${{ response.body }}"}]}`, server.URL))
+	const spec = `{http: {url: %q}, outputs: [{name: body, value: "${{ response.body }}"}]}`
+	stage := u.start(fmt.Sprintf(spec, server.URL))
 	u.Expect(u.outputs(stage)).To(HaveKeyWithValue("body", `"pong"`))
 }
 
@@ -160,8 +163,10 @@ func (r roundTripper) RoundTrip(request *http.Request) (*http.Response, error) {
 func TestManagerRestartsUnderItsOwnAccountWhilePodsGoOn(t *testing.T) {
 	u := newTestUser(t, cluster.Config)
 	gate := filepath.Join(t.TempDir(), "gate")
-	stage := u.start(fmt.Sprintf(`container: {image: ignored, script: 'until [ -e "$1" ]; do sleep 0.02; done', args: [%q]}`, gate))
-	pod := client.ObjectKey{Namespace: stage.Namespace, Name: u.waitForPhase(stage, Equal(v1alpha1.PhaseRunning)).Launch.Name}
+	const spec = `container: {image: ignored, script: 'until [ -e "$1" ]; do sleep 0.02; done', args: [%q]}`
+	stage := u.start(fmt.Sprintf(spec, gate))
+	podName := u.waitForPhase(stage, Equal(v1alpha1.PhaseRunning)).Launch.Name
+	pod := client.ObjectKey{Namespace: stage.Namespace, Name: podName}
 	u.Expect(cluster.StartManager()).To(MatchError("the manager is already running"))
 
 	cluster.StopManager()
@@ -201,7 +206,8 @@ func TestStopLeavesNothing(t *testing.T) {
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	defer func() { _ = own.Stop() }()
 	u := newTestUser(t, own.Config)
-	u.waitForPhase(u.start(`container: {image: ignored, script: "mkdir -p a/b; chmod 0 a; sleep 3600"}`), Equal(v1alpha1.PhaseRunning))
+	stage := u.start(`container: {image: ignored, script: "mkdir -p a/b; chmod 0 a; sleep 3600"}`)
+	u.waitForPhase(stage, Equal(v1alpha1.PhaseRunning))
 
 	u.Expect(own.Stop()).To(Succeed())
 	u.Expect(os.ReadDir(temp)).To(BeEmpty())
@@ -218,7 +224,8 @@ func TestInterruptedStartLeavesNothing(t *testing.T) {
 		_, err := local.Start(ctx, local.Options{})
 		ended <- err
 	}()
-	g.Eventually(func() ([]string, error) { return filepath.Glob(filepath.Join(temp, "*", "etcd")) }).ShouldNot(BeEmpty())
+	g.Eventually(func() ([]string, error) { return filepath.Glob(filepath.Join(temp, "*", "etcd")) }).
+		ShouldNot(BeEmpty())
 	cancel()
 	g.Eventually(ended).Should(Receive(MatchError(context.Canceled)))
 	g.Expect(os.ReadDir(temp)).To(BeEmpty())

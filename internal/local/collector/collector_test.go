@@ -132,7 +132,11 @@ func TestNamesakeIsNotAnOwner(t *testing.T) {
 }
 
 func TestAnotherOwnerKeepsADependent(t *testing.T) {
-	for name, other := range map[string]client.Object{"of a collected kind": newStage(), "of another kind": &corev1.ConfigMap{}} {
+	otherOwners := map[string]client.Object{
+		"of a collected kind": newStage(),
+		"of another kind":     &corev1.ConfigMap{},
+	}
+	for name, other := range otherOwners {
 		t.Run(name, func(t *testing.T) {
 			s := newFixture(t)
 			stage := s.create(newStage())
@@ -154,7 +158,8 @@ func TestForegroundDeletionWaitsForDependents(t *testing.T) {
 	s.Eventually(s.read).WithArguments(pod).ShouldNot(HaveField("DeletionTimestamp", BeNil()))
 	s.Expect(s.read(run)).To(HaveField("Finalizers", ConsistOf(metav1.FinalizerDeleteDependents)))
 
-	s.Expect(api.Patch(s.ctx, pod, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`)))).To(Succeed())
+	removeFinalizers := client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`))
+	s.Expect(api.Patch(s.ctx, pod, removeFinalizers)).To(Succeed())
 	s.waitUntilGone(pod, stage, run)
 }
 

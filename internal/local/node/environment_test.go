@@ -16,7 +16,9 @@ func fromField(path string) *corev1.EnvVarSource {
 }
 
 func fromSecret(name, key string, optional bool) *corev1.EnvVarSource {
-	return &corev1.EnvVarSource{SecretKeyRef: &corev1.SecretKeySelector{LocalObjectReference: named(name), Key: key, Optional: &optional}}
+	return &corev1.EnvVarSource{
+		SecretKeyRef: &corev1.SecretKeySelector{LocalObjectReference: named(name), Key: key, Optional: &optional},
+	}
 }
 
 func TestExpansionIsTheKubelets(t *testing.T) {
@@ -28,7 +30,8 @@ func TestExpansionIsTheKubelets(t *testing.T) {
 	var wanted strings.Builder
 	for _, pair := range [][2]string{
 		{"$(A)-$(A)", "a-a"}, {"$(B)", "a$(C)"}, {"$(C)", "$(A)"}, {"$$(A)", "$(A)"}, {"$$$(A)", "$a"}, {"$$$$", "$$"},
-		{"$A ${A} $", "$A ${A} $"}, {"$(A $$", "$(A $"}, {"$(x$$y) $()", "$(x$$y) $()"}, {"$($(A))", "$($(A))"}, {"$(PATH)", "$(PATH)"},
+		{"$A ${A} $", "$A ${A} $"}, {"$(A $$", "$(A $"}, {"$(x$$y) $()", "$(x$$y) $()"},
+		{"$($(A))", "$($(A))"}, {"$(PATH)", "$(PATH)"},
 	} {
 		main.Args = append(main.Args, pair[0])
 		wanted.WriteString(pair[1] + "\n")
@@ -38,7 +41,10 @@ func TestExpansionIsTheKubelets(t *testing.T) {
 
 func TestEnvironmentHoldsOnlyWhatIsDeclaredAndTheBasics(t *testing.T) {
 	s := newFixture(t)
-	s.create(&corev1.ConfigMap{ObjectMeta: s.meta("settings"), Data: map[string]string{"COLOUR": "red", "SIZE": "$(DIR)"}})
+	s.create(&corev1.ConfigMap{
+		ObjectMeta: s.meta("settings"),
+		Data:       map[string]string{"COLOUR": "red", "SIZE": "$(DIR)"},
+	})
 	s.create(&corev1.Secret{ObjectMeta: s.meta("keys"), StringData: map[string]string{"KEY": "s3cr$$t"}})
 	pod := s.pod("")
 	pod.Labels = map[string]string{"team": "blue"}

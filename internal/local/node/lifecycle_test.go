@@ -33,7 +33,8 @@ func TestPodRunsOnceAndSucceeds(t *testing.T) {
 	s.Expect(pod.Status.StartTime).NotTo(BeNil())
 	startedAt := pod.Status.ContainerStatuses[0].State.Running.StartedAt
 
-	s.Expect(admin.Patch(s.ctx, pod, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"labels":{"edited":"yes"}}}`)))).To(Succeed())
+	addLabel := client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"labels":{"edited":"yes"}}}`))
+	s.Expect(admin.Patch(s.ctx, pod, addLabel)).To(Succeed())
 	s.openGate()
 	end := s.waitForEnd(pod)
 	s.Expect(pod.Status).To(And(HaveField("Phase", corev1.PodSucceeded), ready(corev1.ConditionFalse)))
@@ -48,8 +49,10 @@ func TestPodThatHasEndedIsNotStarted(t *testing.T) {
 	ended := s.pod(`echo ended >>"$DIR/starts"`)
 	ended.Name, ended.Spec.SchedulingGates = "ended", []corev1.PodSchedulingGate{{Name: "test"}}
 	s.create(ended)
-	s.Expect(admin.Status().Patch(s.ctx, ended, client.RawPatch(types.MergePatchType, []byte(`{"status":{"phase":"Succeeded"}}`)))).To(Succeed())
-	s.Expect(admin.Patch(s.ctx, ended, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"schedulingGates":null}}`)))).To(Succeed())
+	markSucceeded := client.RawPatch(types.MergePatchType, []byte(`{"status":{"phase":"Succeeded"}}`))
+	s.Expect(admin.Status().Patch(s.ctx, ended, markSucceeded)).To(Succeed())
+	removeGates := client.RawPatch(types.MergePatchType, []byte(`{"spec":{"schedulingGates":null}}`))
+	s.Expect(admin.Patch(s.ctx, ended, removeGates)).To(Succeed())
 
 	s.run(s.pod(`echo later >>"$DIR/starts"`))
 	s.Expect(s.waitForFile("starts")).To(Equal("later"))
@@ -69,7 +72,10 @@ func TestExitCodes(t *testing.T) {
 func TestInitContainersRunInOrder(t *testing.T) {
 	s := newFixture(t)
 	pod := s.pod("cat order")
-	pod.Spec.InitContainers = []corev1.Container{s.shell("one", gate+"; echo one >>order"), s.shell("two", "echo two >>order")}
+	pod.Spec.InitContainers = []corev1.Container{
+		s.shell("one", gate+"; echo one >>order"),
+		s.shell("two", "echo two >>order"),
+	}
 	s.create(pod)
 	s.waitFor(pod, HaveField("InitContainerStatuses", HaveExactElements(
 		HaveField("State.Running", Not(BeNil())), HaveField("State.Waiting", Not(BeNil())))))
@@ -89,7 +95,8 @@ func TestFailedInitContainerEndsThePod(t *testing.T) {
 	pod.Spec.InitContainers[0].TerminationMessagePolicy = corev1.TerminationMessageFallbackToLogsOnError
 	s.Expect(s.run(pod)).To(BeNil())
 	s.Expect(pod.Status.Phase).To(Equal(corev1.PodFailed))
-	s.Expect(pod.Status.InitContainerStatuses[0].State.Terminated).To(And(HaveField("ExitCode", int32(2)), HaveField("Message", "no room\n")))
+	s.Expect(pod.Status.InitContainerStatuses[0].State.Terminated).
+		To(And(HaveField("ExitCode", int32(2)), HaveField("Message", "no room\n")))
 }
 
 func TestContainersRunSideBySide(t *testing.T) {
@@ -156,7 +163,9 @@ func TestDeadlineEndsAPodThatNeverStarted(t *testing.T) {
 	s := newFixture(t)
 	pod := s.pod("true")
 	pod.Spec.ActiveDeadlineSeconds = new(int64(1))
-	pod.Spec.Containers[0].EnvFrom = []corev1.EnvFromSource{{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: named("absent")}}}
+	pod.Spec.Containers[0].EnvFrom = []corev1.EnvFromSource{
+		{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: named("absent")}},
+	}
 	s.Expect(s.run(pod).Reason).To(Equal("ContainerStatusUnknown"))
 	s.Expect(pod.Status.Reason).To(Equal("DeadlineExceeded"))
 }
@@ -173,7 +182,8 @@ func TestGracefulDeletionReportsTheEndWhileAFinalizerHolds(t *testing.T) {
 
 	folder := s.waitForFile("folder")
 	s.Expect(folder).To(BeADirectory())
-	s.Expect(admin.Patch(s.ctx, pod, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`)))).To(Succeed())
+	removeFinalizers := client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`))
+	s.Expect(admin.Patch(s.ctx, pod, removeFinalizers)).To(Succeed())
 	s.waitUntilGone(pod)
 	s.Eventually(folder).ShouldNot(BeAnExistingFile())
 }

@@ -17,7 +17,8 @@ func TestLogIsFollowedToItsEnd(t *testing.T) {
 	pod := s.pod("echo before; " + gate + "; echo error >/dev/stderr; printf after")
 	s.create(pod)
 	s.waitFor(pod, HaveField("Phase", corev1.PodRunning))
-	stream, err := clientset.CoreV1().Pods(s.namespace).GetLogs(pod.Name, &corev1.PodLogOptions{Follow: true}).Stream(s.ctx)
+	options := &corev1.PodLogOptions{Follow: true}
+	stream, err := clientset.CoreV1().Pods(s.namespace).GetLogs(pod.Name, options).Stream(s.ctx)
 	s.Expect(err).NotTo(HaveOccurred())
 	defer stream.Close()
 	lines := bufio.NewReader(stream)

@@ -56,7 +56,13 @@ func runHolder() error {
 }
 
 func TestNothingOutlivesTheHolder(t *testing.T) {
-	for name, signal := range map[string]syscall.Signal{"cut": 0, "Ctrl-C": syscall.SIGINT, "SIGTERM": syscall.SIGTERM, "SIGKILL": syscall.SIGKILL} {
+	signals := map[string]syscall.Signal{
+		"cut":     0,
+		"Ctrl-C":  syscall.SIGINT,
+		"SIGTERM": syscall.SIGTERM,
+		"SIGKILL": syscall.SIGKILL,
+	}
+	for name, signal := range signals {
 		t.Run(name, func(t *testing.T) {
 			g, temp := NewWithT(t), filepath.Join(t.TempDir(), "it's a $folder")
 			g.Expect(os.Mkdir(temp, 0o700)).To(Succeed())
@@ -77,7 +83,7 @@ func TestNothingOutlivesTheHolder(t *testing.T) {
 
 			g.Expect(syscall.Kill(-holder.Process.Pid, signal)).To(Succeed())
 			g.Expect(input.Close()).To(Succeed())
-			// The output ends only once every process that holds it has.
+			// The output reaches its end only when every process that has it open has exited.
 			ended := make(chan bool, 1)
 			go func() { ended <- !lines.Scan() }()
 			g.Eventually(ended, "1m").Should(Receive(BeTrue()))
