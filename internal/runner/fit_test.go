@@ -11,7 +11,8 @@ func TestWithoutAGatewayTheLargestOutputIsBlamed(t *testing.T) {
 		t.Errorf("what fits became %+v", whole)
 	}
 	cut := result.fitWithoutGateway(1024)
-	if cut.Failure == nil || !strings.HasPrefix(cut.Failure.Message, "output big: it has 2000 bytes") || cut.Texts["small"] != "x" || len(cut.Encode()) > 1024 {
+	if cut.Failure == nil || !strings.HasPrefix(cut.Failure.Message, "output big: it has 2000 bytes") ||
+		cut.Texts["small"] != "x" || len(cut.Encode()) > 1024 {
 		t.Errorf("what does not fit became %+v", cut)
 	}
 }

@@ -11,12 +11,19 @@ import (
 // FuzzDecode gives DecodeResult any message, since a step can write its own.
 func FuzzDecode(f *testing.F) {
 	for _, result := range []Result{
-		{}, {Texts: map[string]string{"a": "x\ny", "b": ""}, CommandMessage: "no disk"}, {StartError: "not found"}, {OutputProblem: &OutputProblem{Output: "a", Size: 5000}},
-		{Refs: map[string]OutputRef{"a": {IsDir: true}}, Failure: &Failure{Reason: "r"}}, {ResultBlob: &protocol.Blob{Key: "k", Size: 1}},
+		{},
+		{Texts: map[string]string{"a": "x\ny", "b": ""}, CommandMessage: "no disk"},
+		{StartError: "not found"},
+		{OutputProblem: &OutputProblem{Output: "a", Size: 5000}},
+		{Refs: map[string]OutputRef{"a": {IsDir: true}}, Failure: &Failure{Reason: "r"}},
+		{ResultBlob: &protocol.Blob{Key: "k", Size: 1}},
 	} {
 		f.Add(string(result.Encode()))
 	}
-	for _, payload := range []string{"", "\n", "null\n", "{}", `{"sizes":{"a":-1}}` + "\n", `{"sizes":{"a":9223372036854775807,"b":1}}` + "\nx"} {
+	payloads := []string{
+		"", "\n", "null\n", "{}", `{"sizes":{"a":-1}}` + "\n", `{"sizes":{"a":9223372036854775807,"b":1}}` + "\nx",
+	}
+	for _, payload := range payloads {
 		f.Add(addChecksum(payload))
 	}
 	f.Add("a step's own words")
@@ -30,7 +37,8 @@ func FuzzDecode(f *testing.F) {
 			if len(result.Refs) == 0 {
 				result.Refs = nil
 			}
-			if again, err := DecodeResult(string(result.Encode())); err != nil || !reflect.DeepEqual(again, result) || !IsResult(message) {
+			again, err := DecodeResult(string(result.Encode()))
+			if err != nil || !reflect.DeepEqual(again, result) || !IsResult(message) {
 				t.Fatalf("%q reads as %+v, and that as %+v, %v", message, result, again, err)
 			}
 		}

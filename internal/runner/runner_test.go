@@ -44,7 +44,9 @@ func asProcess(t *testing.T, options Options, command ...string) *exec.Cmd {
 	}
 	process := exec.CommandContext(t.Context(), self, append(options.Args(), command...)...)
 	process.Dir = options.SharedDir
-	process.Env = append(os.Environ(), asRunner+"=1", podenv.Outputs+"="+process.Dir, podenv.Inputs+"="+filepath.Join(options.SharedDir, InputsDir),
+	process.Env = append(os.Environ(), asRunner+"=1",
+		podenv.Outputs+"="+process.Dir,
+		podenv.Inputs+"="+filepath.Join(options.SharedDir, InputsDir),
 		"GORACE=atexit_sleep_ms=0")
 	return process
 }
@@ -76,8 +78,18 @@ func TestOutputsAndExitCodes(t *testing.T) {
 		`echo partial > "$OUTPUTS/a"; exit 3`:            {code: 3, texts: texts{"out": "", "a": "partial"}},
 		`kill -KILL $$`:                                  {code: 137, texts: texts{"out": ""}},
 		`fill 1400 '"' > a`:                              {texts: texts{"out": "", "a": strings.Repeat(`"`, 1400)}},
-		`mkfifo a`:                                       {texts: texts{"out": ""}, problem: &OutputProblem{Output: "a", Detail: "it is not a regular file; for a folder, set type: artifact"}},
-		`printf '\377' > a`:                              {texts: texts{"out": ""}, problem: &OutputProblem{Output: "a", Detail: "it is not UTF-8 text; make it an artifact, or encode it"}},
+		`mkfifo a`: {
+			texts: texts{"out": ""},
+			problem: &OutputProblem{
+				Output: "a", Detail: "it is not a regular file; for a folder, set type: artifact",
+			},
+		},
+		`printf '\377' > a`: {
+			texts: texts{"out": ""},
+			problem: &OutputProblem{
+				Output: "a", Detail: "it is not UTF-8 text; make it an artifact, or encode it",
+			},
+		},
 	} {
 		process := runnerCommand(t, testOutputs, "sh", "-c", fillFunction+script)
 		process.Stdin = strings.NewReader("in\n")
@@ -85,7 +97,8 @@ func TestOutputsAndExitCodes(t *testing.T) {
 		got := readResult(t, process)
 		if code := process.ProcessState.ExitCode(); code != want.code || len(printed) != want.printed ||
 			!reflect.DeepEqual(got, Result{Texts: want.texts, OutputProblem: want.problem, EndCause: EndedByItself}) {
-			t.Errorf("%s: exit code %d, %d bytes printed, %.50q, %+v", script, code, len(printed), got.Texts, got.OutputProblem)
+			t.Errorf("%s: exit code %d, %d bytes printed, %.50q, %+v",
+				script, code, len(printed), got.Texts, got.OutputProblem)
 		}
 	}
 }
@@ -94,14 +107,19 @@ func TestACommandThatCannotStart(t *testing.T) {
 	for command, want := range map[string]int{"no-such-command": 127, "/no/such/command": 127, os.DevNull: 126} {
 		process := runnerCommand(t, testOutputs, command)
 		_ = process.Run()
-		if code, got := process.ProcessState.ExitCode(), readResult(t, process); code != want || !strings.Contains(got.StartError, command) {
+		code, got := process.ProcessState.ExitCode(), readResult(t, process)
+		if code != want || !strings.Contains(got.StartError, command) {
 			t.Errorf("%s: exit code %d, %+v", command, code, got)
 		}
 	}
 }
 
 func TestSignalsReachTheCommand(t *testing.T) {
-	for script, want := range map[string]int{`echo up; read line`: 143, `trap 'exit 7' TERM; echo up; while :; do sleep 0.01; done`: 7} {
+	exitCodes := map[string]int{
+		`echo up; read line`: 143,
+		`trap 'exit 7' TERM; echo up; while :; do sleep 0.01; done`: 7,
+	}
+	for script, want := range exitCodes {
 		process := runnerCommand(t, testOutputs, "sh", "-c", script)
 		_, _ = process.StdinPipe() // held open until the process has ended
 		stdout, _ := process.StdoutPipe()
@@ -111,7 +129,8 @@ func TestSignalsReachTheCommand(t *testing.T) {
 		_, _ = bufio.NewReader(stdout).ReadString('\n')
 		_ = process.Process.Signal(syscall.SIGTERM)
 		_ = process.Wait()
-		if code, got := process.ProcessState.ExitCode(), readResult(t, process); code != want || got.Texts["out"] != "up" {
+		code, got := process.ProcessState.ExitCode(), readResult(t, process)
+		if code != want || got.Texts["out"] != "up" {
 			t.Errorf("%s: exit code %d, %+v", script, code, got)
 		}
 	}
@@ -140,13 +159,18 @@ func TestAFailedCommandsOwnMessageIsPassedOn(t *testing.T) {
 	process := runnerCommand(t, testOutputs, "sh", "-c", `printf %01000d 0 > a; printf %09000d 0 > result; exit 1`)
 	_ = process.Run()
 	if got := readResult(t, process); len(got.Texts["a"]) != 1000 || len(got.Encode()) != MaxResultSize {
-		t.Errorf("a long message left %d bytes of the output, and kept %d of its own", len(got.Texts["a"]), len(got.CommandMessage))
+		t.Errorf("a long message left %d bytes of the output, and kept %d of its own",
+			len(got.Texts["a"]), len(got.CommandMessage))
 	}
 }
 
 func TestEverySignalThatAStepMayHandleIsForwarded(t *testing.T) {
-	for _, signal := range []syscall.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGWINCH} {
-		process := runnerCommand(t, nil, "sh", "-c", fmt.Sprintf(`trap 'exit 7' %d; echo up; while :; do sleep 0.01; done`, signal))
+	signals := []syscall.Signal{
+		syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGWINCH,
+	}
+	for _, signal := range signals {
+		script := fmt.Sprintf(`trap 'exit 7' %d; echo up; while :; do sleep 0.01; done`, signal)
+		process := runnerCommand(t, nil, "sh", "-c", script)
 		stdout, _ := process.StdoutPipe()
 		if err := process.Start(); err != nil {
 			t.Fatal(err)
@@ -174,7 +198,8 @@ func TestInstall(t *testing.T) {
 	}
 	copied := runnerCommand(t, nil)
 	copied.Path = filepath.Join(dir, Program)
-	if printed, _ := copied.CombinedOutput(); copied.ProcessState.ExitCode() != 125 || !strings.Contains(string(printed), "-- COMMAND") {
+	printed, _ := copied.CombinedOutput()
+	if copied.ProcessState.ExitCode() != 125 || !strings.Contains(string(printed), "-- COMMAND") {
 		t.Errorf("the copy, given no command: %v, %s", copied.ProcessState, printed)
 	}
 }

@@ -81,7 +81,11 @@ func TestTheSenderDoesNotReadTheStepsFiles(t *testing.T) {
 	linkToPrivate(sendListFile)
 	_, got := runTestSender(t, options, to)
 	g.Expect(to.files).To(BeEmpty())
-	g.Expect(got.Failure).To(Equal(&Failure{IsStepFault: true, Reason: reasonOutputInvalid, Message: errSendListOverwritten.Error()}))
+	g.Expect(got.Failure).To(Equal(&Failure{
+		IsStepFault: true,
+		Reason:      reasonOutputInvalid,
+		Message:     errSendListOverwritten.Error(),
+	}))
 }
 
 func TestTheSenderRunsAloneForStoredArtifacts(t *testing.T) {

@@ -34,7 +34,7 @@ func TestAStoppedCommandsArtifactIsSaved(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it waits for grace periods to pass")
 	}
-	// The inner shell says that it is up, so that it cannot miss the signal.
+	// The inner shell prints "up" itself, so it is already running when the signal is sent.
 	const hang = `sh -c 'echo up; exec sleep 3600'`
 	for name, c := range map[string]struct {
 		script string
@@ -58,7 +58,8 @@ func TestAStoppedCommandsArtifactIsSaved(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			g, gateway := NewWithT(t), newFakeGateway(t)
-			options := gateway.runnerOptions(t, Plan{Outputs: []Output{{Name: "report", Path: "report", Type: TypeArtifact}}})
+			plan := Plan{Outputs: []Output{{Name: "report", Path: "report", Type: TypeArtifact}}}
+			options := gateway.runnerOptions(t, plan)
 			options.GracePeriod = c.grace
 			process := asProcess(t, options, "sh", "-c", "echo half >report; "+c.script)
 			signalOnceUp(g, process, syscall.SIGTERM)
@@ -67,8 +68,8 @@ func TestAStoppedCommandsArtifactIsSaved(t *testing.T) {
 			g.Expect(process.ProcessState.ExitCode()).To(Equal(c.code))
 			g.Expect(got.EndCause).To(Equal(EndedByStop))
 			saved := filepath.Join(t.TempDir(), "saved")
-			g.Expect(archive.Unpack(strings.NewReader(gateway.blob(got.Refs["report"].Blob)), saved, archive.Options{})).
-				To(Succeed())
+			packed := strings.NewReader(gateway.blob(got.Refs["report"].Blob))
+			g.Expect(archive.Unpack(packed, saved, archive.Options{})).To(Succeed())
 			content, err := os.ReadFile(saved)
 			g.Expect(err).NotTo(HaveOccurred())
 			g.Expect(string(bytes.Join(bytes.Fields(content), []byte(" ")))).To(Equal(c.saved))
@@ -105,7 +106,8 @@ func TestTheWorkingFolderIsEnteredAfterTheInputsAreInPlace(t *testing.T) {
 		Inputs:  []Input{{Name: "i", Parts: []Part{{Text: "given"}}}},
 		Outputs: []Output{{Name: "o", Path: "copy"}},
 	})
-	options.Inputs, options.WorkingDir = []string{"i=$INPUTS/src/file"}, filepath.Join(options.SharedDir, InputsDir, "src", "build")
+	options.Inputs = []string{"i=$INPUTS/src/file"}
+	options.WorkingDir = filepath.Join(options.SharedDir, InputsDir, "src", "build")
 	_, got := runScript(t, options, "cp ../file copy")
 	g.Expect(got.Texts).To(HaveKeyWithValue("o", "given"))
 }

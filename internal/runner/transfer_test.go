@@ -38,9 +38,11 @@ func TestLargeOutputsGoThroughTheGateway(t *testing.T) {
 	g, gateway := NewWithT(t), newFakeGateway(t)
 	plan := Plan{Outputs: []Output{{Name: "out"}, {Name: "a", Path: "a", Type: "array"}}}
 
-	_, got := runScript(t, gateway.runnerOptions(t, plan), `fill 16777216 x; echo; { echo [; fill 70000 ' '; echo 1]; } > a`)
+	const script = `fill 16777216 x; echo; { echo [; fill 70000 ' '; echo 1]; } > a`
+	_, got := runScript(t, gateway.runnerOptions(t, plan), script)
 	g.Expect(got.Texts).To(Equal(map[string]string{"a": "[1]"}))
-	g.Expect(strings.Count(gateway.blob(got.Refs["out"].Blob), "x")).To(And(Equal(MaxValueSize), BeEquivalentTo(got.Refs["out"].Size)))
+	g.Expect(strings.Count(gateway.blob(got.Refs["out"].Blob), "x")).
+		To(And(Equal(MaxValueSize), BeEquivalentTo(got.Refs["out"].Size)))
 
 	_, got = runScript(t, gateway.runnerOptions(t, plan), `fill 16777217 x`)
 	g.Expect(got.OutputProblem).To(Equal(&OutputProblem{Output: "out", Size: MaxValueSize + 1}))
@@ -53,7 +55,8 @@ func TestAReportSurvivesInjectedContainers(t *testing.T) {
 	for size := 1300; size < 5000; size += 450 {
 		options := gateway.runnerOptions(t, Plan{Outputs: []Output{{Name: "out"}}})
 		_, got := runScript(t, options, fmt.Sprintf("fill %d x", size))
-		g.Expect(len(got.Encode())).To(BeNumerically("<=", ResultSizeLimit(options.ContainerCount+maxInjectedContainers)))
+		g.Expect(len(got.Encode())).
+			To(BeNumerically("<=", ResultSizeLimit(options.ContainerCount+maxInjectedContainers)))
 		if got.ResultBlob != nil {
 			got, _ = DecodeResult(gateway.blob(*got.ResultBlob))
 		}
@@ -78,11 +81,13 @@ func TestWhatFitsAReportNeedsNoGateway(t *testing.T) {
 
 func TestInputs(t *testing.T) {
 	g, gateway := NewWithT(t), newFakeGateway(t)
-	_, made := runScript(t, gateway.runnerOptions(t, Plan{Outputs: []Output{{Name: "tree", Path: "tree", Type: TypeArtifact}}}),
+	plan := Plan{Outputs: []Output{{Name: "tree", Path: "tree", Type: TypeArtifact}}}
+	_, made := runScript(t, gateway.runnerOptions(t, plan),
 		`mkdir -p tree/sub/empty; echo in > tree/sub/file; chmod 750 tree/sub/file; ln -s /etc tree/out`)
 	g.Expect(made.Refs["tree"].IsDir).To(BeTrue())
 	g.Expect(made.Refs["tree"].UnpackedSize).To(HaveValue(BeEquivalentTo(len("in\n"))))
-	tree, gone := []Part{{Artifact: new(made.Refs["tree"].Blob)}}, []Part{{Artifact: &protocol.Blob{Key: "99", Size: 1}}}
+	tree := []Part{{Artifact: new(made.Refs["tree"].Blob)}}
+	gone := []Part{{Artifact: &protocol.Blob{Key: "99", Size: 1}}}
 	damaged := made.Refs["tree"].Blob
 	damaged.SHA256 = "other"
 
@@ -100,14 +105,23 @@ func TestInputs(t *testing.T) {
 		{input: Input{Parts: tree, SubPath: "none"}, says: `InputMissing input i: it has no "none"`},
 		{input: Input{Parts: tree, SubPath: "out/passwd"}, says: "InputInvalid input i: "},
 		{input: Input{Parts: gone}, says: "InputMissing input i: it is gone"},
-		{input: Input{Parts: []Part{{Entry: "0", Artifact: tree[0].Artifact}, {Entry: "1", Artifact: gone[0].Artifact}}, Optional: true}, says: "InputMissing input i: entry 1: it is gone"},
+		{
+			input: Input{
+				Parts:    []Part{{Entry: "0", Artifact: tree[0].Artifact}, {Entry: "1", Artifact: gone[0].Artifact}},
+				Optional: true,
+			},
+			says: "InputMissing input i: entry 1: it is gone",
+		},
 		{input: Input{Parts: []Part{{Artifact: &damaged}}}, says: "TransferFailed input i: the stored copy is damaged"},
 	} {
 		c.input.Name = "i"
 		options := gateway.runnerOptions(t, Plan{Inputs: []Input{c.input}})
 		options.Inputs = []string{"i=$INPUTS/i"}
-		printed, got := runScript(t, options, `cd "$INPUTS"; for file in $(find * -type f 2>/dev/null); do echo $(ls -l $file | cut -c2-10) $file; done`)
-		g.Expect(strings.NewReplacer("rw-------", "600", "rwxr-x---", "750").Replace(printed)).To(Equal(c.printed), "%+v", c.input)
+		const listFiles = `cd "$INPUTS"; for file in $(find * -type f 2>/dev/null); ` +
+			`do echo $(ls -l $file | cut -c2-10) $file; done`
+		printed, got := runScript(t, options, listFiles)
+		withOctalModes := strings.NewReplacer("rw-------", "600", "rwxr-x---", "750").Replace(printed)
+		g.Expect(withOctalModes).To(Equal(c.printed), "%+v", c.input)
 		g.Expect(got.NotStarted).To(Equal(c.says != ""), "%+v", got.Failure)
 		if got.NotStarted {
 			g.Expect(got.Failure.Reason + " " + got.Failure.Message).To(HavePrefix(c.says))
@@ -116,7 +130,8 @@ func TestInputs(t *testing.T) {
 }
 
 func TestAReadOnlyVolumeIsTheInputsFault(t *testing.T) {
-	NewWithT(t).Expect(inputFailure(&fs.PathError{Op: "open", Path: "/config/i", Err: syscall.EROFS}).Reason).To(Equal(reasonInputInvalid))
+	readOnly := &fs.PathError{Op: "open", Path: "/config/i", Err: syscall.EROFS}
+	NewWithT(t).Expect(inputFailure(readOnly).Reason).To(Equal(reasonInputInvalid))
 }
 
 func TestAnArtifactThatClimbsOutIsRefusedBeforeTheCommandRuns(t *testing.T) {
@@ -129,7 +144,11 @@ func TestAnArtifactThatClimbsOutIsRefusedBeforeTheCommandRuns(t *testing.T) {
 	g.Expect(entries.Close()).To(Succeed())
 	g.Expect(compressed.Close()).To(Succeed())
 	gateway.blobs = [][]byte{packed.Bytes()}
-	blob := &protocol.Blob{Key: "0", Size: int64(packed.Len()), SHA256: fmt.Sprintf("%x", sha256.Sum256(packed.Bytes()))}
+	blob := &protocol.Blob{
+		Key:    "0",
+		Size:   int64(packed.Len()),
+		SHA256: fmt.Sprintf("%x", sha256.Sum256(packed.Bytes())),
+	}
 
 	options := gateway.runnerOptions(t, Plan{Inputs: []Input{{Name: "i", Parts: []Part{{Artifact: blob}}}}})
 	options.Inputs = []string{"i=$INPUTS/i"}
