@@ -50,7 +50,10 @@ func refusals(outside string) map[string]refusal {
 		"beneath absolute": {`"l/x/"`, []testEntry{symlinkEntry("l", outside), folderEntry("l/x/", 0o755)}},
 		"beneath old link": {`"old/secret"`, []testEntry{fileEntry("old/secret", "x")}},
 		"folder turned link": {`"d/secret"`, []testEntry{
-			folderEntry("d/", 0o777), fileEntry("d/a", "a"), symlinkEntry("d", "../outside"), fileEntry("d/secret", "x"),
+			folderEntry("d/", 0o777),
+			fileEntry("d/a", "a"),
+			symlinkEntry("d", "../outside"),
+			fileEntry("d/secret", "x"),
 		}},
 		"beneath file":      {`"f/x"`, []testEntry{fileEntry("f", "f"), fileEntry("f/x", "x")}},
 		"the folder itself": {`"."`, []testEntry{symlinkEntry(".", "outside")}},
@@ -123,7 +126,9 @@ func TestAForeignTar(t *testing.T) {
 		folderEntry("no", 0o700),
 		fileEntry("twice", "first"), fileEntry("twice", "second"),
 		symlinkEntry("out", "/etc"),
-		testEntry{flag: tar.TypeFifo, name: "fifo"}, testEntry{flag: tar.TypeChar, name: "char"}, testEntry{flag: tar.TypeBlock, name: "block"},
+		testEntry{flag: tar.TypeFifo, name: "fifo"},
+		testEntry{flag: tar.TypeChar, name: "char"},
+		testEntry{flag: tar.TypeBlock, name: "block"},
 	), dir+"/to", Options{}))
 	wantTree(t, dir+"/to", tree{
 		"no": folder(0o700), "no/parents": folder(0o755), "no/parents/a": file(0o644, "a"),
@@ -166,7 +171,8 @@ func TestASparseFileCountsInFull(t *testing.T) {
 	const size = 1<<20 + 3
 	for _, name := range []string{"sparse-gnu.tar.gz", "sparse-pax.tar.gz"} {
 		dir := tempDir(t)
-		wantRefusal(t, readTar(t, testdata(t, name), dir, Options{SizeLimit: size - 1}), `"holes" passes the size limit`)
+		wantRefusal(t, readTar(t, testdata(t, name), dir, Options{SizeLimit: size - 1}),
+			`"holes" passes the size limit`)
 		must(t, readTar(t, testdata(t, name), dir, Options{SizeLimit: size}))
 		wantTree(t, dir, tree{"holes": file(0o644, strings.Repeat("\x00", 1<<20)+"end")})
 	}

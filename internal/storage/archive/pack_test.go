@@ -98,7 +98,8 @@ func TestPackGivesTheSameBytesOnAnyMachine(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
 	for _, cores := range []int{1, 2, 64} {
 		runtime.GOMAXPROCS(cores)
-		if !bytes.Equal(packToBytes(t, Pack, second), wantFolder) || !bytes.Equal(packToBytes(t, Pack, dir+"/other"), wantFile) {
+		if !bytes.Equal(packToBytes(t, Pack, second), wantFolder) ||
+			!bytes.Equal(packToBytes(t, Pack, dir+"/other"), wantFile) {
 			t.Errorf("the bytes differ with %d cores", cores)
 		}
 	}

@@ -40,7 +40,8 @@ func TestTheTargetMayBelongToAnotherUser(t *testing.T) {
 		writeTree(t, dir, tree{"file": file(0o666, "old"), "folder": folder(0o777), "folder/sub": folder(0o777)})
 	})
 	must(t, unpack(t, zstdOf(t, tarOf(t, fileEntry(rootFileName, "new"))), dir+"/file", Options{}))
-	must(t, unpack(t, zstdOf(t, ownTarOf(t, folderEntry("sub/", 0o755), fileEntry("sub/a", "a"))), dir+"/folder", Options{}))
+	folderArchive := zstdOf(t, ownTarOf(t, folderEntry("sub/", 0o755), fileEntry("sub/a", "a")))
+	must(t, unpack(t, folderArchive, dir+"/folder", Options{}))
 	got := readTree(t, dir)
 	if got["file"].text != "new" || got["folder"] != folder(0o777) || got["folder/sub/a"] != file(0o644, "a") {
 		t.Errorf("got %v", got)

@@ -11,7 +11,7 @@ import (
 	"testing"
 )
 
-// rawZip keeps the headers as they are, with as much of "text" as each says is stored.
+// rawZip returns a zip with exactly these headers. Each entry holds as many bytes of "text" as its header declares.
 func rawZip(t testing.TB, headers ...zip.FileHeader) []byte {
 	t.Helper()
 	var data bytes.Buffer
@@ -45,7 +45,9 @@ func TestAZipWithoutUnixAttributes(t *testing.T) {
 func TestAZipLosesItsDevicesAndSetuid(t *testing.T) {
 	dir := tempDir(t)
 	must(t, readZip(t, zipOf(t,
-		testEntry{flag: tar.TypeFifo, name: "fifo"}, testEntry{flag: tar.TypeChar, name: "char"}, testEntry{tar.TypeReg, "a", "a", 0o4711},
+		testEntry{flag: tar.TypeFifo, name: "fifo"},
+		testEntry{flag: tar.TypeChar, name: "char"},
+		testEntry{tar.TypeReg, "a", "a", 0o4711},
 	), dir, Options{}))
 	wantTree(t, dir, tree{"a": file(0o711, "a")})
 }

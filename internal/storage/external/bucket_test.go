@@ -39,8 +39,11 @@ func (s testStore) open(t *testing.T) *blob.Bucket {
 	return bucket
 }
 
-// behind puts handle in front of the store. The Host header stays, as it is signed.
-func (s testStore) behind(t *testing.T, handle func(w http.ResponseWriter, r *http.Request, next http.Handler)) testStore {
+// proxied returns the store behind a proxy that passes each request to handle. The proxy keeps the Host header,
+// because it is signed.
+func (s testStore) proxied(
+	t *testing.T, handle func(w http.ResponseWriter, r *http.Request, next http.Handler),
+) testStore {
 	t.Helper()
 	endpoint, err := url.Parse(s.Endpoint)
 	must(t, err)
@@ -63,10 +66,15 @@ func multipartContent() string {
 	return string(content)
 }
 
-// bucketCases hold for every kind of bucket.
+// bucketCases are the tests that every kind of bucket must pass.
 var bucketCases = map[string]func(*testing.T, testStore){
 	"a file": func(t *testing.T, s testStore) {
-		for key, content := range map[string]string{"file/a b+c&é?#%41.txt": "text", "file/empty": "", "file/large": multipartContent()} {
+		contents := map[string]string{
+			"file/a b+c&é?#%41.txt": "text",
+			"file/empty":            "",
+			"file/large":            multipartContent(),
+		}
+		for key, content := range contents {
 			must(t, send(t, s.at(key), s.secretDir, tree{".": content}))
 			expectFetch(t, s.at(key), s.secretDir, tree{".": content})
 		}
@@ -116,7 +124,12 @@ var bucketCases = map[string]func(*testing.T, testStore){
 		}
 	},
 	"what is missing": func(t *testing.T, s testStore) {
-		for _, location := range []*v1alpha1.Location{s.at("missing"), s.at("missing/"), withArchive(s.at("missing.tgz"), v1alpha1.ArchiveTar)} {
+		locations := []*v1alpha1.Location{
+			s.at("missing"),
+			s.at("missing/"),
+			withArchive(s.at("missing.tgz"), v1alpha1.ArchiveTar),
+		}
+		for _, location := range locations {
 			_, err := fetch(t, location, s.secretDir)
 			expectNotFound(t, err, `key "missing`)
 		}
@@ -127,13 +140,15 @@ var bucketCases = map[string]func(*testing.T, testStore){
 		}
 	},
 	"a refusal is not a missing object": func(t *testing.T, s testStore) {
-		s = s.behind(t, func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { w.WriteHeader(http.StatusForbidden) })
+		s = s.proxied(t, func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+			w.WriteHeader(http.StatusForbidden)
+		})
 		_, err := fetch(t, s.at("a"), s.secretDir)
 		expectFailure(t, err, "403")
 	},
 	"an empty object needs no right to list": func(t *testing.T, s testStore) {
 		must(t, send(t, s.at("unlisted"), s.secretDir, tree{".": ""}))
-		s = s.behind(t, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		s = s.proxied(t, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 			if r.URL.Query().Has("prefix") {
 				w.WriteHeader(http.StatusForbidden)
 				return
@@ -146,7 +161,7 @@ var bucketCases = map[string]func(*testing.T, testStore){
 		files := tree{".": strings.Repeat("text", 10_000)}
 		must(t, send(t, s.at("cut"), s.secretDir, files))
 		var requests atomic.Int32
-		s = s.behind(t, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		s = s.proxied(t, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 			if requests.Add(1) > 1 {
 				next.ServeHTTP(w, r)
 				return
@@ -160,7 +175,8 @@ var bucketCases = map[string]func(*testing.T, testStore){
 	},
 	"an upload whose source fails leaves the object as it was": func(t *testing.T, s testStore) {
 		must(t, send(t, s.at("kept"), s.secretDir, tree{".": "before"}))
-		expectRefused(t, upload(t.Context(), s.open(t), "kept", v1alpha1.ArchiveNone, t.TempDir()), "not a regular file")
+		uploadErr := upload(t.Context(), s.open(t), "kept", v1alpha1.ArchiveNone, t.TempDir())
+		expectRefused(t, uploadErr, "not a regular file")
 		expectFetch(t, s.at("kept"), s.secretDir, tree{".": "before"})
 	},
 }
@@ -185,12 +201,21 @@ func TestBucketSecrets(t *testing.T) {
 		loc    v1alpha1.Location
 		secret map[string]string
 	}{
-		`the key "secretAccessKey"`:      {v1alpha1.Location{S3: where}, map[string]string{"accessKeyId": secretValue}},
-		`the key "accessKeyId"`:          {v1alpha1.Location{S3: where}, map[string]string{"accessKeyId": "\n", "secretAccessKey": secretValue}},
-		`the key "serviceAccountKey"`:    {v1alpha1.Location{GCS: where}, nil},
-		"key file of a service account":  {v1alpha1.Location{GCS: where}, map[string]string{"serviceAccountKey": `{"type": "` + secretValue + `"}`}},
-		`"accountKey" or "sasToken"`:     {v1alpha1.Location{Azure: where}, nil},
-		`"accountKey" must be in base64`: {v1alpha1.Location{Azure: where}, map[string]string{"accountKey": secretValue + "!"}},
+		`the key "secretAccessKey"`: {v1alpha1.Location{S3: where}, map[string]string{"accessKeyId": secretValue}},
+		`the key "accessKeyId"`: {
+			v1alpha1.Location{S3: where},
+			map[string]string{"accessKeyId": "\n", "secretAccessKey": secretValue},
+		},
+		`the key "serviceAccountKey"`: {v1alpha1.Location{GCS: where}, nil},
+		"key file of a service account": {
+			v1alpha1.Location{GCS: where},
+			map[string]string{"serviceAccountKey": `{"type": "` + secretValue + `"}`},
+		},
+		`"accountKey" or "sasToken"`: {v1alpha1.Location{Azure: where}, nil},
+		`"accountKey" must be in base64`: {
+			v1alpha1.Location{Azure: where},
+			map[string]string{"accountKey": secretValue + "!"},
+		},
 	} {
 		_, err := OpenBucket(t.Context(), &test.loc, stores.SecretDir(t, test.secret))
 		expectFailure(t, err, says)

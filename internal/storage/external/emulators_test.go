@@ -17,7 +17,9 @@ import (
 
 func TestAzure(t *testing.T) {
 	bucket := stores.Azure(t)
-	s := testStore{bucket, bucket.SecretDir(t), func(b *v1alpha1.BucketLocation) *v1alpha1.Location { return &v1alpha1.Location{Azure: b} }}
+	s := testStore{bucket, bucket.SecretDir(t), func(b *v1alpha1.BucketLocation) *v1alpha1.Location {
+		return &v1alpha1.Location{Azure: b}
+	}}
 	s.runCases(t)
 	files := tree{"a": "text"}
 	var client *container.Client
@@ -26,7 +28,12 @@ func TestAzure(t *testing.T) {
 	t.Run("a SAS token", func(t *testing.T) {
 		shared, err := container.NewSharedKeyCredential(stores.AzureAccount, s.Secret["accountKey"])
 		must(t, err)
-		token, err := sas.BlobSignatureValues{ContainerName: s.Name, Permissions: "rwl", ExpiryTime: time.Now().Add(time.Hour).UTC()}.SignWithSharedKey(shared)
+		signature := sas.BlobSignatureValues{
+			ContainerName: s.Name,
+			Permissions:   "rwl",
+			ExpiryTime:    time.Now().Add(time.Hour).UTC(),
+		}
+		token, err := signature.SignWithSharedKey(shared)
 		must(t, err)
 		secretDir := stores.SecretDir(t, map[string]string{"sasToken": "?" + token.Encode()})
 		must(t, send(t, s.at("signed"), secretDir, files))
@@ -39,7 +46,7 @@ func TestAzure(t *testing.T) {
 		}
 	})
 	t.Run("a broken connection does not show the token", func(t *testing.T) {
-		broken := s.behind(t, func(http.ResponseWriter, *http.Request, http.Handler) { panic(http.ErrAbortHandler) })
+		broken := s.proxied(t, func(http.ResponseWriter, *http.Request, http.Handler) { panic(http.ErrAbortHandler) })
 		_, err := fetch(t, broken.at("a"), stores.SecretDir(t, map[string]string{"sasToken": "sig=" + secretValue}))
 		expectFailure(t, err, "EOF")
 	})
@@ -50,7 +57,8 @@ func TestAzure(t *testing.T) {
 		must(t, send(t, s.at("public"), s.secretDir, files))
 		_, err := fetch(t, s.at("public"), "")
 		expectFailure(t, err, "403")
-		_, err = client.SetAccessPolicy(t.Context(), &container.SetAccessPolicyOptions{Access: new(container.PublicAccessTypeContainer)})
+		public := &container.SetAccessPolicyOptions{Access: new(container.PublicAccessTypeContainer)}
+		_, err = client.SetAccessPolicy(t.Context(), public)
 		must(t, err)
 		expectFetch(t, s.at("public"), "", files)
 	})
@@ -58,12 +66,14 @@ func TestAzure(t *testing.T) {
 
 func TestGCS(t *testing.T) {
 	bucket := stores.GCS(t)
-	s := testStore{bucket, bucket.SecretDir(t), func(b *v1alpha1.BucketLocation) *v1alpha1.Location { return &v1alpha1.Location{GCS: b} }}
+	s := testStore{bucket, bucket.SecretDir(t), func(b *v1alpha1.BucketLocation) *v1alpha1.Location {
+		return &v1alpha1.Location{GCS: b}
+	}}
 	s.runCases(t)
 
 	t.Run("the token of a Secret's key, or of the process's own, is sent", func(t *testing.T) {
 		t.Setenv("GOOGLE_APPLICATION_CREDENTIALS", filepath.Join(s.secretDir, "serviceAccountKey"))
-		guarded := s.behind(t, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		guarded := s.proxied(t, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 			if r.Header.Get("Authorization") != "Bearer "+stores.GCSToken {
 				w.WriteHeader(http.StatusUnauthorized)
 				return

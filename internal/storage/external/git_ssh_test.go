@@ -30,9 +30,11 @@ func newSSHKey(t *testing.T) (ssh.Signer, string) {
 	return signer, string(pem.EncodeToMemory(block))
 }
 
-// serveSSH gives the repository in dir to the user git with the key client, whatever path is asked for.
+// serveSSH serves the repository in dir at every path. It accepts only the user "git" with the public key client.
 func serveSSH(t *testing.T, dir string, host ssh.Signer, client ssh.PublicKey) string {
-	config := &ssh.ServerConfig{PublicKeyCallback: func(conn ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
+	config := &ssh.ServerConfig{PublicKeyCallback: func(
+		conn ssh.ConnMetadata, key ssh.PublicKey,
+	) (*ssh.Permissions, error) {
 		if conn.User() != "git" || !bytes.Equal(key.Marshal(), client.Marshal()) {
 			return nil, errors.New("unknown")
 		}
@@ -78,7 +80,8 @@ func uploadPack(t *testing.T, conn net.Conn, config *ssh.ServerConfig, dir strin
 			stdin.Close()
 		}()
 		_ = cmd.Run()
-		_, _ = session.SendRequest("exit-status", false, ssh.Marshal(struct{ Code uint32 }{uint32(cmd.ProcessState.ExitCode())}))
+		exitStatus := ssh.Marshal(struct{ Code uint32 }{uint32(cmd.ProcessState.ExitCode())})
+		_, _ = session.SendRequest("exit-status", false, exitStatus)
 		session.Close()
 	}
 }
@@ -89,7 +92,10 @@ func TestGitOverSSH(t *testing.T) {
 	client, clientKey := newSSHKey(t)
 	stranger, strangerKey := newSSHKey(t)
 	hostPort := serveSSH(t, s.dir, host, client.PublicKey())
-	good := map[string]string{"ssh-privatekey": clientKey, "known_hosts": knownhosts.Line([]string{hostPort}, host.PublicKey())}
+	good := map[string]string{
+		"ssh-privatekey": clientKey,
+		"known_hosts":    knownhosts.Line([]string{hostPort}, host.PublicKey()),
+	}
 	secretDir, address := stores.SecretDir(t, good), "ssh://"+hostPort+"/repo.git"
 
 	for _, address := range []string{address, "git@" + hostPort + ":team/repo.git"} {

@@ -32,14 +32,20 @@ func runGit(t *testing.T, dir string, args ...string) string {
 }
 
 // gitOrigin is a repository. Its default branch, trunk, has the commits one, two and three; topic/x and
-// a pull request each add one to two.
+// a pull request each add one commit on top of commit two.
 type gitOrigin struct {
 	dir     string
 	commits map[string]string
 }
 
 func checkoutOf(version string) tree {
-	return tree{"version": version, "bin/run": "#!/bin/sh", "link": "-> bin/run", "absolute": "-> /opt/tool", "large": strings.Repeat("x", gitLargeObject+1)}
+	return tree{
+		"version":  version,
+		"bin/run":  "#!/bin/sh",
+		"link":     "-> bin/run",
+		"absolute": "-> /opt/tool",
+		"large":    strings.Repeat("x", gitLargeObject+1),
+	}
 }
 
 func newGitOrigin(t *testing.T) gitOrigin {
@@ -96,10 +102,12 @@ func TestGitRevisions(t *testing.T) {
 		byHash                   string
 		version, commits, status string
 	}{
-		"the default branch":             {"", 0, "false", "three", "3", "## trunk...origin/trunk"},
-		"the default branch, shallow":    {"", 2, "false", "three", "2", "## trunk...origin/trunk"},
-		"a branch":                       {"topic/x", 1, "false", "topic", "1", "## topic/x...origin/topic/x"},
-		"a branch's full name":           {"refs/heads/topic/x", 0, "false", "topic", "3", "## topic/x...origin/topic/x"},
+		"the default branch":          {"", 0, "false", "three", "3", "## trunk...origin/trunk"},
+		"the default branch, shallow": {"", 2, "false", "three", "2", "## trunk...origin/trunk"},
+		"a branch":                    {"topic/x", 1, "false", "topic", "1", "## topic/x...origin/topic/x"},
+		"a branch's full name": {
+			"refs/heads/topic/x", 0, "false", "topic", "3", "## topic/x...origin/topic/x",
+		},
 		"an annotated tag":               {"v1", 0, "false", "one", "1", detached},
 		"an annotated tag, shallow":      {"v1", 1, "false", "one", "1", detached},
 		"a light tag":                    {"light", 1, "false", "topic", "1", detached},
@@ -126,7 +134,8 @@ func TestGitRevisions(t *testing.T) {
 	}
 	for _, byHash := range []string{"false", "true"} {
 		runGit(t, s.dir, "config", "uploadpack.allowReachableSHA1InWant", byHash)
-		for _, revision := range []string{"nowhere", "refs/pull/2/head", "trunk~1", "refs/*", "abcdef1", strings.Repeat("a", 40)} {
+		revisions := []string{"nowhere", "refs/pull/2/head", "trunk~1", "refs/*", "abcdef1", strings.Repeat("a", 40)}
+		for _, revision := range revisions {
 			_, err := fetch(t, gitLocation(address, revision, 1), "")
 			expectNotFound(t, err, `revision "`+revision+`"`)
 		}
@@ -140,7 +149,8 @@ func TestGitAmbiguousCommit(t *testing.T) {
 	runGit(t, dir, "init", "--bare", "--initial-branch=trunk")
 	load := exec.CommandContext(t.Context(), "git", "fast-import", "--quiet")
 	load.Dir, load.Env = dir, gitEnv
-	load.Stdin = strings.NewReader(strings.Repeat("commit refs/heads/trunk\ncommitter a <a@example.com> 1 +0000\ndata 0\n", 1000))
+	const emptyCommit = "commit refs/heads/trunk\ncommitter a <a@example.com> 1 +0000\ndata 0\n"
+	load.Stdin = strings.NewReader(strings.Repeat(emptyCommit, 1000))
 	must(t, load.Run())
 	seen, twice := map[string]bool{}, ""
 	for hash := range strings.Lines(runGit(t, dir, "rev-list", "trunk")) {
@@ -222,7 +232,16 @@ func TestGitFaultsThatClear(t *testing.T) {
 
 func TestGitAddressesThatAreRefused(t *testing.T) {
 	dir := t.TempDir()
-	for _, address := range []string{"", dir, "file://" + dir, "../repo", "git://127.0.0.1/repo", "ssh://u:" + secretValue + "@127.0.0.1/repo", "http://u:" + secretValue + "@127.0.0.1:port/"} {
+	addresses := []string{
+		"",
+		dir,
+		"file://" + dir,
+		"../repo",
+		"git://127.0.0.1/repo",
+		"ssh://u:" + secretValue + "@127.0.0.1/repo",
+		"http://u:" + secretValue + "@127.0.0.1:port/",
+	}
+	for _, address := range addresses {
 		_, err := fetch(t, gitLocation(address, "", 0), "")
 		expectFailure(t, err, "url: it must be like")
 	}

@@ -47,7 +47,8 @@ func inMemoryServer() http.HandlerFunc {
 		switch {
 		case r.Method == http.MethodGet:
 			_, _ = w.Write(*kept.Load())
-		case r.ContentLength != int64(len(body)) || r.Header.Get("X-Checksum-Sha256") != fmt.Sprintf("%x", sha256.Sum256(body)):
+		case r.ContentLength != int64(len(body)) ||
+			r.Header.Get("X-Checksum-Sha256") != fmt.Sprintf("%x", sha256.Sum256(body)):
 			w.WriteHeader(http.StatusConflict)
 		default:
 			kept.Store(&body)
@@ -61,7 +62,12 @@ func TestHTTPRoundTrip(t *testing.T) {
 	for _, test := range []struct {
 		format v1alpha1.ArchiveFormat
 		files  tree
-	}{{"", tree{".": "text"}}, {v1alpha1.ArchiveNone, tree{".": ""}}, {v1alpha1.ArchiveTar, richTree}, {v1alpha1.ArchiveZip, richTree}} {
+	}{
+		{"", tree{".": "text"}},
+		{v1alpha1.ArchiveNone, tree{".": ""}},
+		{v1alpha1.ArchiveTar, richTree},
+		{v1alpha1.ArchiveZip, richTree},
+	} {
 		location := withArchive(httpLocation(address), test.format)
 		must(t, send(t, location, "", test.files))
 		expectFetch(t, location, "", test.files)
@@ -73,10 +79,14 @@ func TestHTTPLogin(t *testing.T) {
 	address := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, r.Host, r.Header["X-Team"], r.Header["Authorization"])
 	})
-	location := httpLocation(address, v1alpha1.Header{Name: "x-team", Value: "a"}, v1alpha1.Header{Name: "X-Team", Value: "b"}, v1alpha1.Header{Name: "Host", Value: "files"})
+	location := httpLocation(address,
+		v1alpha1.Header{Name: "x-team", Value: "a"},
+		v1alpha1.Header{Name: "X-Team", Value: "b"},
+		v1alpha1.Header{Name: "Host", Value: "files"})
 	expectFetch(t, location, "", tree{".": "files[a b] []"})
 	expectFetch(t, location, stores.SecretDir(t, map[string]string{"token": "t\n"}), tree{".": "files[a b] [Bearer t]"})
-	expectFetch(t, location, stores.SecretDir(t, map[string]string{"username": "u\n", "password": "p\n"}), tree{".": "files[a b] [Basic dTpw]"})
+	basicAuth := stores.SecretDir(t, map[string]string{"username": "u\n", "password": "p\n"})
+	expectFetch(t, location, basicAuth, tree{".": "files[a b] [Basic dTpw]"})
 
 	_, err := fetch(t, location, stores.SecretDir(t, map[string]string{"username": "u"}))
 	expectFailure(t, err, `"password"`)
@@ -92,7 +102,8 @@ func TestASecretMayNameItsKeysDifferently(t *testing.T) {
 		_, _ = w.Write([]byte(name + ":" + password))
 	}))
 	location.HTTP.SecretRef = &v1alpha1.SecretRef{Name: "login", Keys: map[string]string{"username": "user"}}
-	expectFetch(t, location, stores.SecretDir(t, map[string]string{"user": "ada", "username": "other", "password": "p"}), tree{".": "ada:p"})
+	secretDir := stores.SecretDir(t, map[string]string{"user": "ada", "username": "other", "password": "p"})
+	expectFetch(t, location, secretDir, tree{".": "ada:p"})
 }
 
 func TestHTTPStatuses(t *testing.T) {
@@ -102,7 +113,8 @@ func TestHTTPStatuses(t *testing.T) {
 			requests.Add(1)
 			http.Error(w, r.URL.String(), status)
 		})
-		location := httpLocation(strings.Replace(address, "//", "//user:"+secretValue+"@", 1) + "/file?signature=" + secretValue)
+		withLogin := strings.Replace(address, "//", "//user:"+secretValue+"@", 1)
+		location := httpLocation(withLogin + "/file?signature=" + secretValue)
 		_, err := fetch(t, location, "")
 		if status == http.StatusNotFound || status == http.StatusGone {
 			expectNotFound(t, err, address+"/file: ")
@@ -162,7 +174,8 @@ func TestHTTPCancel(t *testing.T) {
 		cancel()
 		<-r.Context().Done()
 	})
-	if err := Fetch(ctx, httpLocation(address), "", filepath.Join(t.TempDir(), "in")); !errors.Is(err, context.Canceled) {
+	err := Fetch(ctx, httpLocation(address), "", filepath.Join(t.TempDir(), "in"))
+	if !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -196,13 +209,20 @@ func TestHTTPRedirects(t *testing.T) {
 	}
 	home, away := serve(t, hop), serve(t, hop)
 	secretDir := stores.SecretDir(t, map[string]string{"token": "t"})
-	for to, want := range map[string]string{"/here": "[Bearer t] [k] true", away: "[] [] false", away + "?to=" + home: "[] [] false"} {
-		expectFetch(t, httpLocation(home+"?to="+to, v1alpha1.Header{Name: "X-Key", Value: "k"}), secretDir, tree{".": want})
+	redirects := map[string]string{
+		"/here":              "[Bearer t] [k] true",
+		away:                 "[] [] false",
+		away + "?to=" + home: "[] [] false",
+	}
+	for to, want := range redirects {
+		location := httpLocation(home+"?to="+to, v1alpha1.Header{Name: "X-Key", Value: "k"})
+		expectFetch(t, location, secretDir, tree{".": want})
 	}
 
 	expectFailure(t, send(t, httpLocation(home+"?to=/login"), "", tree{".": "text"}), "302")
 	moved := serve(t, inMemoryServer())
-	must(t, send(t, httpLocation(serve(t, http.RedirectHandler(moved, http.StatusTemporaryRedirect).ServeHTTP)), "", tree{".": "text"}))
+	redirecting := serve(t, http.RedirectHandler(moved, http.StatusTemporaryRedirect).ServeHTTP)
+	must(t, send(t, httpLocation(redirecting), "", tree{".": "text"}))
 	expectFetch(t, httpLocation(moved), "", tree{".": "text"})
 
 	_, err := fetch(t, httpLocation(serve(t, http.RedirectHandler("/again", http.StatusFound).ServeHTTP)), "")

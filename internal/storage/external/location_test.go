@@ -18,8 +18,8 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// tree maps paths to content. "-> x" is a link, content that starts with "#!" is executable, and a path that ends in "/"
-// is an empty folder. A single file has the path ".".
+// tree maps paths to content. "-> x" is a link, content that starts with "#!" is executable, and a path that ends in
+// "/" is an empty folder. A single file has the path ".".
 type tree map[string]string
 
 func must(t testing.TB, err error) {
@@ -112,17 +112,20 @@ func send(t *testing.T, location *v1alpha1.Location, secretDir string, files tre
 // secretValue is in every credential that a message must not show.
 const secretValue = "hunter2"
 
-// expectFailure wants an error that says so, and that an optional input would not pass over.
+// expectFailure expects an error that contains says and no secret. It must not be ErrNotFound, which an optional
+// input would ignore.
 func expectFailure(t *testing.T, err error, says string) {
 	t.Helper()
-	if err == nil || errors.Is(err, ErrNotFound) || !strings.Contains(err.Error(), says) || strings.Contains(err.Error(), secretValue) {
+	if err == nil || errors.Is(err, ErrNotFound) ||
+		!strings.Contains(err.Error(), says) || strings.Contains(err.Error(), secretValue) {
 		t.Errorf("got %v, want a failure with %q", err, says)
 	}
 }
 
 func expectNotFound(t *testing.T, err error, says string) {
 	t.Helper()
-	if !errors.Is(err, ErrNotFound) || !strings.Contains(err.Error(), says) || strings.Contains(err.Error(), secretValue) {
+	if !errors.Is(err, ErrNotFound) ||
+		!strings.Contains(err.Error(), says) || strings.Contains(err.Error(), secretValue) {
 		t.Errorf("got %v, want ErrNotFound with %q", err, says)
 	}
 }
@@ -131,15 +134,17 @@ var richTree = tree{"bin/run": "#!/bin/sh", "link": "-> bin/run", "empty/": "", 
 
 func TestMalformedLocations(t *testing.T) {
 	for says, location := range map[string]v1alpha1.Location{
-		"needs one of":          {},
-		`"Rar" is none of`:      {HTTP: &v1alpha1.HTTPLocation{}, Archive: "Rar"},
-		"is not packed":         {Git: &v1alpha1.GitLocation{}, Archive: v1alpha1.ArchiveTar},
-		"depth:":                {Git: &v1alpha1.GitLocation{Depth: -1}},
-		"key: it is empty":      {S3: &v1alpha1.BucketLocation{Bucket: "b"}},
-		"cannot end in":         {S3: &v1alpha1.BucketLocation{Bucket: "b", Key: "k/"}, Archive: v1alpha1.ArchiveZip},
-		"bucket: it is empty":   {GCS: &v1alpha1.BucketLocation{Key: "k"}},
-		"Azure needs":           {Azure: &v1alpha1.BucketLocation{Bucket: "b", Key: "k"}},
-		"no login or query":     {Azure: &v1alpha1.BucketLocation{Bucket: "b", Key: "k", Endpoint: "127.0.0.1?sig=" + secretValue}},
+		"needs one of":        {},
+		`"Rar" is none of`:    {HTTP: &v1alpha1.HTTPLocation{}, Archive: "Rar"},
+		"is not packed":       {Git: &v1alpha1.GitLocation{}, Archive: v1alpha1.ArchiveTar},
+		"depth:":              {Git: &v1alpha1.GitLocation{Depth: -1}},
+		"key: it is empty":    {S3: &v1alpha1.BucketLocation{Bucket: "b"}},
+		"cannot end in":       {S3: &v1alpha1.BucketLocation{Bucket: "b", Key: "k/"}, Archive: v1alpha1.ArchiveZip},
+		"bucket: it is empty": {GCS: &v1alpha1.BucketLocation{Key: "k"}},
+		"Azure needs":         {Azure: &v1alpha1.BucketLocation{Bucket: "b", Key: "k"}},
+		"no login or query": {
+			Azure: &v1alpha1.BucketLocation{Bucket: "b", Key: "k", Endpoint: "127.0.0.1?sig=" + secretValue},
+		},
 		"http or https address": {HTTP: &v1alpha1.HTTPLocation{URL: "user:" + secretValue + "@127.0.0.1/a"}},
 	} {
 		_, err := fetch(t, &location, t.TempDir())

@@ -21,7 +21,9 @@ func TestS3(t *testing.T) {
 		t.Skip("it uploads large objects")
 	}
 	bucket := stores.S3(t)
-	s := testStore{bucket, bucket.SecretDir(t), func(b *v1alpha1.BucketLocation) *v1alpha1.Location { return &v1alpha1.Location{S3: b} }}
+	s := testStore{bucket, bucket.SecretDir(t), func(b *v1alpha1.BucketLocation) *v1alpha1.Location {
+		return &v1alpha1.Location{S3: b}
+	}}
 	s.runCases(t)
 	text := tree{".": "text"}
 	must(t, send(t, s.at("private"), s.secretDir, text))
@@ -34,7 +36,10 @@ func TestS3(t *testing.T) {
 		}), text)
 	})
 	t.Run("a wrong key", func(t *testing.T) {
-		wrong := stores.SecretDir(t, map[string]string{"accessKeyId": s.Secret["accessKeyId"], "secretAccessKey": secretValue})
+		wrong := stores.SecretDir(t, map[string]string{
+			"accessKeyId":     s.Secret["accessKeyId"],
+			"secretAccessKey": secretValue,
+		})
 		_, err := fetch(t, s.at("missing"), wrong)
 		expectFailure(t, err, "SignatureDoesNotMatch")
 		expectFailure(t, send(t, s.at("private"), wrong, text), "SignatureDoesNotMatch")
@@ -53,14 +58,15 @@ func TestS3(t *testing.T) {
 	})
 	t.Run("a folder that a console made", func(t *testing.T) {
 		// SeaweedFS leaves such objects out of its listings, and Amazon does not.
-		front := s.behind(t, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		front := s.proxied(t, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 			if !r.URL.Query().Has("prefix") {
 				next.ServeHTTP(w, r)
 				return
 			}
 			fmt.Fprint(w, "<ListBucketResult>")
 			for _, key := range []string{"made/", "made/a", "made/empty/"} {
-				fmt.Fprintf(w, "<Contents><Key>%s</Key><Size>0</Size><LastModified>2020-01-01T00:00:00Z</LastModified></Contents>", key)
+				fmt.Fprintf(w, "<Contents><Key>%s</Key><Size>0</Size>"+
+					"<LastModified>2020-01-01T00:00:00Z</LastModified></Contents>", key)
 			}
 			fmt.Fprint(w, "</ListBucketResult>")
 		})
@@ -71,7 +77,7 @@ func TestS3(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
 		var checksums atomic.Bool
-		front := s.behind(t, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		front := s.proxied(t, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 			for name := range r.Header {
 				checksums.CompareAndSwap(false, strings.Contains(name, "Checksum"))
 			}
@@ -81,7 +87,8 @@ func TestS3(t *testing.T) {
 			}
 			next.ServeHTTP(w, r)
 		})
-		expectFailure(t, Send(ctx, front.at("cancelled"), s.secretDir, tree{".": multipartContent()}.write(t), t.TempDir()), "canceled")
+		source := tree{".": multipartContent()}.write(t)
+		expectFailure(t, Send(ctx, front.at("cancelled"), s.secretDir, source, t.TempDir()), "canceled")
 		_, err := fetch(t, s.at("cancelled"), s.secretDir)
 		expectNotFound(t, err, "cancelled")
 		var client *s3.Client
