@@ -18,7 +18,11 @@ func TestAnInvalidFieldIsExplainedInPlainWords(t *testing.T) {
 		{v1alpha1.TypeNumber, " ", "it is empty. Enter a value, or its default, which is 7"},
 		{v1alpha1.TypeInteger, "1.000", `"1.000" is not a whole number`},
 		{v1alpha1.TypeArray, "", "it is empty"},
-		{v1alpha1.TypeArray, "oslo", "text must be in straight double quotes, at line 1, column 1. Write JSON, as in ["},
+		{
+			v1alpha1.TypeArray,
+			"oslo",
+			"text must be in straight double quotes, at line 1, column 1. Write JSON, as in [",
+		},
 		{v1alpha1.TypeArray, "[\"é\",\r\n 'b']", "text must be in straight double quotes, at line 2, column 2"},
 		{v1alpha1.TypeArray, "[“a”]", "text must be in straight double quotes, at line 1, column 2"},
 		{v1alpha1.TypeArray, `["é", ]`, "a comma must not follow the last entry, at line 1, column 7"},

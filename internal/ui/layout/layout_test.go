@@ -34,11 +34,14 @@ func TestBoxesLieApartWithinTheDrawingAndAfterWhatTheyNeed(t *testing.T) {
 			down = down && box.Y > other.Y+other.Height
 		}
 		for i, box := range drawing.Boxes {
-			if box.X < 0 || box.Y < 0 || box.X+box.Width > drawing.Width || box.Y+box.Height > drawing.Height || box.Width != graph.BoxWidth {
-				t.Fatalf("seed %d: box %d is at %v, in a drawing of %d by %d", seed, i, box, drawing.Width, drawing.Height)
+			if box.X < 0 || box.Y < 0 || box.X+box.Width > drawing.Width || box.Y+box.Height > drawing.Height ||
+				box.Width != graph.BoxWidth {
+				t.Fatalf("seed %d: box %d is at %v, in a drawing of %d by %d",
+					seed, i, box, drawing.Width, drawing.Height)
 			}
 			for j, other := range drawing.Boxes[:i] {
-				if box.X < other.X+other.Width && other.X < box.X+box.Width && box.Y < other.Y+other.Height && other.Y < box.Y+box.Height {
+				if box.X < other.X+other.Width && other.X < box.X+box.Width &&
+					box.Y < other.Y+other.Height && other.Y < box.Y+box.Height {
 					t.Fatalf("seed %d: boxes %d and %d overlap", seed, i, j)
 				}
 				if graph.Stages[i].IsFinally {
@@ -56,7 +59,8 @@ func TestBoxesLieApartWithinTheDrawingAndAfterWhatTheyNeed(t *testing.T) {
 }
 
 func TestANeedThatAnotherImpliesHasNoArrow(t *testing.T) {
-	NewWithT(t).Expect(Draw(graphOf(Stage{}, Stage{Needs: []int{0}}, Stage{Needs: []int{0, 1, 1}}))).To(HaveField("Arrows", HaveLen(2)))
+	graph := graphOf(Stage{}, Stage{Needs: []int{0}}, Stage{Needs: []int{0, 1, 1}})
+	NewWithT(t).Expect(Draw(graph)).To(HaveField("Arrows", HaveLen(2)))
 }
 
 func TestAWideFanIsOneBlockWithOneArrowEachWay(t *testing.T) {
@@ -67,7 +71,8 @@ func TestAWideFanIsOneBlockWithOneArrowEachWay(t *testing.T) {
 		last.Needs = append(last.Needs, i+1)
 	}
 	NewWithT(t).Expect(Draw(graphOf(append(stages, last)...))).To(And(
-		HaveField("Blocks", HaveLen(1)), HaveField("Arrows", HaveLen(2)), HaveField("Height", BeNumerically("<", 2500))))
+		HaveField("Blocks", HaveLen(1)), HaveField("Arrows", HaveLen(2)),
+		HaveField("Height", BeNumerically("<", 2500))))
 }
 
 func TestALongChainRunsDownwardsAndAShortOneAcross(t *testing.T) {
@@ -84,7 +89,8 @@ func TestAGraphWithTooManyArrowsIsRefused(t *testing.T) {
 }
 
 func BenchmarkDraw(b *testing.B) {
-	for _, shape := range [][3]int{{500, 3, 30}, {500, 4, 500}, {500, 12, 500}, {2000, 1, 1}, {2000, 3, 30}, {2000, 3, 2000}} {
+	shapes := [][3]int{{500, 3, 30}, {500, 4, 500}, {500, 12, 500}, {2000, 1, 1}, {2000, 3, 30}, {2000, 3, 2000}}
+	for _, shape := range shapes {
 		graph := randomGraph(1, shape[0], shape[1], shape[2])
 		b.Run(fmt.Sprint(shape), func(b *testing.B) {
 			for b.Loop() {
