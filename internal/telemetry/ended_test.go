@@ -26,12 +26,17 @@ func TestWhichAttemptsHaveEnded(t *testing.T) {
 		"a cancel of a sleep":       {``, `phase: Waiting, launch: {started: true}`, `phase: Cancelled`, "1 Cancelled"},
 		"a success from the cache":  {``, ``, `phase: Succeeded, reason: Cached`, ""},
 		"one that had ended":        {``, `phase: Failed`, `phase: Failed`, ""},
-		"items, but not the loop's end": {loops, `items: [{index: 0, phase: Succeeded}, {index: 2, ` + running + `}]`,
-			`phase: Failed, items: [{index: 0, phase: Succeeded}, {index: 1, phase: Succeeded}, {index: 2, phase: Failed}]`, "1 Failed"},
+		"items, but not the loop's end": {
+			loops,
+			`items: [{index: 0, phase: Succeeded}, {index: 2, ` + running + `}]`,
+			`phase: Failed, items: [{index: 0, phase: Succeeded}, {index: 1, phase: Succeeded}, {index: 2, phase: Failed}]`,
+			"1 Failed",
+		},
 	} {
 		stage := literal.Decode[v1alpha1.Stage](t, "{spec: {"+c.spec+"}, status: {"+c.after+"}}")
 		var got []string
-		for _, attempt := range findEndedAttempts(stage, stage, literal.Decode[v1alpha1.StageStatus](t, "{"+c.before+"}"), time.Now()) {
+		before := literal.Decode[v1alpha1.StageStatus](t, "{"+c.before+"}")
+		for _, attempt := range findEndedAttempts(stage, stage, before, time.Now()) {
 			got = append(got, fmt.Sprint(attempt.attempt, " ", attempt.Phase))
 		}
 		if strings.Join(got, ", ") != c.want {

@@ -30,11 +30,13 @@ func TestALaunchIsCreatedOnce(t *testing.T) {
 	launch, server := newLaunch(), clientWith()
 	clients := Clients{Client: server, APIReader: server}
 	for _, node := range []string{"first", "second"} {
-		created, _, err := clients.CreateChild(t.Context(), launch, &corev1.Pod{ObjectMeta: launch.ObjectMeta(), Spec: corev1.PodSpec{NodeName: node}}, &corev1.Pod{})
+		pod := &corev1.Pod{ObjectMeta: launch.ObjectMeta(), Spec: corev1.PodSpec{NodeName: node}}
+		created, _, err := clients.CreateChild(t.Context(), launch, pod, &corev1.Pod{})
 		if err != nil || created == nil || created.(*corev1.Pod).Spec.NodeName != "first" {
 			t.Fatalf("the %s try gives %v, %v", node, created, err)
 		}
-		if !maps.Equal(created.GetLabels(), map[string]string{v1alpha1.LabelRun: "run", v1alpha1.LabelStage: "build"}) || len(created.GetFinalizers()) != 1 {
+		wantLabels := map[string]string{v1alpha1.LabelRun: "run", v1alpha1.LabelStage: "build"}
+		if !maps.Equal(created.GetLabels(), wantLabels) || len(created.GetFinalizers()) != 1 {
 			t.Errorf("it has the labels %v and the finalizers %v", created.GetLabels(), created.GetFinalizers())
 		}
 	}
@@ -47,8 +49,10 @@ func TestAnotherOwnersObjectIsNotAdopted(t *testing.T) {
 	if found, err := clients.FindChild(t.Context(), launch, &corev1.Pod{}); found || err != nil {
 		t.Errorf("FindChild gives %t, %v", found, err)
 	}
-	created, observation, err := clients.CreateChild(t.Context(), launch, &corev1.Pod{ObjectMeta: launch.ObjectMeta()}, &corev1.Pod{})
-	if created != nil || err != nil || observation.Progress != attempt.Ended || observation.Outcome.Reason != v1alpha1.ReasonRefused {
+	pod := &corev1.Pod{ObjectMeta: launch.ObjectMeta()}
+	created, observation, err := clients.CreateChild(t.Context(), launch, pod, &corev1.Pod{})
+	if created != nil || err != nil ||
+		observation.Progress != attempt.Ended || observation.Outcome.Reason != v1alpha1.ReasonRefused {
 		t.Errorf("CreateChild gives %v, %+v, %v", created, observation, err)
 	}
 }
@@ -76,16 +80,32 @@ func TestClassifyCreateError(t *testing.T) {
 		stuck, final bool
 	}{
 		{err: forbidden("exceeded quota: q, requested: pods=1"), reason: v1alpha1.ReasonQuota},
-		{err: forbidden("error looking up service account ns/default"), reason: v1alpha1.ReasonCreateBlocked, stuck: true},
-		{err: forbidden("being terminated", metav1.StatusCause{Type: corev1.NamespaceTerminatingCause}), reason: v1alpha1.ReasonCreateBlocked},
-		{err: forbidden(`User "manager" cannot create resource "pods"`), reason: v1alpha1.ReasonCreateBlocked, stuck: true},
+		{
+			err:    forbidden("error looking up service account ns/default"),
+			reason: v1alpha1.ReasonCreateBlocked,
+			stuck:  true,
+		},
+		{
+			err:    forbidden("being terminated", metav1.StatusCause{Type: corev1.NamespaceTerminatingCause}),
+			reason: v1alpha1.ReasonCreateBlocked,
+		},
+		{
+			err:    forbidden(`User "manager" cannot create resource "pods"`),
+			reason: v1alpha1.ReasonCreateBlocked,
+			stuck:  true,
+		},
 		{err: forbidden("not yet ready to handle request"), reason: v1alpha1.ReasonCreateBlocked},
 		{err: apierrors.NewTimeoutError("slow webhook", 1), reason: v1alpha1.ReasonCreateBlocked},
 		{err: errors.New("connection refused"), reason: v1alpha1.ReasonCreateBlocked},
 		{err: forbidden("failed quota: q: must specify limits.cpu"), reason: v1alpha1.ReasonRefused, final: true},
-		{err: apierrors.NewInvalid(schema.GroupKind{Kind: "Pod"}, "p", nil), reason: v1alpha1.ReasonRefused, final: true},
+		{
+			err:    apierrors.NewInvalid(schema.GroupKind{Kind: "Pod"}, "p", nil),
+			reason: v1alpha1.ReasonRefused,
+			final:  true,
+		},
 	} {
-		if wait, final := ClassifyCreateError(c.err); wait.Reason != c.reason || wait.Stuck != c.stuck || final != c.final {
+		wait, final := ClassifyCreateError(c.err)
+		if wait.Reason != c.reason || wait.Stuck != c.stuck || final != c.final {
 			t.Errorf("%v: got %+v, %t", c.err, wait, final)
 		}
 	}

@@ -19,11 +19,19 @@ func TestARunsPolicies(t *testing.T) {
 		{``, `phase: Failed`, `ttl: {succeeded: 1h}, podGC: OnRunCompletion`, "", true},
 		{``, `phase: Running`, `ttl: {failed: 0s}, podGC: OnRunCompletion`, "", false},
 		{`rerun: {count: 1}`, `phase: Failed`, `ttl: {failed: 0s}, podGC: OnRunCompletion`, "", false},
-		{`rerun: {count: 1}`, `phase: Failed, round: {number: 1}`, `ttl: {failed: 0s}, podGC: OnRunCompletion`, "00:00", true},
+		{
+			`rerun: {count: 1}`,
+			`phase: Failed, round: {number: 1}`,
+			`ttl: {failed: 0s}, podGC: OnRunCompletion`,
+			"00:00",
+			true,
+		},
 		{`nesting: {root: outer}`, `phase: Failed`, `ttl: {failed: 0s}, podGC: OnRunCompletion`, "", false},
 		{`nesting: {depth: 1}`, `phase: Failed`, `ttl: {failed: 0s}, podGC: OnRunCompletion`, "00:00", true},
 	} {
-		run := kubetest.Decode[v1alpha1.WorkflowRun](t, `{spec: {`+c.spec+`}, status: {finishedAt: "2027-01-01T00:00:00Z", frozen: {`+c.frozen+`}, `+c.status+`}}`)
+		run := kubetest.Decode[v1alpha1.WorkflowRun](t, `{
+			spec: {`+c.spec+`},
+			status: {finishedAt: "2027-01-01T00:00:00Z", frozen: {`+c.frozen+`}, `+c.status+`}}`)
 		got := ""
 		if at := expiryOf(run); !at.IsZero() {
 			got = at.In(time.UTC).Format("15:04")
@@ -49,7 +57,8 @@ func TestTTLSparesARestoredRunUntilItsOutcomeIsKnown(t *testing.T) {
 }
 
 func TestAStagesPods(t *testing.T) {
-	const items = `items: [{index: 0, phase: Failed, launch: {name: bad}}, {index: 1, phase: Succeeded, launch: {name: good}}]`
+	const items = `items: [{index: 0, phase: Failed, launch: {name: bad}}, ` +
+		`{index: 1, phase: Succeeded, launch: {name: good}}]`
 	for _, c := range []struct {
 		origin, status string
 		good, bad      bool

@@ -59,7 +59,9 @@ func TestOnlyALogThatCannotBeHadIsGivenUp(t *testing.T) {
 		lasted  time.Duration
 		want    bool
 	}{
-		"the gateway is down":       {&gatewayclient.UnavailableError{Cause: errors.New("refused")}, 24 * time.Hour, false},
+		"the gateway is down": {
+			&gatewayclient.UnavailableError{Cause: errors.New("refused")}, 24 * time.Hour, false,
+		},
 		"the repository is full":    {answered(http.StatusInsufficientStorage), 24 * time.Hour, false},
 		"the node has just failed":  {answered(protocol.StatusNodeFailed), time.Minute, false},
 		"the node keeps failing":    {answered(protocol.StatusNodeFailed), time.Hour, true},

@@ -90,7 +90,8 @@ func TestARestoredStageGetsItsOwnerAndEnds(t *testing.T) {
 
 func TestARestoredTaskSetKeepsTheResultsThatItHas(t *testing.T) {
 	taskSet := kubetest.Decode[v1alpha1.TaskSet](t, `{
-		spec: {tasks: [name: a, name: b]}, status: {results: [{name: a, phase: Succeeded}, {name: b, phase: Running}]}}`)
+		spec: {tasks: [name: a, name: b]},
+		status: {results: [{name: a, phase: Succeeded}, {name: b, phase: Running}]}}`)
 	taskSet.ObjectMeta = restoredMeta("calls")
 	r := newReconciler(t, fakeHistory{}, taskSet)
 	kubetest.Reconcile(t, r, taskSet)

@@ -50,7 +50,8 @@ func newFixture(t *testing.T, spec string, intercept interceptor.Funcs) *fixture
 	builder := kubetest.NewBuilder(f.run)
 	f.Expect(ownerindex.Setup(t.Context(), builder)).To(Succeed())
 	f.client = builder.WithInterceptorFuncs(intercept).Build()
-	f.reconciler = NewReconciler(workload.Clients{Client: f.client, APIReader: f.client}, &events.FakeRecorder{}, Options{
+	clients := workload.Clients{Client: f.client, APIReader: f.client}
+	f.reconciler = NewReconciler(clients, &events.FakeRecorder{}, Options{
 		Clock:        f.clock,
 		Locks:        lockmanager.New(f.client, func(context.Context) error { return nil }),
 		Scheduler:    throttle.NewScheduler(),
@@ -143,13 +144,19 @@ workflow:
 		t.Run(name, func(t *testing.T) {
 			var intercept interceptor.Funcs
 			if test.createErr != nil {
-				intercept.Create = func(context.Context, client.WithWatch, client.Object, ...client.CreateOption) error {
+				intercept.Create = func(
+					context.Context,
+					client.WithWatch,
+					client.Object,
+					...client.CreateOption,
+				) error {
 					return test.createErr
 				}
 			}
 			f := newFixture(t, test.spec, intercept)
 			f.Expect(f.reconcileAfter(0)).To(Equal(test.wantRequeue))
-			f.Expect(f.run.Status.State).To(And(HaveField("Phase", test.wantPhase), HaveField("Reason", test.wantReason)))
+			f.Expect(f.run.Status.State).
+				To(And(HaveField("Phase", test.wantPhase), HaveField("Reason", test.wantReason)))
 			f.Expect(f.stages()).To(HaveLen(test.wantStages))
 		})
 	}
@@ -185,8 +192,11 @@ func TestATimeoutCancelsTheStages(t *testing.T) {
 func TestACancelledRunSaysWhatCancelledIt(t *testing.T) {
 	const byRequest = "by a request that set spec.cancel to Stop on run ci"
 	tests := map[string]struct{ replacedBy, want string }{
-		"a request":                  {want: byRequest},
-		"a trigger":                  {"0/ci-2", "by trigger nightly, which has concurrency Replace, to make way for run ci-2"},
+		"a request": {want: byRequest},
+		"a trigger": {
+			"0/ci-2",
+			"by trigger nightly, which has concurrency Replace, to make way for run ci-2",
+		},
 		"a trigger in another round": {"1/ci-2", byRequest},
 	}
 	for name, test := range tests {
@@ -230,7 +240,13 @@ func TestNoStageIsCreatedUnlessTheStartIsStored(t *testing.T) {
 	}
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
-			failWrite := func(context.Context, client.Client, string, client.Object, ...client.SubResourceUpdateOption) error {
+			failWrite := func(
+				context.Context,
+				client.Client,
+				string,
+				client.Object,
+				...client.SubResourceUpdateOption,
+			) error {
 				return test.writeErr
 			}
 			f := newFixture(t, chain, interceptor.Funcs{SubResourceUpdate: failWrite})

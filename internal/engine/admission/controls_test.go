@@ -22,7 +22,8 @@ func describePatch(result Result) (text string) {
 func TestRunControls(t *testing.T) {
 	const running, failed = "{phase: Running}", "{phase: Failed, frozen: {hash: h}}"
 	frozen := func(context.Context, *v1alpha1.WorkflowRun) (compile.Definitions, error) {
-		return compile.Definitions{Workflow: &v1alpha1.WorkflowSpec{Stages: []v1alpha1.StageDefinition{{Name: "build"}}}}, nil
+		workflow := &v1alpha1.WorkflowSpec{Stages: []v1alpha1.StageDefinition{{Name: "build"}}}
+		return compile.Definitions{Workflow: workflow}, nil
 	}
 	for _, c := range []struct{ status, from, to, want, amended string }{
 		{running, "", "suspend: true, cancel: Stop", "", ""},
@@ -38,7 +39,8 @@ func TestRunControls(t *testing.T) {
 		{failed, "", "rerun: {stages: [build]}", "spec.rerun.count: use 1", ""},
 		{failed, "rerun: {count: 2}", "rerun: {count: 1}", "spec.rerun.count: use 3", ""},
 		{failed, "rerun: {count: 1}", "rerun: {count: 2}", "spec.rerun: has not finished", ""},
-		{failed, "nesting: {graph: {}}", "nesting: {graph: {}}, rerun: {count: 1}", "spec.rerun: the outermost one", ""},
+		{failed, "nesting: {graph: {}}", "nesting: {graph: {}}, rerun: {count: 1}",
+			"spec.rerun: the outermost one", ""},
 	} {
 		run := func(fields string) []byte {
 			return toJSON(t, "{status: "+c.status+", spec: {workflowRef: {name: w}, "+fields+"}}")
@@ -53,7 +55,8 @@ func TestRunControls(t *testing.T) {
 
 func TestResults(t *testing.T) {
 	const (
-		waiting = `{status: {phase: Waiting}, spec: {approval: {users: ["${{ params.boss }}"], groups: [ops]}, scope: {params: {boss: {value: ann}}},
+		waiting = `{status: {phase: Waiting}, spec: {approval: {users: ["${{ params.boss }}"], groups: [ops]},
+			scope: {params: {boss: {value: ann}}},
   outputs: [{name: replicas, type: integer}, {name: note, default: none}, {name: fixed, value: 1}], RESULT}}`
 		approve = "phase: Succeeded, outputs: {replicas: 3}"
 	)
@@ -66,16 +69,20 @@ func TestResults(t *testing.T) {
 		{user: "ann", result: "phase: Approved", want: "spec.result.phase: use Succeeded"},
 		{user: "ann", result: approve + ", completedBy: bob", want: "spec.result.completedBy: leave it out"},
 		{user: "ann", result: "phase: Failed, outputs: {replicas: x, note: 1, fixed: 2}",
-			want: "spec.result.outputs.replicas: an integer\nspec.result.outputs.note: quote it\nspec.result.outputs.fixed: no such output"},
+			want: "spec.result.outputs.replicas: an integer\n" +
+				"spec.result.outputs.note: quote it\n" +
+				"spec.result.outputs.fixed: no such output"},
 		{"ann", approve, "Waiting", "Failed", "spec.result: no longer waiting"},
-		{"ann", approve, `approval: {users: ["${{ params.boss }}"], groups: [ops]}`, "sleep: 1s", "spec.result: only an approval"},
+		{"ann", approve, `approval: {users: ["${{ params.boss }}"], groups: [ops]}`, "sleep: 1s",
+			"spec.result: only an approval"},
 		{"ann", approve, "RESULT", "result: {phase: Failed, completedBy: bob}", "spec.result: bob has already"},
 	} {
 		stage, who := waiting, strings.Fields(c.user)
 		if c.from != "" {
 			stage = strings.Replace(stage, c.from, c.to, 1)
 		}
-		answered := strings.Replace(strings.Replace(stage, "result: {phase: Failed, completedBy: bob}", "RESULT", 1), "RESULT", "result: {"+c.result+"}", 1)
+		unanswered := strings.Replace(stage, "result: {phase: Failed, completedBy: bob}", "RESULT", 1)
+		answered := strings.Replace(unanswered, "RESULT", "result: {"+c.result+"}", 1)
 		result := mustReview(t, Request{
 			Kind: "Stage", Old: toJSON(t, strings.Replace(stage, "RESULT", "", 1)), Object: toJSON(t, answered),
 			User: authenticationv1.UserInfo{Username: who[0], Groups: who[1:]},
@@ -96,6 +103,8 @@ func TestAWorkflowAnswersOnlyForItsOwnMistakes(t *testing.T) {
 		"uses: {workflow: other}, with: {a: b}": "spec.stages[0].with.a: no such param",
 		"uses: {workflow: self}":                "spec.stages[0].uses: has no end",
 	} {
-		expect(t, stage, mustReview(t, Request{Kind: "Workflow", Name: "self", Object: toJSON(t, "spec: {stages: [{name: a, "+stage+"}]}"), FindWorkflow: broken}).Errors, want)
+		object := toJSON(t, "spec: {stages: [{name: a, "+stage+"}]}")
+		result := mustReview(t, Request{Kind: "Workflow", Name: "self", Object: object, FindWorkflow: broken})
+		expect(t, stage, result.Errors, want)
 	}
 }

@@ -37,7 +37,11 @@ func TestARestoredObjectCannotLoseItsMark(t *testing.T) {
 			spec: {sleep: 1s, origin: {root: r}}}`)
 	}
 	for _, edited := range []string{`null`, `{windlass.dev/started-as: a/new}`, `{windlass.dev/started-as: a/}`} {
-		result := mustReview(t, Request{Kind: "Stage", Old: stage(`{windlass.dev/started-as: a/old}`), Object: stage(edited)})
+		result := mustReview(t, Request{
+			Kind:   "Stage",
+			Old:    stage(`{windlass.dev/started-as: a/old}`),
+			Object: stage(edited),
+		})
 		marks := HaveField("Value", HaveKeyWithValue(v1alpha1.AnnotationStartedAs, "a/old"))
 		NewWithT(t).Expect(result.Defaults).To(ConsistOf(marks), edited)
 	}
@@ -55,6 +59,7 @@ func TestARunIsCheckedAgainstItsOwnDefinitions(t *testing.T) {
 		sound + schedule:                 "spec.definitions.w.triggers: starts no others",
 	} {
 		run := `spec: {workflowRef: {name: w}, params: {p: x}, definitions: {w: {` + definition + `}}}`
-		expect(t, run, mustReview(t, Request{Kind: "WorkflowRun", Object: toJSON(t, run), FindWorkflow: find}).Errors, want)
+		result := mustReview(t, Request{Kind: "WorkflowRun", Object: toJSON(t, run), FindWorkflow: find})
+		expect(t, run, result.Errors, want)
 	}
 }

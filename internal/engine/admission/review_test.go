@@ -32,8 +32,7 @@ func mustReview(t testing.TB, request Request) Result {
 	return result
 }
 
-// expect checks that there is one error for each line of want, which is its path, a colon, and
-// words of its message.
+// expect checks that there is one error for each line of want. A line has the form "PATH: WORDS OF THE MESSAGE".
 func expect(t *testing.T, input string, errs field.ErrorList, want string) {
 	t.Helper()
 	lines := strings.FieldsFunc(want, func(r rune) bool { return r == '\n' })
@@ -110,10 +109,12 @@ func TestARunIsCheckedAgainstItsWorkflow(t *testing.T) {
 			}}
 	}
 	expect(t, "known", mustReview(t, request("known")).Errors, "spec.params.p: Required")
-	if result := mustReview(t, request("later")); len(result.Errors) > 0 || fmt.Sprint(result.Missing) != "[{later spec.workflowRef.name}]" {
+	result := mustReview(t, request("later"))
+	if len(result.Errors) > 0 || fmt.Sprint(result.Missing) != "[{later spec.workflowRef.name}]" {
 		t.Errorf("a Workflow that does not exist yet: %+v", result)
 	}
-	if _, err := (Reviewer{Programs: compile.NewCache()}).Review(t.Context(), request("far")); !errors.Is(err, unreachable) {
+	reviewer := Reviewer{Programs: compile.NewCache()}
+	if _, err := reviewer.Review(t.Context(), request("far")); !errors.Is(err, unreachable) {
 		t.Errorf("a failed look-up gives %v", err)
 	}
 }
@@ -137,7 +138,7 @@ func TestEnvelope(t *testing.T) {
 	}
 }
 
-// chain is a Workflow of the largest size, in which each stage reads the next by the name given.
+// chain returns a request for a Workflow of the largest size. Each stage reads the next one, which it calls name-N.
 func chain(t testing.TB, name string) Request {
 	var text strings.Builder
 	text.WriteString("spec:\n  params: [{name: text}]\n  stages:")
@@ -149,7 +150,8 @@ func chain(t testing.TB, name string) Request {
       container: {image: i, script: "echo ${{ quote(params.text) }} ${{ stages.%[2]s-%[3]d.outputs.depth * 2 }}"}
       outputs: [{name: depth, value: "${{ stages.%[2]s-%[3]d.outputs.depth + 1 }}"}]`, i, name, i+1)
 	}
-	fmt.Fprintf(&text, "\n    - {name: stage-%d, container: {image: i}, outputs: [{name: depth, value: 0}]}", compile.MaxStages)
+	fmt.Fprintf(&text, "\n    - {name: stage-%d, container: {image: i}, outputs: [{name: depth, value: 0}]}",
+		compile.MaxStages)
 	return Request{Kind: "Workflow", Object: toJSON(t, text.String())}
 }
 
@@ -158,7 +160,8 @@ func TestTheLargestWorkflow(t *testing.T) {
 		t.Skip("it compiles 2,000 stages twice")
 	}
 	expect(t, "sound", mustReview(t, chain(t, "stage")).Errors, "")
-	if errs := mustReview(t, chain(t, "stgae")).Errors; len(errs) != maxErrors+1 || !strings.Contains(errs[maxErrors].Detail, "more mistakes") {
+	errs := mustReview(t, chain(t, "stgae")).Errors
+	if len(errs) != maxErrors+1 || !strings.Contains(errs[maxErrors].Detail, "more mistakes") {
 		t.Errorf("with a mistake in every stage, got %d errors", len(errs))
 	}
 }

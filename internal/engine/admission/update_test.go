@@ -10,15 +10,17 @@ import (
 )
 
 var samples = map[string]string{
-	"Workflow": `spec: {params: [{name: p}], stages: [{name: a, http: {url: "http://h"}, retry: {limit: 1, backoff: {max: 1m}}}]}`,
+	"Workflow": `spec: {params: [{name: p}], ` +
+		`stages: [{name: a, http: {url: "http://h"}, retry: {limit: 1, backoff: {max: 1m}}}]}`,
 	"WorkflowRun": `
 spec:
   params: {ratio: 1, tags: {b: 1, a: "<&>"}}
   workflow:
     params: [{name: ratio, type: number}, {name: tags, type: object}, {name: p, default: x}]
     stages: [{name: a, when: true, retry: {limit: 1}, container: {image: i, script: s}, outputs: [{name: o}]}]`,
-	"Stage":   `spec: {http: {url: "http://h"}, timeout: 1m}`,
-	"TaskSet": `spec: {tasks: [{name: a, http: {url: "http://h"}}, {name: b, cancel: true, http: {url: "http://b", method: PUT}, timeout: 1s}]}`,
+	"Stage": `spec: {http: {url: "http://h"}, timeout: 1m}`,
+	"TaskSet": `spec: {tasks: [{name: a, http: {url: "http://h"}}, ` +
+		`{name: b, cancel: true, http: {url: "http://b", method: PUT}, timeout: 1s}]}`,
 }
 
 // store returns what the API server keeps of an object that is accepted.
@@ -65,7 +67,8 @@ func TestDefaultsOnlyAddFields(t *testing.T) {
 
 func TestASpecThatAMergePatchWouldDamageGetsNoDefaults(t *testing.T) {
 	for _, value := range []string{"9007199254740993", "{a: null}"} {
-		result := mustReview(t, Request{Kind: "Stage", Object: toJSON(t, `spec: {http: {url: "http://h"}, outputs: [{name: o, value: `+value+`}]}`)})
+		object := toJSON(t, `spec: {http: {url: "http://h"}, outputs: [{name: o, value: `+value+`}]}`)
+		result := mustReview(t, Request{Kind: "Stage", Object: object})
 		if len(result.Errors) > 0 || result.Defaults != nil {
 			t.Errorf("%s: %+v", value, result)
 		}
@@ -78,7 +81,8 @@ func TestTheSameFileTwiceIsAccepted(t *testing.T) {
 		for _, pair := range [][2][]byte{{file, file}, {stored, file}, {file, stored}} {
 			expect(t, kind, mustReview(t, Request{Kind: kind, Old: pair[0], Object: pair[1]}).Errors, "")
 		}
-		if result := mustReview(t, Request{Kind: kind, Old: stored, Object: stored}); len(result.Errors)+len(result.Defaults) > 0 {
+		result := mustReview(t, Request{Kind: kind, Old: stored, Object: stored})
+		if len(result.Errors)+len(result.Defaults) > 0 {
 			t.Errorf("%s, once defaulted: %+v", kind, result)
 		}
 	}
@@ -89,7 +93,13 @@ func TestEdits(t *testing.T) {
 		{"WorkflowRun", `"ratio":1`, `"ratio":1.0`, ""},
 		{"WorkflowRun", `"when":true`, `"when":"true","needs":[],"always":false`, ""},
 		{"WorkflowRun", `"ratio":1`, `"ratio":2`, "spec.params.ratio: give the new one another name"},
-		{"WorkflowRun", `"image":"i"`, `"image":"j","args":["x"]`, "spec.workflow.stages[0].container.args: immutable\nspec.workflow.stages[0].container.image: immutable"},
+		{
+			"WorkflowRun",
+			`"image":"i"`,
+			`"image":"j","args":["x"]`,
+			"spec.workflow.stages[0].container.args: immutable\n" +
+				"spec.workflow.stages[0].container.image: immutable",
+		},
 		{"Stage", `,"timeout":"1m"`, ``, "spec.timeout: immutable"},
 		{"Stage", `"timeout"`, `"timeuot"`, `spec.timeuot: did you mean "timeout"?`},
 		{"TaskSet", `"name":"a"`, `"name":"a","cancel":true`, ""},
@@ -102,7 +112,11 @@ func TestEdits(t *testing.T) {
 		if !found {
 			t.Fatalf("the %s has no %s", c.kind, c.from)
 		}
-		result := mustReview(t, Request{Kind: c.kind, Old: store(t, c.kind, samples[c.kind]), Object: []byte(before + c.to + after)})
+		result := mustReview(t, Request{
+			Kind:   c.kind,
+			Old:    store(t, c.kind, samples[c.kind]),
+			Object: []byte(before + c.to + after),
+		})
 		expect(t, c.kind+": "+c.to, result.Errors, c.want)
 	}
 }

@@ -26,7 +26,8 @@ var (
 )
 
 func endedIn(phase v1alpha1.Phase, reason string) Observation {
-	return Observation{Progress: Ended, Outcome: v1alpha1.Outcome{State: v1alpha1.State{Phase: phase, Reason: reason, Message: "why"}}}
+	state := v1alpha1.State{Phase: phase, Reason: reason, Message: "why"}
+	return Observation{Progress: Ended, Outcome: v1alpha1.Outcome{State: state}}
 }
 
 func waiting(progress Progress, reason string, stuck bool) Observation {
@@ -92,9 +93,12 @@ func (c *execution) expectStatusContains(words string) {
 
 func TestWhen(t *testing.T) {
 	beginExecution(t, `when: true`).expectAt(0, notCreated, "Pending 1.0 start")
-	beginExecution(t, `{when: 1 > 2, outputs: [{name: a, default: d}, {name: b}]}`).expectStatusContains(`"phase":"Skipped","reason":"ConditionFalse"`)
-	beginExecution(t, `{when: false, outputs: [{name: a, default: d}, {name: b}]}`).expectStatusContains(`"outputs":{"a":"d"}`)
-	beginExecution(t, `when: gone`).expectStatusContains(`"phase":"Error","reason":"ExpressionError","message":"when: gone is absent`)
+	beginExecution(t, `{when: 1 > 2, outputs: [{name: a, default: d}, {name: b}]}`).
+		expectStatusContains(`"phase":"Skipped","reason":"ConditionFalse"`)
+	beginExecution(t, `{when: false, outputs: [{name: a, default: d}, {name: b}]}`).
+		expectStatusContains(`"outputs":{"a":"d"}`)
+	beginExecution(t, `when: gone`).
+		expectStatusContains(`"phase":"Error","reason":"ExpressionError","message":"when: gone is absent`)
 }
 
 func TestRetriesBackOffAndKeepOnlyTheLastOutputs(t *testing.T) {
@@ -135,11 +139,15 @@ func TestTheStatusStaysBounded(t *testing.T) {
 	for i := range 50 {
 		c.expectAt(i, longFailure, fmt.Sprintf("Running Backoff %d.%d wake@%[2]d", i+2, i+1))
 	}
-	if kept := c.status.Attempts; len(kept) != maxAttemptsKept || max(len(kept[0].Message), len(c.status.Message)) > names.MaxMessageBytes {
-		t.Errorf("%d attempts, with messages of %d and %d bytes", len(kept), len(kept[0].Message), len(c.status.Message))
+	kept := c.status.Attempts
+	if len(kept) != maxAttemptsKept || max(len(kept[0].Message), len(c.status.Message)) > names.MaxMessageBytes {
+		t.Errorf("%d attempts, with messages of %d and %d bytes",
+			len(kept), len(kept[0].Message), len(c.status.Message))
 	}
 	Abort(&c.status, longFailure.Outcome.State, epoch)
-	c.expectStatusContains(`"phase":"Failed","reason":"ExitCode","message":"` + strings.Repeat("x", names.MaxMessageBytes/2-3) + "..." + strings.Repeat("x", names.MaxMessageBytes/2) + `"`)
+	head := strings.Repeat("x", names.MaxMessageBytes/2-3)
+	tail := strings.Repeat("x", names.MaxMessageBytes/2)
+	c.expectStatusContains(`"phase":"Failed","reason":"ExitCode","message":"` + head + "..." + tail + `"`)
 }
 
 func TestALaunchThatNeverStartedUsesNoAttempt(t *testing.T) {
@@ -207,5 +215,6 @@ func TestTheFirstReasonToStopHolds(t *testing.T) {
 	fatal.FatalState = &lost.Outcome.State
 	c.expectAt(5, fatal, "Running Stopping 1.0 stop")
 	c.expectAt(20, running, "Running Stopping 1.0 stop")
-	c.expectStatusContains(`"stop":{"phase":"Error","reason":"PodLost","message":"why","at":"2030-01-01T00:00:05.000000Z"}`)
+	c.expectStatusContains(
+		`"stop":{"phase":"Error","reason":"PodLost","message":"why","at":"2030-01-01T00:00:05.000000Z"}`)
 }

@@ -48,7 +48,9 @@ func TestWhichStagesMayStartWork(t *testing.T) {
 
 func TestARestoredRunKnowsWhatItStartedWith(t *testing.T) {
 	g, createdAt := NewWithT(t), metav1.NewTime(time.Unix(1000, 0))
-	run := &v1alpha1.WorkflowRun{ObjectMeta: metav1.ObjectMeta{Name: "r", UID: "original", CreationTimestamp: createdAt}}
+	run := &v1alpha1.WorkflowRun{
+		ObjectMeta: metav1.ObjectMeta{Name: "r", UID: "original", CreationTimestamp: createdAt},
+	}
 	run.Spec.Params = v1alpha1.Values{"given": {Raw: []byte("1")}}
 	run.Status.Params = v1alpha1.Values{"given": {Raw: []byte("1")}, "default": {Raw: []byte("2")}}
 	run.Status.Frozen = &v1alpha1.FrozenDefinitions{TTL: &v1alpha1.TTL{Failed: "1h"}}

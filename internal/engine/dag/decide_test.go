@@ -17,7 +17,7 @@ import (
 	"windlass.dev/windlass/internal/spec/expr/exprtest"
 )
 
-// The course of whole runs is checked against a model, in test/model.
+// These tests check single decisions. test/model checks whole runs against a model.
 
 func decode[T any](g Gomega, text string) (value T) {
 	data, err := yaml.YAMLToJSON([]byte(text))
@@ -26,13 +26,17 @@ func decode[T any](g Gomega, text string) (value T) {
 	return value
 }
 
-// input is a run of a workflow, with a Stage for each of the statuses.
+// input returns the Input for a run of a workflow, with a Stage for each of the statuses.
 func input(g Gomega, workflow, statuses string) Input {
-	program, errs := compile.Workflow(compile.Definitions{Workflow: decode[*v1alpha1.WorkflowSpec](g, workflow)}, field.NewPath("spec"))
+	definitions := compile.Definitions{Workflow: decode[*v1alpha1.WorkflowSpec](g, workflow)}
+	program, errs := compile.Workflow(definitions, field.NewPath("spec"))
 	g.Expect(errs).To(BeEmpty())
 	known, start := decode[map[string]v1alpha1.StageStatus](g, statuses), time.Unix(0, 0)
 	return Input{
-		Plan: program.Plan(v1alpha1.TemplateRef{}), Run: &v1alpha1.RunVariables{Name: "run"}, StartedAt: start, Now: start.Add(time.Minute),
+		Plan:      program.Plan(v1alpha1.TemplateRef{}),
+		Run:       &v1alpha1.RunVariables{Name: "run"},
+		StartedAt: start,
+		Now:       start.Add(time.Minute),
 		Stage: func(name string) *v1alpha1.Stage {
 			if status, found := known[name]; found {
 				return &v1alpha1.Stage{ObjectMeta: metav1.ObjectMeta{Name: name}, Status: status}
@@ -72,16 +76,19 @@ func TestTheRunSaysWhy(t *testing.T) {
 			want:     "Error StageError stage a (and 1 more) ended in error: lost",
 		},
 		"a wait that is not routine": {
-			statuses: `{a: {phase: Pending, reason: Parallelism, message: no slot}, b: {phase: Pending, reason: Quota, message: no quota}}`,
-			want:     "Running Quota stage b: no quota",
+			statuses: `{a: {phase: Pending, reason: Parallelism, message: no slot}, ` +
+				`b: {phase: Pending, reason: Quota, message: no quota}}`,
+			want: "Running Quota stage b: no quota",
 		},
 		"Terminate while no Stage is up": {
-			statuses: `{a: {phase: Succeeded}, b: {phase: Succeeded}}`, controls: v1alpha1.RunControls{Cancel: v1alpha1.CancelTerminate},
-			want: "Cancelled Cancelled the run was cancelled",
+			statuses: `{a: {phase: Succeeded}, b: {phase: Succeeded}}`,
+			controls: v1alpha1.RunControls{Cancel: v1alpha1.CancelTerminate},
+			want:     "Cancelled Cancelled the run was cancelled",
 		},
 		"Terminate after the last stage": {
-			statuses: `{a: {phase: Succeeded}, b: {phase: Succeeded}, c: {phase: Succeeded}}`, controls: v1alpha1.RunControls{Cancel: v1alpha1.CancelTerminate},
-			want: "Succeeded  ",
+			statuses: `{a: {phase: Succeeded}, b: {phase: Succeeded}, c: {phase: Succeeded}}`,
+			controls: v1alpha1.RunControls{Cancel: v1alpha1.CancelTerminate},
+			want:     "Succeeded  ",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -131,14 +138,18 @@ func TestAStageCarriesOnlyWhatItReads(t *testing.T) {
 
 	in, store := input(g, reader, `a: {phase: Succeeded, outputs: {read: `+large+`}}`), &exprtest.Store{}
 	in.ValueStore = store
-	g.Expect(Decide(in).Start[0].Spec.Scope.Stages["a"].Outputs["read"].Value.Ref()).To(HaveField("Size", int64(len(large))))
+	g.Expect(Decide(in).Start[0].Spec.Scope.Stages["a"].Outputs["read"].Value.Ref()).
+		To(HaveField("Size", int64(len(large))))
 	g.Expect(store.Saved).To(HaveLen(1))
 }
 
 func TestAnAbsentOutputIsAnErrorUnlessThereAreTargets(t *testing.T) {
 	g := NewWithT(t)
 	in := input(g, reader, `{a: {phase: Succeeded}, b: {phase: Succeeded}}`)
-	g.Expect(Decide(in).State).To(And(HaveField("Phase", v1alpha1.PhaseError), HaveField("Message", ContainSubstring("unread"))))
+	g.Expect(Decide(in).State).To(And(
+		HaveField("Phase", v1alpha1.PhaseError),
+		HaveField("Message", ContainSubstring("unread")),
+	))
 	in.Targets = []string{"b"}
 	g.Expect(Decide(in).State.Phase).To(Equal(v1alpha1.PhaseSucceeded))
 }
@@ -150,7 +161,8 @@ stages: [{name: a, sleep: 1s, allowFailure: true}, {name: b, sleep: 1s}]
 finally: [{name: report, container: {image: i, args: ["${{ run.failures }}"]}}]`,
 		`{a: {phase: Failed}, b: {phase: Error, message: lost}}`)).Start
 	g.Expect(starts).To(HaveLen(1))
-	g.Expect(starts[0].Spec.Scope.Run.Ending.Failures).To(ConsistOf(v1alpha1.StageFailure{Stage: "b", Phase: v1alpha1.PhaseError, Message: "lost"}))
+	g.Expect(starts[0].Spec.Scope.Run.Ending.Failures).
+		To(ConsistOf(v1alpha1.StageFailure{Stage: "b", Phase: v1alpha1.PhaseError, Message: "lost"}))
 }
 
 func TestALongSummaryKeepsFailuresAndThenRunningStages(t *testing.T) {

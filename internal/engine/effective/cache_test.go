@@ -12,7 +12,8 @@ import (
 func TestEverythingCountsInTheDefaultCacheKeyButWhatCannotAffectTheResult(t *testing.T) {
 	g := NewWithT(t)
 	hash := func(fields string) string {
-		resolver, err := NewResolver(literal.Decode[v1alpha1.StageSpec](t, "{cache: {}, container: {image: i}, "+fields+"}"))
+		spec := literal.Decode[v1alpha1.StageSpec](t, "{cache: {}, container: {image: i}, "+fields+"}")
+		resolver, err := NewResolver(spec)
 		g.Expect(err).NotTo(HaveOccurred())
 		cache, err := resolver.RenderCache(nil)
 		g.Expect(err).NotTo(HaveOccurred())

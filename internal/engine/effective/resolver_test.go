@@ -13,7 +13,8 @@ import (
 
 func newTestResolver(t *testing.T, stage, template string) *Resolver {
 	t.Helper()
-	resolver, err := NewResolver(literal.Decode[v1alpha1.StageSpec](t, `{uses: {template: t}, scope: {params: {p: {value: "1"}}}, `+stage+`, origin: {
+	resolver, err := NewResolver(literal.Decode[v1alpha1.StageSpec](t, `{
+		uses: {template: t}, scope: {params: {p: {value: "1"}}}, `+stage+`, origin: {
   defaults: [{timeout: "${{ params.p }}s", params: {p: {value: "9"}}}],
   calls: [{params: [{name: p, default: "2"}], `+template+`}]}}`))
 	if err != nil {
@@ -35,7 +36,8 @@ func TestEachLayerHasItsOwnScope(t *testing.T) {
 		{"with: {}", box + "when: params.p == '1'", "Skipped"},
 		{`with: {p: "${{ [1] }}"}`, box, "Error with: param p: must be a string"},
 	} {
-		resolved, endState := newTestResolver(t, c.stage, c.template).Resolve(&Item{Value: types.Int(7)}, v1alpha1.AttemptHistory{})
+		resolver := newTestResolver(t, c.stage, c.template)
+		resolved, endState := resolver.Resolve(&Item{Value: types.Int(7)}, v1alpha1.AttemptHistory{})
 		layer := resolved.LayerThatSets(func(work *v1alpha1.Work) bool { return work.Timeout != "" })
 		length, _ := layer.Vars.RenderTimeout(layer.Timeout, 0)
 		got := length.String()
@@ -65,8 +67,10 @@ func TestLoopPolicy(t *testing.T) {
 func TestTheDefaultCacheKeyTellsWorkApart(t *testing.T) {
 	const (
 		file   = `{value: {windlass.dev/artifact: {blob: {key: k, sha256: s}}}}`
-		inputs = `container: {image: i}, inputs: [{name: a, value: "${{ %s }}"}, {name: b, value: "${{ %s }}"}], scope: {params: {f: ` + file + `}}`
-		graph  = `uses: {template: t}, origin: {graph: {workflow: %s, template: t}, defaults: [{params: {p: {value: %s}}}]}`
+		inputs = `container: {image: i}, inputs: [{name: a, value: "${{ %s }}"}, {name: b, value: "${{ %s }}"}], ` +
+			`scope: {params: {f: ` + file + `}}`
+		graph = `uses: {template: t}, origin: {graph: {workflow: %s, template: t}, ` +
+			`defaults: [{params: {p: {value: %s}}}]}`
 	)
 	hash := func(spec string) string {
 		resolver, err := NewResolver(literal.Decode[v1alpha1.StageSpec](t, "{cache: {}, "+spec+"}"))

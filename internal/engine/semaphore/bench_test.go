@@ -26,7 +26,7 @@ func BenchmarkUnchangedRequests(b *testing.B) {
 	}
 }
 
-// scale reports the cost for each of n requests, which stays level unless the whole is quadratic.
+// scale reports the cost per request for several sizes n. The cost stays level unless the total is quadratic.
 func scale(b *testing.B, play func(b *testing.B, n int)) {
 	for _, n := range []int{1000, 10_000} {
 		b.Run(fmt.Sprint(n), func(b *testing.B) {
@@ -66,15 +66,20 @@ func BenchmarkDrain(b *testing.B) {
 	}{
 		{"one lock", func(int) []v1alpha1.Permit { return []v1alpha1.Permit{lock("db", 5)} }},
 		{"unrelated locks", func(i int) []v1alpha1.Permit { return []v1alpha1.Permit{lock(fmt.Sprint(i/2), 1)} }},
-		{"slots and one lock", func(i int) []v1alpha1.Permit { return []v1alpha1.Permit{slot(fmt.Sprint(i%2), 3), lock("db", 5)} }},
-		{"one slot and many locks", func(i int) []v1alpha1.Permit { return []v1alpha1.Permit{lock(fmt.Sprint(i), 1), slot("loop", 5)} }},
+		{"slots and one lock", func(i int) []v1alpha1.Permit {
+			return []v1alpha1.Permit{slot(fmt.Sprint(i%2), 3), lock("db", 5)}
+		}},
+		{"one slot and many locks", func(i int) []v1alpha1.Permit {
+			return []v1alpha1.Permit{lock(fmt.Sprint(i), 1), slot("loop", 5)}
+		}},
 		{"chain of waits", func(i int) []v1alpha1.Permit { return []v1alpha1.Permit{own(i - 1)} }},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			scale(b, func(b *testing.B, n int) {
 				// Every request is under a run that holds a lock, so that deadlocks are looked for.
 				drain(b, n, func(i int) ([]v1alpha1.HeldPermits, Request) {
-					return []v1alpha1.HeldPermits{holding(run(i), own(i))}, request(fmt.Sprint(i), c.wants(i)...).under(run(i))
+					held := []v1alpha1.HeldPermits{holding(run(i), own(i))}
+					return held, request(fmt.Sprint(i), c.wants(i)...).under(run(i))
 				})
 			})
 		})

@@ -18,8 +18,8 @@ import (
 
 func init() { _ = flag.Set("rapid.seed", "1") }
 
-// model works everything out from the declarations, each time. Object i requests only for the
-// holders "i/0" and "i/1", but may declare any holder as held.
+// model is the reference implementation: it recomputes everything from the declarations on each call.
+// Object i makes requests only for the holders "i/0" and "i/1", but may declare any holder as held.
 type model struct {
 	held     map[ObjectRef][]v1alpha1.HeldPermits
 	requests map[string]Request
@@ -73,7 +73,12 @@ func (m *model) waiters(except sets.Set[string]) (queue []Request) {
 		}
 	}
 	slices.SortFunc(queue, func(a, b Request) int {
-		return cmp.Or(int(b.Priority-a.Priority), a.Since.Compare(b.Since), int(a.Index-b.Index), cmp.Compare(a.Holder, b.Holder))
+		return cmp.Or(
+			int(b.Priority-a.Priority),
+			a.Since.Compare(b.Since),
+			int(a.Index-b.Index),
+			cmp.Compare(a.Holder, b.Holder),
+		)
 	})
 	return queue
 }
@@ -168,7 +173,8 @@ func (tr *comparison) checkResult(t *rapid.T, c Request, got Result) {
 	if now := tr.holdings(); !tr.granted.Has(c.Holder) {
 		blocker = blockers(now, lacking(now, c))[0]
 	}
-	if got.Granted != tr.granted.Has(c.Holder) || got.BlockedBy != blocker || (len(got.Deadlock) > 0) != tr.victims.Has(c.Holder) {
+	if got.Granted != tr.granted.Has(c.Holder) || got.BlockedBy != blocker ||
+		(len(got.Deadlock) > 0) != tr.victims.Has(c.Holder) {
 		t.Fatalf("%s got %+v, want blocker %+v and victims %v", c.Holder, got, blocker, sets.List(tr.victims))
 	}
 	if got.Deadlock != nil && !tr.deadlocked(tr.waiters(tr.victims.Clone().Delete(c.Holder))) {
@@ -190,7 +196,11 @@ func TestAgainstModel(t *testing.T) {
 		bit = rapid.Int32Range(0, 1)
 	)
 	rapid.Check(t, func(t *rapid.T) {
-		tr := &comparison{model: model{map[ObjectRef][]v1alpha1.HeldPermits{}, map[string]Request{}, sets.New[string]()}}
+		tr := &comparison{model: model{
+			map[ObjectRef][]v1alpha1.HeldPermits{},
+			map[string]Request{},
+			sets.New[string](),
+		}}
 		tr.allocator = NewAllocator(func(object ObjectRef) { tr.woken.Insert(object) })
 		for range 80 {
 			object := rapid.SampledFrom(objects).Draw(t, "object")

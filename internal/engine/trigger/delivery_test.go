@@ -33,9 +33,18 @@ func request(body string, headers ...string) DeliveryRequest {
 
 func TestWhoIsAuthentic(t *testing.T) {
 	for header, want := range map[string]bool{
-		signature: true, "Authorization: Bearer " + secret: true, "Authorization: bearer " + secret: true, "X-Gitlab-Token: " + secret: true,
-		"Accept: */*": false, signature[:len(signature)-1]: false, signature + "0": false, "X-Hub-Signature-256: sha256=": false,
-		"X-Hub-Signature-256: " + secret: false, "Authorization: Basic " + secret: false, "Authorization: Bearer It's": false, "X-Gitlab-Token: ": false,
+		signature:                         true,
+		"Authorization: Bearer " + secret: true,
+		"Authorization: bearer " + secret: true,
+		"X-Gitlab-Token: " + secret:       true,
+		"Accept: */*":                     false,
+		signature[:len(signature)-1]:      false,
+		signature + "0":                   false,
+		"X-Hub-Signature-256: sha256=":    false,
+		"X-Hub-Signature-256: " + secret:  false,
+		"Authorization: Basic " + secret:  false,
+		"Authorization: Bearer It's":      false,
+		"X-Gitlab-Token: ":                false,
 	} {
 		if _, got := request(body, header).Authenticate([]byte(secret)); got != want {
 			t.Errorf("%s: got %v", header, got)
@@ -48,7 +57,11 @@ func TestWhoIsAuthentic(t *testing.T) {
 
 func TestAnEmptySecretAdmitsNobody(t *testing.T) {
 	mac := hmac.New(sha256.New, nil)
-	for _, header := range []string{"Accept: */*", "Authorization: Bearer ", "X-Hub-Signature-256: sha256=" + hex.EncodeToString(mac.Sum(nil))} {
+	for _, header := range []string{
+		"Accept: */*",
+		"Authorization: Bearer ",
+		"X-Hub-Signature-256: sha256=" + hex.EncodeToString(mac.Sum(nil)),
+	} {
 		if _, got := request("", header).Authenticate(nil); got {
 			t.Errorf("%s is authentic", header)
 		}
@@ -64,7 +77,10 @@ func TestIdentity(t *testing.T) {
 	const token = "Authorization: Bearer " + secret
 	g.Expect(identify(token)).To(BeZero())
 	first := identify(signature, "X-GitHub-Delivery: 1")
-	g.Expect(identify(signature, token, "X-GitHub-Delivery: 2")).To(And(HaveField("Body", And(Equal(first.Body), Not(BeEmpty()))), HaveField("ID", Not(Equal(first.ID)))))
+	g.Expect(identify(signature, token, "X-GitHub-Delivery: 2")).To(And(
+		HaveField("Body", And(Equal(first.Body), Not(BeEmpty()))),
+		HaveField("ID", Not(Equal(first.ID))),
+	))
 	for _, name := range []string{"X-GitHub-Delivery", "X-Gitlab-Event-UUID", "Idempotency-Key", "webhook-id"} {
 		g.Expect(identify(token, name+": 1")).To(Equal(Identity{ID: first.ID}), name)
 	}
@@ -87,7 +103,8 @@ func TestEvents(t *testing.T) {
 		{request(`{"windlass.dev/artifact": {"blob": {"key": "k"}}}`), whole, "is reserved"},
 		{request(``, "X-Kind: a\xff"), "${{ event.headers['X-KIND'] }}", "a\uFFFD"},
 		{
-			request(``, signature, "X-Hub-Signature: s", "Authorization: s", "X-Gitlab-Token: s", "Cookie: s", "X-Api-Key: s", "Idempotency-Key: 1"),
+			request(``, signature, "X-Hub-Signature: s", "Authorization: s", "X-Gitlab-Token: s",
+				"Cookie: s", "X-Api-Key: s", "Idempotency-Key: 1"),
 			"${{ event.headers }}", `{"idempotency-key":"1"}`,
 		},
 	} {

@@ -23,8 +23,22 @@ const byParity = `concurrencyKey: "${{ params.minute % 2 }}"`
 
 func TestSlots(t *testing.T) {
 	for _, c := range []struct{ name, fields, deadline, script, made, event string }{
-		{"each slot once", "", "", "59s 1m 1m 1m30s 2m", "[1 2]", "RunStarted trigger tick: started run w-tick-20270104-0001-"},
-		{"an outage", "", "", "5m30s", "[5]", "SlotMissed trigger tick: no run for slots from 2027-01-04T00:01:00Z to 2027-01-04T00:04:00Z"},
+		{
+			"each slot once",
+			"",
+			"",
+			"59s 1m 1m 1m30s 2m",
+			"[1 2]",
+			"RunStarted trigger tick: started run w-tick-20270104-0001-",
+		},
+		{
+			"an outage",
+			"",
+			"",
+			"5m30s",
+			"[5]",
+			"SlotMissed trigger tick: no run for slots from 2027-01-04T00:01:00Z to 2027-01-04T00:04:00Z",
+		},
 		{"an outage, with a deadline", "", "3m", "5m30s", "[3 4 5]", "startingDeadline of 3m has passed"},
 		{"a short deadline", "", "10s", "1m10s 2m9s", "[2]", "no run for the slot 2027-01-04T00:01:00Z"},
 		{"suspended", "", "1h", "1m suspend 1m30s 3m resume 4m30s 5m", "[1 5]", ""},
@@ -35,15 +49,50 @@ func TestSlots(t *testing.T) {
 		{"a value not allowed", `params: {size: "${{ run.name }}"}`, "", "1m", "[]", "params.size"},
 		{"a bad label", `run: {labels: {at: "${{ run.scheduledAt }}"}}`, "", "1m", "[]", "run.labels"},
 
-		{"Forbid", "concurrency: Forbid", "", "1m 2m 3m end 3m30s", "[1 3]", "the slot 2027-01-04T00:02:00Z waits for run w-tick-"},
+		{
+			"Forbid",
+			"concurrency: Forbid",
+			"",
+			"1m 2m 3m end 3m30s",
+			"[1 3]",
+			"the slot 2027-01-04T00:02:00Z waits for run w-tick-",
+		},
 		{"Forbid, with a deadline", "concurrency: Forbid", "90s", "1m 2m 3m 4m end 4m end 4m", "[1 3 4]", "SlotMissed"},
 		{"Forbid, by key", "concurrency: Forbid, " + byParity, "", "1m 2m 3m", "[1 2]", "SlotWaiting"},
 		{"Queue", "concurrency: Queue", "", "3m end 3m end 3m", "[1 2 3]", "SlotWaiting"},
-		{"Queue keeps a place", "concurrency: Queue", "10s", "1m 2m 4m end 4m end 4m", "[1 2 4]", "no run for the slot 2027-01-04T00:03:00Z"},
+		{
+			"Queue keeps a place",
+			"concurrency: Queue",
+			"10s",
+			"1m 2m 4m end 4m end 4m",
+			"[1 2 4]",
+			"no run for the slot 2027-01-04T00:03:00Z",
+		},
 		{"Queue, by key", "concurrency: Queue, " + byParity, "", "4m end 4m", "[1 2 3 4]", ""},
-		{"Queue, suspended", "concurrency: Queue", "", "3m suspend 3m end resume 3m 4m", "[1 4]", "the trigger is suspended"},
-		{"Replace", "concurrency: Replace", "", "1m 2m", "[1 2]", "RunReplaced trigger tick: cancelled run w-tick-20270104-0001-"},
-		{"Replace, after an outage", "concurrency: Replace, " + byParity, "1h", "5m", "[4 5]", "a later slot replaces it"},
+		{
+			"Queue, suspended",
+			"concurrency: Queue",
+			"",
+			"3m suspend 3m end resume 3m 4m",
+			"[1 4]",
+			"the trigger is suspended",
+		},
+		{
+			"Replace",
+			"concurrency: Replace",
+			"",
+			"1m 2m",
+			"[1 2]",
+			"RunReplaced trigger tick: cancelled run w-tick-20270104-0001-",
+		},
+		{
+			"Replace, after an outage",
+			"concurrency: Replace, " + byParity,
+			"1h",
+			"5m",
+			"[4 5]",
+			"a later slot replaces it",
+		},
 	} {
 		w := newFixture(t, c.fields, c.deadline)
 		w.play(c.script)
@@ -57,7 +106,9 @@ func TestCatchingUpIsBounded(t *testing.T) {
 	const tenYears = 10 * 365 * 24 * 60
 	w := newFixture(t, "concurrency: Queue", "")
 	w.at(fmt.Sprint(tenYears, "m"))
-	if !slices.Equal(w.made, []int{tenYears - MaxPending + 1}) || len(w.status().Waiting) != MaxPending-1 || !strings.Contains(w.events[0], "only the latest 100") {
+	if !slices.Equal(w.made, []int{tenYears - MaxPending + 1}) ||
+		len(w.status().Waiting) != MaxPending-1 ||
+		!strings.Contains(w.events[0], "only the latest 100") {
 		t.Errorf("made %v, with %d waiting and the events %q", w.made, len(w.status().Waiting), w.events)
 	}
 }
@@ -74,11 +125,13 @@ func TestItWakesForTheNextSlotOrDeadline(t *testing.T) {
 func TestTheRun(t *testing.T) {
 	w := newFixture(t, `
       params: {minute: 9007199254740993, text: "$${{ x }} ${{ run.labels.day }} ${{ run.scheduledAt }}"},
-      run: {serviceAccountName: robot, priority: 7, labels: {day: "${{ strftime(run.scheduledAt, '%Y%m%d') }}"}, annotations: {a: b}}`, "")
+      run: {serviceAccountName: robot, priority: 7,
+      labels: {day: "${{ strftime(run.scheduledAt, '%Y%m%d') }}"}, annotations: {a: b}}`, "")
 	w.at("1m5s")
 	run := w.Runs[0]
 	got, _ := json.Marshal([]any{run.Spec, run.Labels, run.Annotations})
-	const want = `[{"workflowRef":{"name":"w"},"params":{"minute":9007199254740993,"text":"${{ x }} 20270104 2027-01-04T00:01:00Z"},` +
+	const want = `[{"workflowRef":{"name":"w"},` +
+		`"params":{"minute":9007199254740993,"text":"${{ x }} 20270104 2027-01-04T00:01:00Z"},` +
 		`"scheduledAt":"2027-01-04T00:01:00Z","serviceAccountName":"robot","priority":7},` +
 		`{"day":"20270104","windlass.dev/trigger":"tick","windlass.dev/workflow":"w"},{"a":"b"}]`
 	if string(got) != want || !metav1.IsControlledBy(run, w.Workflow) {
@@ -151,7 +204,8 @@ func TestNoSlotStartsTwice(t *testing.T) {
 			"reconcile": func(t *rapid.T) {
 				w.reconcile()
 				stored := w.status()
-				if again := w.decide(); len(again.Starts)+len(again.Events) > 0 || !equality.Semantic.DeepEqual(again.Status, stored) {
+				again := w.decide()
+				if len(again.Starts)+len(again.Events) > 0 || !equality.Semantic.DeepEqual(again.Status, stored) {
 					t.Fatalf("a second look turns %+v into %+v", stored, again)
 				}
 			},
@@ -169,7 +223,9 @@ func TestNoSlotStartsTwice(t *testing.T) {
 					w.end(v1alpha1.PhaseSucceeded, active[rapid.IntRange(0, len(active)-1).Draw(t, "run")])
 				}
 				surplus := RunsOverHistoryLimits(w.Trigger.History, &w.Workflow.Status, w.Runs, w.Now)
-				w.Runs = slices.DeleteFunc(w.Runs, func(run *v1alpha1.WorkflowRun) bool { return slices.Contains(surplus, run) })
+				w.Runs = slices.DeleteFunc(w.Runs, func(run *v1alpha1.WorkflowRun) bool {
+					return slices.Contains(surplus, run)
+				})
 			},
 			"": func(*rapid.T) { w.checkInvariants() },
 		})

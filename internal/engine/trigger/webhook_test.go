@@ -49,7 +49,7 @@ func (w *fixture) push(keys ...string) (outcomes []Outcome) {
 	return outcomes
 }
 
-// drain returns the indexes of the runs that it releases. It stores the status unless that is to be lost.
+// drain returns the indexes of the runs that leave the queue. If lost is true, the new status is not stored.
 func (w *fixture) drain(lost bool) (indexes []int) {
 	decision := DecideQueue(w.Input)
 	for _, start := range decision.Starts {
@@ -69,7 +69,8 @@ func (w *fixture) drain(lost bool) (indexes []int) {
 const byKey = `concurrencyKey: "${{ event.body.key }}", concurrency: `
 
 func TestTheOutcomeOfAnEvent(t *testing.T) {
-	const fields = `params: {minute: "${{ event.body.n }}", text: "${{ event.body.text }}"}, run: {labels: {a: "${{ event.body.label }}"}},
+	const fields = `params: {minute: "${{ event.body.n }}", text: "${{ event.body.text }}"},
+    run: {labels: {a: "${{ event.body.label }}"}},
     when: "event.body.kind == 'push' && params.minute != 7"`
 	for body, want := range map[string]string{
 		`{"kind": "push", "n": 9007199254740993, "text": "${{ run.name }}", "label": "a"}`: `9007199254740993 "${{ run.name }}"`,
@@ -131,7 +132,10 @@ func TestAQueueKeepsItsOrder(t *testing.T) {
 	w.push("a", "a", "b", "a", "a")
 	g.Expect(w.drain(true)).To(HaveExactElements(0, 2))
 	g.Expect(w.drain(false)).To(BeEmpty())
-	g.Expect(w.status()).To(And(HaveField("Queue", HaveLen(3)), HaveField("Message", ContainSubstring("waits for run "+w.Runs[0].Name))))
+	g.Expect(w.status()).To(And(
+		HaveField("Queue", HaveLen(3)),
+		HaveField("Message", ContainSubstring("waits for run "+w.Runs[0].Name)),
+	))
 
 	w.end(v1alpha1.PhaseSucceeded, w.Runs[0])
 	w.Runs[1].Spec.Cancel, w.Trigger.Suspend = v1alpha1.CancelStop, true

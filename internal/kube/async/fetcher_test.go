@@ -86,7 +86,9 @@ func TestAFailedCallIsRepeatedOnlyOnRequest(t *testing.T) {
 	runWithFixture(t, Options{MaxConcurrent: 1}, func(f *fixture) {
 		f.failing.Store(true)
 		request := f.request("k", "a")
-		request.RetryDelay = func(last Result[int32]) time.Duration { return time.Duration(last.Failures) * time.Minute }
+		request.RetryDelay = func(last Result[int32]) time.Duration {
+			return time.Duration(last.Failures) * time.Minute
+		}
 		firstEnd := f.Fetch(request).StartedAt.Add(callTime)
 		f.Expect(f.requeuedAfter(time.Hour)).To(ConsistOf("a"))
 		f.Expect(f.calls.Load()).To(BeEquivalentTo(1))

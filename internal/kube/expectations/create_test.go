@@ -18,16 +18,28 @@ func TestACreateResponseReplacesOneReadOfThatVersion(t *testing.T) {
 		then  func(*Tracker, client.Object)
 		reads int
 	}{
-		"at once":         {func(*Tracker, client.Object) {}, 0},
-		"twice":           {func(tracker *Tracker, object client.Object) { _, _ = tracker.IsLatest(t.Context(), object) }, 1},
+		"at once": {func(*Tracker, client.Object) {}, 0},
+		"twice": {
+			func(tracker *Tracker, object client.Object) { _, _ = tracker.IsLatest(t.Context(), object) },
+			1,
+		},
 		"too late":        {func(*Tracker, client.Object) { time.Sleep(createValidity) }, 1},
 		"another version": {func(_ *Tracker, object client.Object) { object.SetResourceVersion("7") }, 1},
-		"after a refusal": {func(tracker *Tracker, object client.Object) { _ = tracker.Create(t.Context(), object) }, 1},
+		"after a refusal": {
+			func(tracker *Tracker, object client.Object) { _ = tracker.Create(t.Context(), object) },
+			1,
+		},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			reads := 0
 			api := fake.NewClientBuilder().WithInterceptorFuncs(interceptor.Funcs{
-				Get: func(context.Context, client.WithWatch, client.ObjectKey, client.Object, ...client.GetOption) error {
+				Get: func(
+					context.Context,
+					client.WithWatch,
+					client.ObjectKey,
+					client.Object,
+					...client.GetOption,
+				) error {
 					reads++
 					return nil
 				},

@@ -32,16 +32,18 @@ func TestNamesAreValidAndDistinct(t *testing.T) {
 		if got := LaunchNumberOf(Launch(run, "u", number)); got != number {
 			t.Fatalf("the launch's number reads back as %d", got)
 		}
-		if got := LabelValue(run); validation.IsValidLabelValue(got) != nil || got == LabelValue(run+"x") || len(run) <= 63 && got != run {
+		got := LabelValue(run)
+		if validation.IsValidLabelValue(got) != nil || got == LabelValue(run+"x") || len(run) <= 63 && got != run {
 			t.Fatalf("the label is %s", got)
 		}
 	})
 }
 
-// A manager that named things otherwise than the one before it would run every attempt again.
+// Names must not change between versions: an upgraded manager would not find its pods, and would run them again.
 func TestNamesNeverChange(t *testing.T) {
 	stage := Stage(strings.Repeat("a.", 124)+"bb", "run-uid", "unit-test", 0)
-	if got, want := Launch(stage, "stage-uid", 2), "a-a-a-a-a-a-a-a-a-a-a-a-a-a-a-unit-test-jgvgh63tjx-prmt2-2"; got != want {
+	got, want := Launch(stage, "stage-uid", 2), "a-a-a-a-a-a-a-a-a-a-a-a-a-a-a-unit-test-jgvgh63tjx-prmt2-2"
+	if got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

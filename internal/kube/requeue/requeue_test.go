@@ -28,8 +28,12 @@ func TestResult(t *testing.T) {
 		"a deadline during a wait":  {err: At(inTwo, "logs"), wakeTimes: []time.Time{inOne}, wantAfter: time.Second},
 		"a failure":                 {err: failure, wakeTimes: []time.Time{inOne}, wantErr: failure},
 		"an old version":            {err: StaleUnless(false, nil), wakeTimes: []time.Time{inOne}},
-		"the latest version":        {err: StaleUnless(true, nil), wakeTimes: []time.Time{inOne}, wantAfter: time.Second},
-		"a failed version check":    {err: StaleUnless(false, failure), wantErr: failure},
+		"the latest version": {
+			err:       StaleUnless(true, nil),
+			wakeTimes: []time.Time{inOne},
+			wantAfter: time.Second,
+		},
+		"a failed version check": {err: StaleUnless(false, failure), wantErr: failure},
 	}
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {

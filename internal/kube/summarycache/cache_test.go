@@ -110,7 +110,8 @@ func endOfList() watch.Event {
 
 func (f *fixture) get(name string, options ...client.GetOption) (*v1alpha1.Stage, error) {
 	var stage v1alpha1.Stage
-	if err := f.Get(context.Background(), client.ObjectKey{Namespace: "n", Name: name}, &stage, options...); err != nil {
+	key := client.ObjectKey{Namespace: "n", Name: name}
+	if err := f.Get(context.Background(), key, &stage, options...); err != nil {
 		return nil, err
 	}
 	return &stage, nil
@@ -187,7 +188,10 @@ func TestOnlyWhatNobodyActsOnIsSummarizedOrEvicted(t *testing.T) {
 		"a run that was edited":     {run(func(r *v1alpha1.WorkflowRun) { r.Generation++ }), "whole"},
 		"a run to rerun":            {run(func(r *v1alpha1.WorkflowRun) { r.Spec.Rerun = rerun }), "whole"},
 		"the run of a lone Stage":   {run(func(r *v1alpha1.WorkflowRun) { r.Spec.Nesting = nesting("") }), "summary"},
-		"a nested run":              {run(func(r *v1alpha1.WorkflowRun) { r.Spec.Nesting = nesting("root") }), "evicted"},
+		"a nested run": {
+			run(func(r *v1alpha1.WorkflowRun) { r.Spec.Nesting = nesting("root") }),
+			"evicted",
+		},
 	} {
 		got := "whole"
 		shrunk, evicted := (&filter{evicted: newEvictedIndex()}).shrink(c.object)
@@ -205,8 +209,10 @@ func TestTheSummaryOfARunIsSmall(t *testing.T) {
 	values := v1alpha1.Values{"v": {Raw: []byte(large)}}
 	workflow := &v1alpha1.WorkflowSpec{Stages: []v1alpha1.StageDefinition{{Name: large}}}
 	run := &v1alpha1.WorkflowRun{
-		ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{"copy": large, v1alpha1.AnnotationStartedAs: "a/b"}},
-		Spec:       v1alpha1.WorkflowRunSpec{Workflow: workflow, Params: values},
+		ObjectMeta: metav1.ObjectMeta{
+			Annotations: map[string]string{"copy": large, v1alpha1.AnnotationStartedAs: "a/b"},
+		},
+		Spec: v1alpha1.WorkflowRunSpec{Workflow: workflow, Params: values},
 		Status: v1alpha1.WorkflowRunStatus{
 			State: v1alpha1.State{Phase: v1alpha1.PhaseSucceeded}, Outputs: values,
 			Stages:     []v1alpha1.StageSummary{{Name: large}},

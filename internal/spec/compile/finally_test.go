@@ -23,7 +23,8 @@ templates:
  outputs: [{name: o, value: "${{ stages.s.outputs.o }}"}], finally: [{name: f, sleep: 1s}]`: true,
 		`stages: [{name: s, uses: {workflow: gone}}, {name: count, BOX, outputs: [{name: total, type: integer}]}],
  finally: [{name: f, container: {image: i, script: "echo ${{ stages.count.outputs.total }}"}}]`: true,
-		`stages: [{name: s, uses: {workflow: gone}}, {name: t, container: {image: i, script: "echo ${{ stages.s.outputs.total }}"}}],
+		`stages: [{name: s, uses: {workflow: gone}},
+			{name: t, container: {image: i, script: "echo ${{ stages.s.outputs.total }}"}}],
  finally: [{name: f, sleep: 1s}]`: true,
 
 		gone: false,
@@ -32,7 +33,10 @@ templates:
 		gone + `, finally: [{name: f, uses: {workflow: lib, template: broken}}]`: false,
 	} {
 		workflow := decode[v1alpha1.WorkflowSpec](t, "{"+spec+"}")
-		cut, possible := ReduceToFinally(Definitions{Workflow: workflow, Used: map[string]v1alpha1.WorkflowSpec{"lib": *library}})
+		cut, possible := ReduceToFinally(Definitions{
+			Workflow: workflow,
+			Used:     map[string]v1alpha1.WorkflowSpec{"lib": *library},
+		})
 		if possible != want {
 			t.Errorf("%s: got %v, want %v", spec, possible, want)
 		}

@@ -9,13 +9,14 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// pipeline has a place for one more stage, one more of finally and one more template.
+// pipeline is a workflow with placeholders for one more stage, one more finally stage and one more template.
 const pipeline = `
 params: [{name: text}, {name: count, type: integer}, {name: list, type: array}]
 stages:
   - {name: it, %s}
   - {name: build, BOX, outputs: [{name: digest}, {name: config, value: {port: 80, tags: [a]}}]}
-  - {name: each, forEach: [{id: 1}], BOX, outputs: [{name: size, type: integer}, {name: word}, {name: ok, type: boolean}]}
+  - {name: each, forEach: [{id: 1}], BOX,
+     outputs: [{name: size, type: integer}, {name: word}, {name: ok, type: boolean}]}
   - {name: inner-loop, uses: {template: fan}}
   - {name: graph, uses: {template: graph}}
   - {name: guarded, uses: {template: maybe}}
@@ -26,9 +27,11 @@ finally:
   - {name: tidy, BOX}
 templates:
   - {name: own, %s}
-  - {name: greet, params: [{name: who}, {name: times, type: integer, default: 1, enum: [1, 2]}], BOX, outputs: [{name: line}]}
+  - {name: greet, params: [{name: who}, {name: times, type: integer, default: 1, enum: [1, 2]}],
+     BOX, outputs: [{name: line}]}
   - {name: fan, forEach: "range(2)", BOX, outputs: [{name: size, type: integer}]}
-  - {name: graph, stages: [{name: a, uses: {template: fan}}], outputs: [{name: sizes, value: "${{ stages.a.outputs.size }}"}]}
+  - {name: graph, stages: [{name: a, uses: {template: fan}}],
+     outputs: [{name: sizes, value: "${{ stages.a.outputs.size }}"}]}
   - {name: maybe, when: false, BOX}
   - {name: ask, approval: {}}
   - {name: notify, http: {url: "http://h", body: "${{ run.phase }}"}}
@@ -53,15 +56,16 @@ func expectAt(t *testing.T, place int, cases map[string]string) {
 
 func TestLoops(t *testing.T) {
 	expectAt(t, inStages, map[string]string{
-		`forEach: "${{ range(params.count) }}", retry: {limit: 2}, ECHO<item + index>`:                                                    "",
-		`forEach: [{size: 1}, {size: 2.5, extra: a}], when: has(item.other), ECHO<item.size>`:                                             "",
-		`forEach: [{size: 1}, {size: null}, null], when: item.size != null, ECHO<item.size>`:                                              "",
-		`forEach: [[1, 2], [3]], ECHO<item[0]>`:                                                                                           "",
-		`forEach: ["${{ stages.build.outputs.?digest }}"], when: item == 'a', BOX`:                                                        "",
-		`forEach: [], ECHO<item.anything>`:                                                                                                "",
-		`matrix: {os: [a], size: "range(2)", go-version: [1]}, ECHO<item.size + item['go-version']>`:                                      "",
-		`matrix: "${{ {'a': params.list} }}", ECHO<quote(item.a)>`:                                                                        "",
-		`forEach: params.list, BOX, parallelism: "${{ params.count }}", failFast: true, maxFailures: 1, locks: [{name: "l-${{ item }}"}]`: "",
+		`forEach: "${{ range(params.count) }}", retry: {limit: 2}, ECHO<item + index>`:               "",
+		`forEach: [{size: 1}, {size: 2.5, extra: a}], when: has(item.other), ECHO<item.size>`:        "",
+		`forEach: [{size: 1}, {size: null}, null], when: item.size != null, ECHO<item.size>`:         "",
+		`forEach: [[1, 2], [3]], ECHO<item[0]>`:                                                      "",
+		`forEach: ["${{ stages.build.outputs.?digest }}"], when: item == 'a', BOX`:                   "",
+		`forEach: [], ECHO<item.anything>`:                                                           "",
+		`matrix: {os: [a], size: "range(2)", go-version: [1]}, ECHO<item.size + item['go-version']>`: "",
+		`matrix: "${{ {'a': params.list} }}", ECHO<quote(item.a)>`:                                   "",
+		`forEach: params.list, BOX, parallelism: "${{ params.count }}", failFast: true, maxFailures: 1, ` +
+			`locks: [{name: "l-${{ item }}"}]`: "",
 
 		`forEach: [1, a], ECHO<item>`:               "script: may be text",
 		`forEach: params.list, ECHO<item>`:          "script: in int() if it is a number",
@@ -180,7 +184,8 @@ func TestUses(t *testing.T) {
 func TestTemplates(t *testing.T) {
 	const stages = `stages: [{name: a, BOX}], `
 	expectAt(t, inTemplates, map[string]string{
-		stages + `finally: [{name: z, BOX, when: run.phase == 'Failed'}], parallelism: 1, outputs: [{name: o, type: number, value: 1}]`: "",
+		stages + `finally: [{name: z, BOX, when: run.phase == 'Failed'}], ` +
+			`parallelism: 1, outputs: [{name: o, type: number, value: 1}]`: "",
 		`BOX, parallelism: 2, failFast: true`:           "",
 		`uses: {template: own}, when: run.priority > 0`: "",
 
@@ -198,9 +203,10 @@ func TestTemplates(t *testing.T) {
 
 func TestWaitsAndLocks(t *testing.T) {
 	expectAt(t, inStages, map[string]string{
-		`sleep: "${{ params.count }}s", outputs: [{name: o, value: 1}]`:                                                     "",
-		`approval: {prompt: "${{ params.text }}?", users: [a], groups: [b]}, timeout: 1h`:                                   "",
-		`BOX, locks: [{name: a, limit: "${{ params.count }}"}, {name: b, limitFrom: {configMapKeyRef: {name: c, key: k}}}]`: "",
+		`sleep: "${{ params.count }}s", outputs: [{name: o, value: 1}]`:                   "",
+		`approval: {prompt: "${{ params.text }}?", users: [a], groups: [b]}, timeout: 1h`: "",
+		`BOX, locks: [{name: a, limit: "${{ params.count }}"}, ` +
+			`{name: b, limitFrom: {configMapKeyRef: {name: c, key: k}}}]`: "",
 
 		`sleep: "5"`:                                       "sleep: with a unit",
 		`sleep: 1s, outputs: [{name: o}]`:                  "outputs[0].value: give a value",
@@ -212,13 +218,15 @@ func TestWaitsAndLocks(t *testing.T) {
 
 func TestRunPolicy(t *testing.T) {
 	for policy, want := range map[string]string{
-		`parallelism: "${{ params.count }}", locks: [{name: "${{ run.name }}"}], defaults: {timeout: "${{ attempt * params.count }}s"}`: "",
+		`parallelism: "${{ params.count }}", locks: [{name: "${{ run.name }}"}], ` +
+			`defaults: {timeout: "${{ attempt * params.count }}s"}`: "",
 
 		`defaults: {retry: {}, timeout: "${{ item }}"}`:   "defaults.retry.limit: Required\ndefaults.timeout: forEach or matrix",
 		`timeout: "${{ stages.a.outputs.t }}"`:            "spec.timeout: only later stages",
 		`parallelism: 0, podGC: never, ttl: {failed: 1d}`: "spec.parallelism: 1 or more\nspec.podGC: did you mean\nttl.failed: with a unit",
 	} {
-		spec := decode[v1alpha1.WorkflowSpec](t, "{params: [{name: count, type: integer}], stages: [{name: a, BOX}], "+policy+"}")
+		spec := decode[v1alpha1.WorkflowSpec](t,
+			"{params: [{name: count, type: integer}], stages: [{name: a, BOX}], "+policy+"}")
 		_, errs := Workflow(Definitions{Workflow: spec}, field.NewPath("spec"))
 		expect(t, policy, errs, want)
 	}

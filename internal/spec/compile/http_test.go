@@ -5,9 +5,11 @@ import "testing"
 func TestCallsPluginsAndDelegates(t *testing.T) {
 	const url, secret = `url: "http://h", `, "{secretKeyRef: {name: s, key: k}}"
 	expectOfStages(t, map[string]string{
-		`http: {urlFrom: ` + secret + `, query: {a: [1]}, json: "${{ params.map }}", pollInterval: "${{ params.count }}s", failureCondition: response.json.bad}`: "",
-		`plugin: {p: {a: "${{ params.text }}"}}, outputs: [{name: o, type: integer}]`:                                                                            "",
-		`delegate: {` + url + `config: "${{ params.text }}", headers: [{name: A, valueFrom: ` + secret + `}]}, retry: {limit: 1}, outputs: [{name: o}]`:          "",
+		`http: {urlFrom: ` + secret + `, query: {a: [1]}, json: "${{ params.map }}", ` +
+			`pollInterval: "${{ params.count }}s", failureCondition: response.json.bad}`: "",
+		`plugin: {p: {a: "${{ params.text }}"}}, outputs: [{name: o, type: integer}]`: "",
+		`delegate: {` + url + `config: "${{ params.text }}", headers: [{name: A, valueFrom: ` + secret + `}]}, ` +
+			`retry: {limit: 1}, outputs: [{name: o}]`: "",
 
 		`http: {` + url + `urlFrom: ` + secret + `}`:                                   "http: only one of url and urlFrom",
 		`http: {` + url + `body: a, json: 1}`:                                          "http: only one of body and json",

@@ -76,7 +76,8 @@ params:
 		`{id: x}`:                     "param id: must be an integer",
 	} {
 		var got string
-		if bound, err := BindParams(plan.Params, *decode[v1alpha1.Values](t, given), &v1alpha1.RunVariables{Name: "r"}, nil); err != nil {
+		values := *decode[v1alpha1.Values](t, given)
+		if bound, err := BindParams(plan.Params, values, &v1alpha1.RunVariables{Name: "r"}, nil); err != nil {
 			got = err.Error()
 		} else {
 			_ = json.Unmarshal(bound["all"].Value.Raw, &got)
@@ -92,7 +93,8 @@ func TestDefaultsCannotGrowWithoutBound(t *testing.T) {
 	for i := range 20 {
 		spec += fmt.Sprintf("\n  - {name: p%d, default: '${{ params.p%d }}${{ params.p%[2]d }}'}", i+1, i)
 	}
-	if _, err := BindParams(mustPlan(t, spec).Params, nil, nil, nil); err == nil || !strings.Contains(err.Error(), "together over the limit of 16 MiB") {
+	_, err := BindParams(mustPlan(t, spec).Params, nil, nil, nil)
+	if err == nil || !strings.Contains(err.Error(), "together over the limit of 16 MiB") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -101,17 +103,22 @@ func TestCacheKeepsValidProgramsByHash(t *testing.T) {
 	cache, spec := NewCache(), decode[v1alpha1.WorkflowSpec](t, "stages: [{name: a, BOX}]")
 	_, hash := Definitions{Workflow: spec}.Encode()
 	first, _ := cache.Workflow(Definitions{Workflow: spec}, nil)
-	if again, _ := cache.Workflow(Definitions{Workflow: spec.DeepCopy()}, nil); first == nil || again != first || cache.Get(hash) != first {
+	again, _ := cache.Workflow(Definitions{Workflow: spec.DeepCopy()}, nil)
+	if first == nil || again != first || cache.Get(hash) != first {
 		t.Errorf("got %p, then %p, and %p by hash", first, again, cache.Get(hash))
 	}
 	spec.Stages[0].Name = "B"
-	if plan, errs := cache.Workflow(Definitions{Workflow: spec}, nil); plan != nil || len(errs) != 1 || first.Workflow.Stages[0].Name != "a" {
+	plan, errs := cache.Workflow(Definitions{Workflow: spec}, nil)
+	if plan != nil || len(errs) != 1 || first.Workflow.Stages[0].Name != "a" {
 		t.Errorf("after an edit, got %v, %v, and the first plan has %v", plan, errs, first.Workflow)
 	}
 }
 
 func stage(index int, needs ...int) v1alpha1.StageDefinition {
-	definition := v1alpha1.StageDefinition{Name: fmt.Sprint("s", index), Work: v1alpha1.Work{Container: &v1alpha1.Container{Image: "i"}}}
+	definition := v1alpha1.StageDefinition{
+		Name: fmt.Sprint("s", index),
+		Work: v1alpha1.Work{Container: &v1alpha1.Container{Image: "i"}},
+	}
 	for _, need := range needs {
 		definition.Needs = append(definition.Needs, fmt.Sprint("s", need))
 	}
@@ -122,7 +129,8 @@ func TestAnyGraphIsOrderedOrHasItsCycleNamed(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var spec v1alpha1.WorkflowSpec
 		for i := range rapid.IntRange(1, 8).Draw(t, "stages") {
-			spec.Stages = append(spec.Stages, stage(i, rapid.SliceOfN(rapid.IntRange(0, max(i-1, 0)), min(i, 1), min(i, 3)).Draw(t, "needs")...))
+			needs := rapid.SliceOfN(rapid.IntRange(0, max(i-1, 0)), min(i, 1), min(i, 3)).Draw(t, "needs")
+			spec.Stages = append(spec.Stages, stage(i, needs...))
 		}
 		root, leaf := &spec.Stages[0], spec.Stages[len(spec.Stages)-1].Name
 		cyclic := rapid.Bool().Draw(t, "cyclic")
@@ -132,7 +140,8 @@ func TestAnyGraphIsOrderedOrHasItsCycleNamed(t *testing.T) {
 		spec.Stages = rapid.Permutation(spec.Stages).Draw(t, "order")
 		program, errs := Workflow(Definitions{Workflow: &spec}, field.NewPath("spec"))
 		if cyclic {
-			if message := fmt.Sprint(errs); !strings.Contains(message, "cycle") || !strings.Contains(message, "s0 -> "+leaf) {
+			message := fmt.Sprint(errs)
+			if !strings.Contains(message, "cycle") || !strings.Contains(message, "s0 -> "+leaf) {
 				t.Fatalf("got %s", message)
 			}
 			return

@@ -55,7 +55,11 @@ finally:
 	}
 }
 
-func gatherAndCompile(t *testing.T, spec string, find func(name string) string) (*Program, field.ErrorList, []MissingWorkflow) {
+func gatherAndCompile(
+	t *testing.T,
+	spec string,
+	find func(name string) string,
+) (*Program, field.ErrorList, []MissingWorkflow) {
 	t.Helper()
 	path := field.NewPath("spec")
 	definitions, missing, err := GatherDefinitions(t.Context(), decode[v1alpha1.WorkflowSpec](t, spec), path, func(_ context.Context, name string) (*v1alpha1.WorkflowSpec, error) {
@@ -73,10 +77,12 @@ func gatherAndCompile(t *testing.T, spec string, find func(name string) string) 
 
 func TestOtherWorkflows(t *testing.T) {
 	others := map[string]string{
-		"library": `templates: [{name: outer, uses: {template: inner}}, {name: inner, BOX, outputs: [{name: size, type: integer}]}]`,
-		"whole":   `{params: [{name: p}], stages: [{name: a, uses: {workflow: absent}}], outputs: [{name: size, value: 1}]}`,
-		"broken":  `stages: [{name: a}]`,
-		"ring":    `stages: [{name: a, uses: {workflow: ring}}]`,
+		"library": `templates: [{name: outer, uses: {template: inner}}, ` +
+			`{name: inner, BOX, outputs: [{name: size, type: integer}]}]`,
+		"whole": `{params: [{name: p}], stages: [{name: a, uses: {workflow: absent}}], ` +
+			`outputs: [{name: size, value: 1}]}`,
+		"broken": `stages: [{name: a}]`,
+		"ring":   `stages: [{name: a, uses: {workflow: ring}}]`,
 	}
 	for uses, want := range map[string]string{
 		`{workflow: library, template: outer}`: "",
@@ -87,9 +93,11 @@ func TestOtherWorkflows(t *testing.T) {
 		`{workflow: broken}`:                   "script: unknown output\nworkflows[broken].spec.stages[0]: needs a workload",
 		`{workflow: ring}`:                     "script: unknown output\nspec.stages[0].uses: ring -> ring has no end",
 	} {
-		_, errs, missing := gatherAndCompile(t, "stages: [{name: a, uses: "+uses+"}, {name: b, ECHO<stages.a.outputs.size>}]", func(name string) string { return others[name] })
+		spec := "stages: [{name: a, uses: " + uses + "}, {name: b, ECHO<stages.a.outputs.size>}]"
+		_, errs, missing := gatherAndCompile(t, spec, func(name string) string { return others[name] })
 		expect(t, uses, errs, want)
-		if strings.Contains(uses, "whole") && fmt.Sprint(missing) != "[{absent workflows[whole].spec.stages[0].uses.workflow}]" {
+		if strings.Contains(uses, "whole") &&
+			fmt.Sprint(missing) != "[{absent workflows[whole].spec.stages[0].uses.workflow}]" {
 			t.Errorf("%s: missing %v", uses, missing)
 		}
 	}
@@ -110,7 +118,8 @@ templates:
 		t.Fatal(errs)
 	}
 	plan, given := program.Plan(v1alpha1.TemplateRef{}), *decode[v1alpha1.Values](t, "given: 9007199254740993")
-	bound, err := BindParams(plan.Params, ResolveArguments(plan.Params, given, map[string]string{"c/size": "4\n", "c/text": "${{ 1 }}\n"}), nil, nil)
+	configMapValues := map[string]string{"c/size": "4\n", "c/text": "${{ 1 }}\n"}
+	bound, err := BindParams(plan.Params, ResolveArguments(plan.Params, given, configMapValues), nil, nil)
 	got := fmt.Sprint(program.ConfigMapKeys(plan, given), err)
 	for _, param := range plan.Params {
 		got += " " + string(bound[param.Name].Value.Raw)
@@ -131,13 +140,22 @@ func repeat(count int, format string) string {
 // largeWorkflows holds valid workflows whose parts are shared by many callers. Compiling them would take
 // practically forever if the compiler walked a part again for each path to it.
 var largeWorkflows = map[string]string{
-	"many users": `{templates: [{name: t, stages: [{name: a, BOX}], params: [` + repeat(3000, `{name: p#, default: a}`) + `], outputs: [` + repeat(3000, `{name: o#, value: 1}`) +
-		`]}], stages: [` + repeat(1999, `{name: s#, forEach: [1], uses: {template: t}, with: {p#: "${{ item }}"}}`) + `]}`,
-	"chain": `{templates: [` + repeat(1998, `{name: t#, uses: {template: t@}}`) + `{name: t1998, BOX}], stages: [{name: a, uses: {template: t0}}]}`,
-	"diamonds": `{templates: [` + repeat(990, `{name: t#, stages: [{name: a, uses: {template: t@}}, {name: b, uses: {template: t@}}],
-		outputs: [{name: o, value: {a: "${{ stages.a.outputs.o }}", b: "${{ stages.b.outputs.o }}"}}]}`) + `{name: t990, BOX, outputs: [{name: o}]}]}`,
-	"items": `stages: [` + repeat(1999, `{name: s#, BOX, forEach: [{a: "${{ stages.s@.items }}", b: "${{ stages.s@.items }}"}, {a: [{}], b: [{}]}]}`) + `{name: s1999, BOX, forEach: [1]}]`,
-	"keys":  `stages: [{name: a, sleep: 1s, forEach: [` + repeat(10000, `{k#: 1}`) + `], outputs: [` + repeat(2000, `{name: o#, value: "${{ item }}"}`) + `]}]`,
+	"many users": `{templates: [{name: t, stages: [{name: a, BOX}], ` +
+		`params: [` + repeat(3000, `{name: p#, default: a}`) + `], ` +
+		`outputs: [` + repeat(3000, `{name: o#, value: 1}`) + `]}], ` +
+		`stages: [` + repeat(1999, `{name: s#, forEach: [1], uses: {template: t}, with: {p#: "${{ item }}"}}`) + `]}`,
+	"chain": `{templates: [` + repeat(1998, `{name: t#, uses: {template: t@}}`) + `{name: t1998, BOX}], ` +
+		`stages: [{name: a, uses: {template: t0}}]}`,
+	"diamonds": `{templates: [` +
+		repeat(990, `{name: t#, stages: [{name: a, uses: {template: t@}}, {name: b, uses: {template: t@}}],
+		outputs: [{name: o, value: {a: "${{ stages.a.outputs.o }}", b: "${{ stages.b.outputs.o }}"}}]}`) +
+		`{name: t990, BOX, outputs: [{name: o}]}]}`,
+	"items": `stages: [` +
+		repeat(1999, `{name: s#, BOX, `+
+			`forEach: [{a: "${{ stages.s@.items }}", b: "${{ stages.s@.items }}"}, {a: [{}], b: [{}]}]}`) +
+		`{name: s1999, BOX, forEach: [1]}]`,
+	"keys": `stages: [{name: a, sleep: 1s, forEach: [` + repeat(10000, `{k#: 1}`) + `], ` +
+		`outputs: [` + repeat(2000, `{name: o#, value: "${{ item }}"}`) + `]}]`,
 }
 
 func TestLargeWorkflows(t *testing.T) {
@@ -161,27 +179,53 @@ func TestLargeWorkflows(t *testing.T) {
 
 var (
 	anyExpression = rapid.SampledFrom([]string{
-		"item", "item.k", "item.?k", "index", "params.p", "params", "run", "run.phase", "stages", "stages.a", "stages.?b.outputs.?o", "stages.a.outputs.o",
-		"stages.b.outputs.o[0] + stages.b.outputs.o[1]", "stages.a.items", "stages.b.items.filter(i, has(i.item.k))", "[].filter(x, x).map(x, x.k)",
-		"stages.a.phase == 'Failed'", "stages.a.reason in [b'', null]", "optional.none()", "type(1)", "null", "range(2)", "true", "{'k': [1]}", "(",
+		"item", "item.k", "item.?k", "index", "params.p", "params", "run", "run.phase",
+		"stages", "stages.a", "stages.?b.outputs.?o", "stages.a.outputs.o",
+		"stages.b.outputs.o[0] + stages.b.outputs.o[1]", "stages.a.items", "stages.b.items.filter(i, has(i.item.k))",
+		"[].filter(x, x).map(x, x.k)",
+		"stages.a.phase == 'Failed'", "stages.a.reason in [b'', null]",
+		"optional.none()", "type(1)", "null", "range(2)", "true", "{'k': [1]}", "(",
 	})
 	anyField = rapid.SampledFrom([]string{
-		`forEach: "E"`, `forEach: [{k: "${{ E }}"}, {k: 1}, null]`, `forEach: []`, `matrix: {k: "E"}`, `when: "E"`, `parallelism: 1`, `retry: {limit: 1}`,
-		`with: {p: "${{ E }}"}`, `outputs: [{name: o, value: "${{ E }}"}]`, `outputs: [{name: o, value: ["${{ E }}"], default: 1}]`, `outputs: [{name: o}]`,
+		`forEach: "E"`,
+		`forEach: [{k: "${{ E }}"}, {k: 1}, null]`,
+		`forEach: []`,
+		`matrix: {k: "E"}`,
+		`when: "E"`,
+		`parallelism: 1`,
+		`retry: {limit: 1}`,
+		`with: {p: "${{ E }}"}`,
+		`outputs: [{name: o, value: "${{ E }}"}]`,
+		`outputs: [{name: o, value: ["${{ E }}"], default: 1}]`,
+		`outputs: [{name: o}]`,
 	})
-	anyWorkload = rapid.SampledFrom([]string{`BOX`, `ECHO<E>`, `http: {url: "http://h"}`, `approval: {}`, `uses: {template: t}`, `uses: {template: g}`, `uses: {workflow: w}`})
+	anyWorkload = rapid.SampledFrom([]string{
+		`BOX`,
+		`ECHO<E>`,
+		`http: {url: "http://h"}`,
+		`approval: {}`,
+		`uses: {template: t}`,
+		`uses: {template: g}`,
+		`uses: {workflow: w}`,
+	})
 )
 
 func TestAnySpecGetsAProgramOrErrorsWithPaths(t *testing.T) {
 	rapid.Check(t, func(r *rapid.T) {
-		parts := strings.Split(`{params: [{name: p, default: a}], stages: [{name: a, W}, {name: b, W}], finally: [{name: z, W}], templates: [
-  {name: t, params: [{name: p, default: a}], W}, {name: g, stages: [{name: a, W}], outputs: [{name: o, value: "${{ stages.a.outputs }}"}]}]}`, "W")
+		parts := strings.Split(`{
+			params: [{name: p, default: a}],
+			stages: [{name: a, W}, {name: b, W}],
+			finally: [{name: z, W}],
+			templates: [
+				{name: t, params: [{name: p, default: a}], W},
+				{name: g, stages: [{name: a, W}], outputs: [{name: o, value: "${{ stages.a.outputs }}"}]}]}`, "W")
 		spec := parts[0]
 		for _, part := range parts[1:] {
 			fields := rapid.SliceOfNDistinct(anyField, 0, 2, func(f string) string { return f[:4] }).Draw(r, "fields")
 			work := strings.Join(append(fields, anyWorkload.Draw(r, "workload")), ", ")
 			source := anyExpression.Draw(r, "expression")
-			spec += strings.NewReplacer(`"E"`, `"`+source+`"`, " E ", " "+source+" ", "<E>", "<"+source+">").Replace(work) + part
+			fillIn := strings.NewReplacer(`"E"`, `"`+source+`"`, " E ", " "+source+" ", "<E>", "<"+source+">")
+			spec += fillIn.Replace(work) + part
 		}
 		program, errs, _ := gatherAndCompile(t, spec, func(string) string { return spec })
 		if (program == nil) == (errs == nil) {

@@ -21,8 +21,9 @@ var echo = regexp.MustCompile(`ECHO<(.*?)>`)
 func decode[T any](t *testing.T, text string) *T {
 	t.Helper()
 	var value T
-	data, err := yaml.YAMLToJSON([]byte(echo.ReplaceAllString(strings.ReplaceAll(text, "BOX", "container: {image: i, script: s}"),
-		`container: {image: i, script: "echo $${{ $1 }}"}`)))
+	expanded := strings.ReplaceAll(text, "BOX", "container: {image: i, script: s}")
+	expanded = echo.ReplaceAllString(expanded, `container: {image: i, script: "echo $${{ $1 }}"}`)
+	data, err := yaml.YAMLToJSON([]byte(expanded))
 	if err == nil {
 		decoder := json.NewDecoder(bytes.NewReader(data))
 		decoder.DisallowUnknownFields()
@@ -34,8 +35,7 @@ func decode[T any](t *testing.T, text string) *T {
 	return &value
 }
 
-// expect checks that there is one error for each line of want, which is the end of its path, a
-// colon, and words of its message.
+// expect checks that there is one error for each line of want. A line has the form "END OF PATH: WORDS OF MESSAGE".
 func expect(t *testing.T, input string, errs field.ErrorList, want string) {
 	t.Helper()
 	lines := strings.FieldsFunc(want, func(r rune) bool { return r == '\n' })
@@ -60,7 +60,8 @@ stages:
   - {name: flaky, BOX, allowFailure: true}
   - {name: maybe, BOX, when: params.count > 1}`
 	for stage, want := range cases {
-		_, errs := Workflow(Definitions{Workflow: decode[v1alpha1.WorkflowSpec](t, fmt.Sprintf(workflow, stage))}, field.NewPath("spec"))
+		spec := decode[v1alpha1.WorkflowSpec](t, fmt.Sprintf(workflow, stage))
+		_, errs := Workflow(Definitions{Workflow: spec}, field.NewPath("spec"))
 		expect(t, stage, errs, want)
 	}
 }
@@ -72,15 +73,18 @@ func TestGraph(t *testing.T) {
 		`stages: [{BOX}]`:               "stages[0].name: give it a name",
 		`stages: [{name: My_Job, BOX}]`: "stages[0].name: not a DNS label",
 
-		`stages: [{name: a, BOX, http: {url: "http://h"}}]`:                                                                "spec.stages[0]: this has container and http",
-		`stages: [{name: a, BOX}, {name: a, BOX}]`:                                                                         "stages[1].name: spec.stages[0].name has that name",
-		`stages: [{name: build, BOX}, {name: b, BOX, needs: [biuld]}]`:                                                     `stages[1].needs[0]: did you mean "build"?`,
-		`stages: [{name: a, BOX, needs: [a]}]`:                                                                             "stages[0].needs: cycle: a -> a;",
-		`stages: [{name: z, BOX, needs: [a]}, {name: a, BOX, needs: [b]}, {name: b, BOX, when: "stages.a.message == ''"}]`: "stages[1].needs: cycle: a -> b -> a (by reading it);",
-		`stages: [{name: a, BOX, outputs: [{name: x, value: "${{ stages.a.outputs.x }}"}]}]`:                               "stages[0].needs: cycle",
+		`stages: [{name: a, BOX, http: {url: "http://h"}}]`:            "spec.stages[0]: this has container and http",
+		`stages: [{name: a, BOX}, {name: a, BOX}]`:                     "stages[1].name: spec.stages[0].name has that name",
+		`stages: [{name: build, BOX}, {name: b, BOX, needs: [biuld]}]`: `stages[1].needs[0]: did you mean "build"?`,
+		`stages: [{name: a, BOX, needs: [a]}]`:                         "stages[0].needs: cycle: a -> a;",
+		`stages: [{name: z, BOX, needs: [a]}, {name: a, BOX, needs: [b]}, ` +
+			`{name: b, BOX, when: "stages.a.message == ''"}]`: "stages[1].needs: cycle: a -> b -> a (by reading it);",
+		`stages: [{name: a, BOX, outputs: [{name: x, value: "${{ stages.a.outputs.x }}"}]}]`: "stages[0].needs: cycle",
 
-		`{stages: [{name: a, BOX}], outputs: [{name: x}, {name: x, value: ["${{ stages.a.outputs.z }}"], default: "${{ last }}"}]}`: "spec.outputs[0].value: give a value\n" +
-			"outputs[1].name: Duplicate\noutputs[1].value[0]: unknown output \"z\"\noutputs[1].default: unknown name \"last\"",
+		`{stages: [{name: a, BOX}], ` +
+			`outputs: [{name: x}, {name: x, value: ["${{ stages.a.outputs.z }}"], default: "${{ last }}"}]}`: "spec.outputs[0].value: give a value\n" +
+			"outputs[1].name: Duplicate\noutputs[1].value[0]: unknown output \"z\"\n" +
+			"outputs[1].default: unknown name \"last\"",
 	} {
 		plan, errs := Workflow(Definitions{Workflow: decode[v1alpha1.WorkflowSpec](t, spec)}, field.NewPath("spec"))
 		expect(t, spec, errs, want)
@@ -92,7 +96,8 @@ func TestGraph(t *testing.T) {
 
 func TestParams(t *testing.T) {
 	for params, want := range map[string]string{
-		`{name: a, type: integer, default: "4", enum: [4, "5"]}, {name: b, default: "${{ run.name }}-${{ params.a }}"}`: "",
+		`{name: a, type: integer, default: "4", enum: [4, "5"]}, ` +
+			`{name: b, default: "${{ run.name }}-${{ params.a }}"}`: "",
 
 		`{name: a-b}, {name: "in"}`:             "params[0].name: not an identifier\nparams[1].name: keyword",
 		`{name: a}, {name: a}`:                  "params[1].name: Duplicate",
@@ -107,7 +112,8 @@ func TestParams(t *testing.T) {
 		`{name: a, default: "${{ params.b }}"}, {name: b}`: `params[0].default: unknown param "b"`,
 		`{name: a, default: "${{ stages.s.phase }}"}`:      `params[0].default: unknown stage "s"`,
 	} {
-		_, errs := Workflow(Definitions{Workflow: decode[v1alpha1.WorkflowSpec](t, "{stages: [{name: s, BOX}], params: ["+params+"]}")}, field.NewPath("spec"))
+		spec := decode[v1alpha1.WorkflowSpec](t, "{stages: [{name: s, BOX}], params: ["+params+"]}")
+		_, errs := Workflow(Definitions{Workflow: spec}, field.NewPath("spec"))
 		expect(t, params, errs, want)
 	}
 }
@@ -170,7 +176,8 @@ func TestHTTP(t *testing.T) {
 }
 
 func TestContainer(t *testing.T) {
-	const env = `env: [{name: A, value: "${{ params.text }}"}, {name: B, value: $(A)}, {name: C, value: "${{ params.count }}"}], `
+	const env = `env: [{name: A, value: "${{ params.text }}"}, {name: B, value: $(A)}, ` +
+		`{name: C, value: "${{ params.count }}"}], `
 	cases := map[string]string{}
 	for fields, want := range map[string]string{
 		`script: "echo ${{ params.count }} ${{ quote(params.text) }} ${{ raw(params.text) }} '$${{ x }}'"`: "",
@@ -215,19 +222,22 @@ func TestRun(t *testing.T) {
 		ref + `params: {version: v, shard: 1}`:       `params.shard: did you mean "shards"?`,
 		ref + `workflow: {stages: [{name: a, BOX}]}`: "spec: exactly one of",
 		`{workflow: {templates: [{name: t, BOX}]}}`:  "spec: nothing to run",
-		`{workflow: {stages: [{name: build, BOX}], finally: [{name: z, BOX}]}, targets: [build, biuld, z], rerun: {count: 1, stages: [z, q]}}`: "targets[1]: did you mean\ntargets[2]: is in finally\nrerun.stages[1]: unknown stage",
+		`{workflow: {stages: [{name: build, BOX}], finally: [{name: z, BOX}]}, ` +
+			`targets: [build, biuld, z], rerun: {count: 1, stages: [z, q]}}`: "targets[1]: did you mean\ntargets[2]: is in finally\nrerun.stages[1]: unknown stage",
 		`params: {version: v}`:            "spec.workflowRef: or give one inline",
 		`workflow: {params: [{name: p}]}`: "spec.workflow.stages: at least one\nspec.params.p: give a string",
 		`{workflowRef: {name: W}, serviceAccountName: a_b, params: {version: v}}`: "serviceAccountName: cannot name\nworkflowRef.name: cannot name",
 	} {
 		run := decode[v1alpha1.WorkflowRunSpec](t, spec)
-		expect(t, spec, NewCache().CheckRun(run, Definitions{Workflow: cmp.Or(run.Workflow, referenced)}, field.NewPath("spec")), want)
+		definitions := Definitions{Workflow: cmp.Or(run.Workflow, referenced)}
+		expect(t, spec, NewCache().CheckRun(run, definitions, field.NewPath("spec")), want)
 	}
 }
 
 func TestStageAlone(t *testing.T) {
 	for spec, want := range map[string]string{
-		`{BOX, when: params.a > stages.s.outputs.b, scope: {params: {a: {value: 1}}, stages: {s: {outputs: {b: {type: number}}}}}}`: "",
+		`{BOX, when: params.a > stages.s.outputs.b, ` +
+			`scope: {params: {a: {value: 1}}, stages: {s: {outputs: {b: {type: number}}}}}}`: "",
 
 		`{uses: {workflow: w}, parallelism: 2, failFast: true}`:                                                        "",
 		`{BOX, when: "stages.s.outputs.b[0] > 1.0", scope: {stages: {s: {outputs: {b: {type: number, value: [1]}}}}}}`: "",
@@ -250,6 +260,7 @@ func TestTaskSet(t *testing.T) {
 		`{name: a, http: {url: h}}`:      "tasks[0].http.url: starts with http://",
 		strings.Repeat(task, MaxTasks+1): "spec.tasks: at most 100",
 	} {
-		expect(t, tasks, CheckTaskSet(decode[v1alpha1.TaskSetSpec](t, "tasks: ["+tasks+"]"), field.NewPath("spec")), want)
+		spec := decode[v1alpha1.TaskSetSpec](t, "tasks: ["+tasks+"]")
+		expect(t, tasks, CheckTaskSet(spec, field.NewPath("spec")), want)
 	}
 }

@@ -9,7 +9,8 @@ import (
 
 func TestSteps(t *testing.T) {
 	expectOfStages(t, map[string]string{
-		`steps: [{name: a, image: i}, {name: main, image: i, lifecycle: {}}], outputs: [{name: o}], pod: {patch: {containers: [{name: main}]}}`: "",
+		`steps: [{name: a, image: i}, {name: main, image: i, lifecycle: {}}], outputs: [{name: o}], ` +
+			`pod: {patch: {containers: [{name: main}]}}`: "",
 
 		`steps: []`:                         "steps: give at least one step",
 		`BOX, steps: [{name: a, image: i}]`: "spec.stages[0]: has container and steps",

@@ -57,7 +57,8 @@ triggers: [{%s}]`
 }
 
 func TestATriggerGivesTheRequiredParams(t *testing.T) {
-	const text = `{params: [{name: day}], stages: [{name: a, BOX}], triggers: [{name: t, cron: {schedules: ["@daily"]}}]}`
+	const text = `{params: [{name: day}], stages: [{name: a, BOX}], ` +
+		`triggers: [{name: t, cron: {schedules: ["@daily"]}}]}`
 	_, errs := Workflow(Definitions{Workflow: decode[v1alpha1.WorkflowSpec](t, text)}, field.NewPath("spec"))
 	expect(t, text, errs, "triggers[0].params.day: has no default")
 }
@@ -71,7 +72,8 @@ func TestAnInlineWorkflowHasNoTriggers(t *testing.T) {
 
 func TestWebhookTriggers(t *testing.T) {
 	const workflow = `
-params: [{name: count, type: integer, default: 1}, {name: source, type: artifact, default: {http: {url: "https://example.com/a"}}}]
+params: [{name: count, type: integer, default: 1},
+  {name: source, type: artifact, default: {http: {url: "https://example.com/a"}}}]
 stages: [{name: a, BOX}]
 triggers: [{name: t, %s}]`
 	var many string
@@ -79,8 +81,9 @@ triggers: [{name: t, %s}]`
 		many += fmt.Sprintf("}, {name: t%d, HOOK", i)
 	}
 	for trigger, want := range map[string]string{
-		`HOOK, when: "event.headers['x-kind'] == 'a'", params: {count: "${{ event.body.n }}"}, run: {labels: {a: "${{ event.body.a }}"}}`: "",
-		`HOOK, concurrency: Queue, concurrencyKey: "${{ event.body.ref }}"`:                                                               "",
+		`HOOK, when: "event.headers['x-kind'] == 'a'", params: {count: "${{ event.body.n }}"}, ` +
+			`run: {labels: {a: "${{ event.body.a }}"}}`: "",
+		`HOOK, concurrency: Queue, concurrencyKey: "${{ event.body.ref }}"`: "",
 
 		`HOOK` + many:                                                "triggers[10].webhook: at most 10",
 		`HOOK, cron: {schedules: ["@daily"]}`:                        "triggers[0]: only one of cron and webhook",

@@ -16,16 +16,22 @@ func stageThatMounts(volume string) string {
 
 func withLibrary(t *testing.T, spec string) (*Program, field.ErrorList) {
 	t.Helper()
-	return Workflow(Definitions{Workflow: decode[v1alpha1.WorkflowSpec](t, "{params: [{name: p}], "+spec+"}"), Used: map[string]v1alpha1.WorkflowSpec{
-		"lib": *decode[v1alpha1.WorkflowSpec](t, "templates: [{name: one, "+stageThatMounts("work")+"}, {name: graph, stages: [{name: a, uses: {template: one}}]}]"),
-		"own": *decode[v1alpha1.WorkflowSpec](t, "{volumes: [{name: work, emptyDir: {}}], stages: [{name: a, "+stageThatMounts("work")+"}]}"),
-	}}, field.NewPath("spec"))
+	workflow := decode[v1alpha1.WorkflowSpec](t, "{params: [{name: p}], "+spec+"}")
+	library := "templates: [{name: one, " + stageThatMounts("work") + "}, " +
+		"{name: graph, stages: [{name: a, uses: {template: one}}]}]"
+	withOwnVolume := "{volumes: [{name: work, emptyDir: {}}], stages: [{name: a, " + stageThatMounts("work") + "}]}"
+	used := map[string]v1alpha1.WorkflowSpec{
+		"lib": *decode[v1alpha1.WorkflowSpec](t, library),
+		"own": *decode[v1alpha1.WorkflowSpec](t, withOwnVolume),
+	}
+	return Workflow(Definitions{Workflow: workflow, Used: used}, field.NewPath("spec"))
 }
 
 func TestVolumesAndClaims(t *testing.T) {
 	for spec, want := range map[string]string{
-		`volumes: [{name: a, secret: {secretName: "${{ params.p }}"}}]`:                                                   "",
-		`volumeClaims: [{name: a, spec: {accessModes: [ReadWriteMany], resources: {requests: {storage: "${{ 1 }}Gi"}}}}]`: "",
+		`volumes: [{name: a, secret: {secretName: "${{ params.p }}"}}]`: "",
+		`volumeClaims: [{name: a, spec: {accessModes: [ReadWriteMany], ` +
+			`resources: {requests: {storage: "${{ 1 }}Gi"}}}}]`: "",
 
 		`volumes: [{name: a, secret: {secretName: "${{ attempt }}"}}]`:                                        `volumes[0].secret.secretName: unknown name "attempt"`,
 		`volumes: [{name: windlass-a}]`:                                                                       "name: reserved\nvolumes[0]: exactly one source",
@@ -52,16 +58,19 @@ func TestAMountNamesAVolumeOfTheRun(t *testing.T) {
 		"BOX, pod: " + sidecar:                   `pod.sidecars[0].volumeMounts[0].name: did you mean "wrok"?`,
 		"uses: {workflow: lib, template: graph}": `spec.stages[0].uses: templates[0].container.volumeMounts[0].name: did you mean "wrok"?`,
 
-		"container: {image: i, volumeMounts: [{name: wrok, mountPath: /.windlass/x}, {name: wrok, mountPath: /a}, {name: wrok, mountPath: /a/}]}": "[0].mountPath: reserved\n[2].mountPath: another volume",
+		"container: {image: i, volumeMounts: [{name: wrok, mountPath: /.windlass/x}, " +
+			"{name: wrok, mountPath: /a}, {name: wrok, mountPath: /a/}]}": "[0].mountPath: reserved\n[2].mountPath: another volume",
 	} {
 		_, errs := withLibrary(t, "volumes: [{name: wrok, emptyDir: {}}], stages: [{name: s, "+stage+"}]")
 		expect(t, stage, errs, want)
 	}
-	expect(t, "alone", CheckStage(decode[v1alpha1.StageSpec](t, stageThatMounts("work")), nil, field.NewPath("spec")), "volumeMounts[0].name: pod.patch")
+	standalone := decode[v1alpha1.StageSpec](t, stageThatMounts("work"))
+	expect(t, "alone", CheckStage(standalone, nil, field.NewPath("spec")), "volumeMounts[0].name: pod.patch")
 }
 
 func TestWhichStagesMountAClaim(t *testing.T) {
-	const byDefault = "defaults: {pod: {patch: {containers: [{name: main, volumeMounts: [{name: work, mountPath: /w}]}]}}}, "
+	const byDefault = "defaults: {pod: {patch: " +
+		"{containers: [{name: main, volumeMounts: [{name: work, mountPath: /w}]}]}}}, "
 	for spec, want := range map[string]bool{
 		"stages: [{name: s, BOX}]":                                          false,
 		"stages: [{name: s, uses: {workflow: own}}]":                        false,
@@ -81,9 +90,10 @@ func TestInitContainersAndSidecars(t *testing.T) {
 	expectWithin(t, "pod: {", "}", map[string]string{
 		`sidecars: [{name: a, image: i, script: "echo ${{ quote(params.text) }} ${{ attempt }}"}]`: "",
 
-		`sidecars: [{name: a, image: i, script: "echo ${{ params.text }}"}]`:                                            "sidecars[0].script: would become code",
-		`initContainers: [{name: a, image: i, env: [{name: V, value: "${{ params.text }}"}], command: [sh, -c, $(V)]}]`: "command[2]: would paste",
-		`initContainers: [{name: a, image: i, startupProbe: {}}], sidecars: [{name: a}]`:                                "startupProbe: move the container\nsidecars[0].name: has that name\nimage: name the image",
-		`sidecars: [{name: main, image: i}, {name: windlass-init, image: i}, {image: i}]`:                               "[0].name: the stage's container\n[1].name: reserved\n[2].name: give it a name",
+		`sidecars: [{name: a, image: i, script: "echo ${{ params.text }}"}]`: "sidecars[0].script: would become code",
+		`initContainers: [{name: a, image: i, env: [{name: V, value: "${{ params.text }}"}], ` +
+			`command: [sh, -c, $(V)]}]`: "command[2]: would paste",
+		`initContainers: [{name: a, image: i, startupProbe: {}}], sidecars: [{name: a}]`:  "startupProbe: move the container\nsidecars[0].name: has that name\nimage: name the image",
+		`sidecars: [{name: main, image: i}, {name: windlass-init, image: i}, {image: i}]`: "[0].name: the stage's container\n[1].name: reserved\n[2].name: give it a name",
 	})
 }

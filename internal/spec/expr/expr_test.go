@@ -46,7 +46,8 @@ func testVars(t *testing.T) Vars {
 // expect checks a result against want, or an error against what follows a leading "!".
 func expect(t *testing.T, input, got string, err error, want string) {
 	t.Helper()
-	if words, refused := strings.CutPrefix(want, "!"); refused && (err == nil || !strings.Contains(err.Error(), words)) {
+	words, refused := strings.CutPrefix(want, "!")
+	if refused && (err == nil || !strings.Contains(err.Error(), words)) {
 		t.Errorf("%.200s: got %.200q, %v; want an error with %q", input, got, err, words)
 	} else if !refused && (err != nil || got != want) {
 		t.Errorf("%.200s: got %.200q, %v; want %q", input, got, err, want)
@@ -143,7 +144,8 @@ func TestAbsentValues(t *testing.T) {
 
 func TestHistoryAndExchange(t *testing.T) {
 	history := v1alpha1.AttemptHistory{Attempt: 3, Attempts: []v1alpha1.Outcome{
-		{State: v1alpha1.State{Reason: "PodLost"}}, {State: v1alpha1.State{Reason: "ExitCode"}, ExitCode: new(int32(9))},
+		{State: v1alpha1.State{Reason: "PodLost"}},
+		{State: v1alpha1.State{Reason: "ExitCode"}, ExitCode: new(int32(9))},
 	}}
 	vars := testVars(t).WithAttempts(history).WithExchange(HTTPExchange{
 		Request:      &http.Request{Method: http.MethodPut, URL: &url.URL{Scheme: "http", Host: "web"}},
@@ -166,7 +168,12 @@ func TestHistoryAndExchange(t *testing.T) {
 
 func TestCheck(t *testing.T) {
 	scope := ScopeShape(
-		map[string]*Shape{"version": ShapeOf("string"), "count": ShapeOf("integer"), "list": ShapeOf("array"), "map": ShapeOf("object")},
+		map[string]*Shape{
+			"version": ShapeOf("string"),
+			"count":   ShapeOf("integer"),
+			"list":    ShapeOf("array"),
+			"map":     ShapeOf("object"),
+		},
 		map[string]*Shape{"unit-test": StageShape(map[string]*Shape{"ratio": ShapeOf("number"), "any": ShapeOf("")})},
 	).WithAttempts()
 	for source, want := range map[string]string{

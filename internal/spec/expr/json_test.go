@@ -14,7 +14,11 @@ import (
 // FuzzJSON compares the parsing of small and of large documents with encoding/json.
 func FuzzJSON(f *testing.F) {
 	for _, seed := range []string{
-		` [1 , -2.5e3,"a\"]\\" ,null, true,false,[ ],{ } ] `, `{"a":1,"a":{"\u0062\n":[[]]} , "":"\ud800\u0041"}`, "\"\xff\"", `0`, `[1] 2`,
+		` [1 , -2.5e3,"a\"]\\" ,null, true,false,[ ],{ } ] `,
+		`{"a":1,"a":{"\u0062\n":[[]]} , "":"\ud800\u0041"}`,
+		"\"\xff\"",
+		`0`,
+		`[1] 2`,
 	} {
 		f.Add(seed)
 	}
@@ -29,7 +33,9 @@ func FuzzJSON(f *testing.F) {
 				continue
 			}
 			var got, want any
-			if encoded, err := ToJSON(value); err == nil && json.Unmarshal(encoded.Raw, &got) == nil && json.Unmarshal([]byte(text), &want) == nil && !reflect.DeepEqual(got, want) {
+			encoded, err := ToJSON(value)
+			if err == nil && json.Unmarshal(encoded.Raw, &got) == nil &&
+				json.Unmarshal([]byte(text), &want) == nil && !reflect.DeepEqual(got, want) {
 				t.Fatalf("%.100q comes back as %.100s", text, encoded.Raw)
 			}
 		}
@@ -41,7 +47,8 @@ func TestALargeValueWorksLikeASmallOne(t *testing.T) {
 		t.Skip("it works on very large inputs, which takes seconds")
 	}
 	rows := strings.TrimSuffix(strings.Repeat(`{"id": 7, "tags": ["a", "b"]},`, 5000), ",")
-	large, err := ParseJSON(fmt.Appendf(nil, `{"rows": [%s, {"id": 8}], "text": %q, "none": null}`, rows, strings.Repeat("x", 3000)))
+	document := fmt.Appendf(nil, `{"rows": [%s, {"id": 8}], "text": %q, "none": null}`, rows, strings.Repeat("x", 3000))
+	large, err := ParseJSON(document)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -51,7 +51,8 @@ func TestAnUnknownFunctionGetsARealSuggestionAndThePage(t *testing.T) {
 
 func TestNoOperatorOrInternalNameIsSuggested(t *testing.T) {
 	for internal := range declarations() {
-		for _, typo := range []string{strings.Trim(internal, "_@"), strings.Trim(internal, "_@") + "x", "m" + internal} {
+		bare := strings.Trim(internal, "_@")
+		for _, typo := range []string{bare, bare + "x", "m" + internal} {
 			meant, found := suggestFunction(typo)
 			if found && (!callableName.MatchString(meant) || meant == "in") {
 				t.Errorf("for %q, %q is suggested", typo, meant)

@@ -155,7 +155,12 @@ func TestADeclaredTypeKeepsTheDigits(t *testing.T) {
 func TestStoredNumbersKeepTheirKind(t *testing.T) {
 	for _, test := range []struct{ text, shown, source, want string }{
 		{`[0.5, 1.0]`, `[0.5,1]`, "v[1] / 2", "0.5"},
-		{`{"acc": 1.0, "n": 1}`, `{"acc":{"windlass.dev/number":"1.0"},"n":1}`, "[v.acc / 2, v.n / 2, v]", `[0.5,0,{"acc":1,"n":1}]`},
+		{
+			`{"acc": 1.0, "n": 1}`,
+			`{"acc":{"windlass.dev/number":"1.0"},"n":1}`,
+			"[v.acc / 2, v.n / 2, v]",
+			`[0.5,0,{"acc":1,"n":1}]`,
+		},
 		{`[9223372036854775808]`, `[{"windlass.dev/number":"9223372036854775808"}]`, "v", "[9223372036854775808]"},
 		{`["\" 1.0", 9223372036854775807]`, `["\" 1.0",9223372036854775807]`, "v[0]", `" 1.0`},
 	} {

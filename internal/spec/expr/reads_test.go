@@ -7,8 +7,10 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-const wholeScope = `{"params": {"p": {"value": 1}, "q": {"value": 2}}, "run": {"name": "r"}, "item": 5, "index": 0, "stages": {
-	"a": {"message": "m", "items": [], "outputs": {"x": {"type": "number", "value": [1, null]}, "y": {"value": 2}}}, "b": {}}}`
+const wholeScope = `{"params": {"p": {"value": 1}, "q": {"value": 2}}, "run": {"name": "r"}, "item": 5, "index": 0,
+	"stages": {
+		"a": {"message": "m", "items": [], "outputs": {"x": {"type": "number", "value": [1, null]}, "y": {"value": 2}}},
+		"b": {}}}`
 
 func TestANarrowedScopeHasOnlyWhatIsRead(t *testing.T) {
 	var whole v1alpha1.ExpressionScope

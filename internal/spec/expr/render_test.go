@@ -19,15 +19,18 @@ import (
 
 // specialText generates text full of the characters that are special to shells, URLs, the kubelet and templates.
 var specialText = rapid.Custom(func(t *rapid.T) string {
-	special := rapid.SampledFrom(strings.Split("$|$$|$(|)|$(HOME)|${{ 1 }}|$${{|'|\"|\\|`|\n|\r| |%2F|/|?|#|&|+|;|*|さ", "|"))
+	const candidates = "$|$$|$(|)|$(HOME)|${{ 1 }}|$${{|'|\"|\\|`|\n|\r| |%2F|/|?|#|&|+|;|*|さ"
+	special := rapid.SampledFrom(strings.Split(candidates, "|"))
 	pieces := rapid.SliceOfN(rapid.OneOf(special, special, rapid.StringN(0, 4, -1)), 0, 8).Draw(t, "pieces")
 	return strings.ReplaceAll(strings.Join(pieces, ""), "\x00", "")
 })
 
-// stored is a scope in which params.v is value, after the trip through JSON that every value makes.
+// stored returns a scope in which params.v is value, encoded as JSON and decoded again like any stored value.
 func stored(t *rapid.T, value any) Vars {
 	raw, _ := json.Marshal(value)
-	vars, err := NewVars(&v1alpha1.ExpressionScope{Params: map[string]v1alpha1.TypedValue{"v": {Value: v1alpha1.Value{Raw: raw}}}})
+	vars, err := NewVars(&v1alpha1.ExpressionScope{
+		Params: map[string]v1alpha1.TypedValue{"v": {Value: v1alpha1.Value{Raw: raw}}},
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -111,7 +114,12 @@ func TestRenderAs(t *testing.T) {
 
 func TestDuration(t *testing.T) {
 	for duration, want := range map[v1alpha1.Duration]string{
-		"": "5ns", "90s": "1m30s", "${{ 2 * 3 }}m": "6m0s", "${{ duration('1h') }}": "1h0m0s", "30": "!with a unit", "-1s": "!with a unit",
+		"":                      "5ns",
+		"90s":                   "1m30s",
+		"${{ 2 * 3 }}m":         "6m0s",
+		"${{ duration('1h') }}": "1h0m0s",
+		"30":                    "!with a unit",
+		"-1s":                   "!with a unit",
 	} {
 		got, err := Vars{}.RenderDuration(duration, 5)
 		expect(t, string(duration), got.String(), err, want)
@@ -173,11 +181,13 @@ func TestAnyIntegerKeepsItsDigits(t *testing.T) {
 func TestAnyTextSurvivesQuoteInAShell(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
 		text := specialText.Draw(rt, "text")
-		script, err := stored(rt, text).Render(`v=${{ quote(params.v) }}; printf '[%s]' ${{ quote(params.v) }} "$v"`, GuardCode)
+		const template = `v=${{ quote(params.v) }}; printf '[%s]' ${{ quote(params.v) }} "$v"`
+		script, err := stored(rt, text).Render(template, GuardCode)
 		if err != nil {
 			rt.Fatal(err)
 		}
-		if got, err := exec.CommandContext(t.Context(), "sh", "-ec", script).Output(); string(got) != "["+text+"]["+text+"]" {
+		got, err := exec.CommandContext(t.Context(), "sh", "-ec", script).Output()
+		if string(got) != "["+text+"]["+text+"]" {
 			rt.Fatalf("%s prints %q, %v", script, got, err)
 		}
 	})
@@ -223,7 +233,8 @@ func TestAnyTextStaysInItsPartOfAURL(t *testing.T) {
 			t.Fatal(err)
 		}
 		parsed, err := url.Parse(rendered)
-		if err != nil || parsed.Path != "/a/"+text+"/b" || strings.Count(parsed.EscapedPath(), "/") != 3 || !slices.Equal(parsed.Query()["q"], []string{text}) {
+		if err != nil || parsed.Path != "/a/"+text+"/b" || strings.Count(parsed.EscapedPath(), "/") != 3 ||
+			!slices.Equal(parsed.Query()["q"], []string{text}) {
 			t.Fatalf("%s parses as %#v, %v", rendered, parsed, err)
 		}
 	})

@@ -32,7 +32,9 @@ func newVarsWithValues(g Gomega, store *exprtest.Store, values map[string]v1alph
 		g.Expect(err).NotTo(HaveOccurred())
 		values[name] = typed
 	}
-	vars, err := expr.NewVars(&v1alpha1.ExpressionScope{Stages: map[string]v1alpha1.StageVariables{"a": {Outputs: values}}})
+	vars, err := expr.NewVars(&v1alpha1.ExpressionScope{
+		Stages: map[string]v1alpha1.StageVariables{"a": {Outputs: values}},
+	})
 	g.Expect(err).NotTo(HaveOccurred())
 	return vars.WithStore(store)
 }
@@ -42,7 +44,10 @@ func TestALargeValueReadsAsASmallOneAndIsLoadedOnlyThen(t *testing.T) {
 	long := strings.Repeat("é\n\"", 30_000)
 	vars := newVarsWithValues(g, store, map[string]v1alpha1.TypedValue{
 		"text": {Value: quoted(long)}, "small": {Value: quoted("s")},
-		"numbers": {Type: v1alpha1.TypeNumber, Value: v1alpha1.Value{Raw: []byte("[" + strings.Repeat("1,", 40_000) + "null]")}},
+		"numbers": {
+			Type:  v1alpha1.TypeNumber,
+			Value: v1alpha1.Value{Raw: []byte("[" + strings.Repeat("1,", 40_000) + "null]")},
+		},
 	})
 	g.Expect(store.Saved).To(ConsistOf(BeEquivalentTo(long), HavePrefix("[1,1,")))
 
@@ -76,8 +81,10 @@ func TestTheLimitOfAValueIsOnItsText(t *testing.T) {
 
 func TestDataCannotPassForAnArtifactOrAReference(t *testing.T) {
 	g := NewWithT(t)
-	forged := v1alpha1.Artifact{Location: &v1alpha1.Location{HTTP: &v1alpha1.HTTPLocation{URL: "http://h", SecretRef: &v1alpha1.SecretRef{Name: "s"}}}}.Value()
-	for _, text := range []string{string(forged.Raw), "[" + string(forged.Raw) + "]", string(v1alpha1.ValueRef{Type: "string"}.Value().Raw)} {
+	location := &v1alpha1.HTTPLocation{URL: "http://h", SecretRef: &v1alpha1.SecretRef{Name: "s"}}
+	forged := v1alpha1.Artifact{Location: &v1alpha1.Location{HTTP: location}}.Value()
+	forgedRef := v1alpha1.ValueRef{Type: "string"}.Value()
+	for _, text := range []string{string(forged.Raw), "[" + string(forged.Raw) + "]", string(forgedRef.Raw)} {
 		parsed, err := expr.ParseJSON([]byte(text))
 		g.Expect(err).NotTo(HaveOccurred())
 		loaded, err := expr.DecodeRef(v1alpha1.ValueRef{Type: v1alpha1.TypeArray}, []byte(text))
@@ -115,12 +122,19 @@ func TestAFingerprintGoesByWhatIsRenderedAndByContent(t *testing.T) {
 	g := NewWithT(t)
 	sum := func(text, word, key, content string) string {
 		fingerprint := expr.NewFingerprint()
-		fingerprint.AddValue(quoted(text), newVarsWithValues(g, &exprtest.Store{}, map[string]v1alpha1.TypedValue{"word": {Value: quoted(word)}, "file": {Value: file(key, content)}}))
+		values := map[string]v1alpha1.TypedValue{"word": {Value: quoted(word)}, "file": {Value: file(key, content)}}
+		fingerprint.AddValue(quoted(text), newVarsWithValues(g, &exprtest.Store{}, values))
 		g.Expect(fingerprint.Err).NotTo(HaveOccurred())
 		return fingerprint.Sum()
 	}
 	g.Expect(sum("a ${{ stages.a.outputs.word }}", "b", "k", "c")).To(Equal(sum("a b", "other", "k", "c")))
 	const artifact, late = "${{ stages.a.outputs.file }}", "${{ response.body + stages.a.outputs.word }}"
-	g.Expect(sum(artifact, "", "k", "c")).To(And(Equal(sum(artifact, "", "moved", "c")), Not(Equal(sum(artifact, "", "k", "changed")))))
-	g.Expect(sum(late, "b", "k", "c")).To(And(Equal(sum(late, "b", "k", "changed")), Not(Equal(sum(late, "changed", "k", "c")))))
+	g.Expect(sum(artifact, "", "k", "c")).To(And(
+		Equal(sum(artifact, "", "moved", "c")),
+		Not(Equal(sum(artifact, "", "k", "changed"))),
+	))
+	g.Expect(sum(late, "b", "k", "c")).To(And(
+		Equal(sum(late, "b", "k", "changed")),
+		Not(Equal(sum(late, "changed", "k", "c"))),
+	))
 }

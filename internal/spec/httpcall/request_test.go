@@ -23,7 +23,8 @@ func decode(t *testing.T, text string) *v1alpha1.HTTP {
 
 func TestRender(t *testing.T) {
 	for text, want := range map[string]string{
-		`{method: "${{ 'post' }}", url: "http://h/${{ 'a/b' }}", headers: [{name: K, value: "${{ 'a/b' }}"}], body: "${{ {'a': '$$'} }} $${{"}`: `POST /a%2Fb [{K a/b <nil> }] {"a":"$$"} ${{`,
+		`{method: "${{ 'post' }}", url: "http://h/${{ 'a/b' }}", headers: [{name: K, value: "${{ 'a/b' }}"}], ` +
+			`body: "${{ {'a': '$$'} }} $${{"}`: `POST /a%2Fb [{K a/b <nil> }] {"a":"$$"} ${{`,
 
 		`url: "http://h/café menu/${{ 'a/../b' }}?q={x y}"`: "GET /caf%C3%A9%20menu/a%2F..%2Fb?q=%7Bx%20y%7D [] ",
 		`url: "http://[::1]:80/a%20b?c[]=d"`:                "GET /a%20b?c[]=d [] ",

@@ -57,7 +57,8 @@ func TestWhatReadsAString(t *testing.T) {
 			}
 			return strings.ReplaceAll(text, "X", "Y")
 		})
-		if rewritten, _ := yaml.Marshal(container); !slices.Equal(got, []Usage{want}) || strings.Contains(string(rewritten), "X") {
+		rewritten, _ := yaml.Marshal(container)
+		if !slices.Equal(got, []Usage{want}) || strings.Contains(string(rewritten), "X") {
 			t.Errorf("%s: got %+v, want %+v; it became %s", text, got, want, rewritten)
 		}
 	}
@@ -65,7 +66,10 @@ func TestWhatReadsAString(t *testing.T) {
 
 func TestShebang(t *testing.T) {
 	for script, want := range map[string][]string{
-		"#!/bin/sh\r\necho": {"/bin/sh"}, "#! /usr/bin/env -S awk -f \n": {"/usr/bin/env", "-S awk -f"}, "#!\n": nil, "echo\n#!/bin/sh": nil,
+		"#!/bin/sh\r\necho":            {"/bin/sh"},
+		"#! /usr/bin/env -S awk -f \n": {"/usr/bin/env", "-S awk -f"},
+		"#!\n":                         nil,
+		"echo\n#!/bin/sh":              nil,
 	} {
 		if got := ParseShebang(script); !slices.Equal(got, want) {
 			t.Errorf("%q: got %q, want %q", script, got, want)
@@ -76,7 +80,8 @@ func TestShebang(t *testing.T) {
 func TestQuoteHazards(t *testing.T) {
 	cases := map[string][]string{
 		"": {
-			`echo Q --flag=Q"s"Q > Q`, `v=Q; export w=Q`, `echo "$(cat Q)"`, `for f in Q; do case Q in Q) ;; esac; done`,
+			`echo Q --flag=Q"s"Q > Q`, `v=Q; export w=Q`, `echo "$(cat Q)"`,
+			`for f in Q; do case Q in Q) ;; esac; done`,
 			`[ Q = a ] && [[ Q == b ]]`, `sh -c 'echo "$1"' sh Q`, "cat <<E\nit's\nE\necho Q", `cat <<< Q`,
 		},
 		"quotes":        {`echo "Q"`, `echo 'Q'`, `echo $'Q'`, `echo ${v:-Q}`, `echo $(echo "Q")`},

@@ -52,7 +52,8 @@ func TestEveryWorkloadFieldHasAKind(t *testing.T) {
 			t.Errorf("Work.%s has no kind: add a constant with the value %q to WorkloadKinds in api/v1alpha1/work.go, "+
 				"or list the field in this test if it is not a workload", field.Name, name)
 		} else if got := workWith(t, field).WorkloadKind(); got != want {
-			t.Errorf("work with %s has the kind %q: add its case to Work.HasWorkload in api/v1alpha1/work.go", name, got)
+			t.Errorf("work with %s has the kind %q: add its case to Work.HasWorkload in api/v1alpha1/work.go",
+				name, got)
 		}
 	}
 	for _, workloadKind := range v1alpha1.WorkloadKinds {

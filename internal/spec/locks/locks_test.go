@@ -11,7 +11,9 @@ import (
 )
 
 func TestRender(t *testing.T) {
-	around := *literal.Decode[[]v1alpha1.HeldPermits](t, `[{holder: far, holds: [{name: held}]}, {holder: near, holds: [{name: held}, {name: a, slot: true}]}]`)
+	around := *literal.Decode[[]v1alpha1.HeldPermits](t, `[
+		{holder: far, holds: [{name: held}]},
+		{holder: near, holds: [{name: held}, {name: a, slot: true}]}]`)
 	lookup := func(key v1alpha1.KeyRef) (string, bool) {
 		text, found := map[string]string{"closed": "0\n", "bad": "many"}[key.Key]
 		return text, found

@@ -48,14 +48,19 @@ func TestOutcomeAndOutputs(t *testing.T) {
 		want    string
 	}{
 		{good + "{index: 0, phase: Skipped}, {index: 1, phase: Succeeded}", Policy{}, "Succeeded [null,1]"},
-		{good + "{index: 0, phase: Failed, outputs: {o: 0}}, {index: 1, phase: Skipped}", Policy{MaxFailures: 1}, "Succeeded [null,1]"},
+		{
+			good + "{index: 0, phase: Failed, outputs: {o: 0}}, {index: 1, phase: Skipped}",
+			Policy{MaxFailures: 1},
+			"Succeeded [null,1]",
+		},
 		{good + "{index: 0, phase: Error}, {index: 1, phase: Failed}", Policy{MaxFailures: 1}, "Failed [null,null,1]"},
 		{good + "{index: 0, phase: Error}", Policy{FailFast: true}, "Error [null,null,1] abandoned"},
 		{good, Policy{FailFast: true}, "Cancelled [null,null,1]"},
 		{strings.Replace(good, "o: 1", "o: "+strings.Repeat("x", 100_000), 1), Policy{}, "Cancelled 100014 shelved"},
 		{strings.Replace(good, "o: 1", "o: "+string(vast.Raw), 1), Policy{}, "Failed  over the limit"},
 	} {
-		status, selection := literal.Decode[v1alpha1.StageStatus](t, "{loop: {total: 3}, items: ["+c.records+"]}"), OutputSelection{Names: []string{"o"}, Items: true}
+		status := literal.Decode[v1alpha1.StageStatus](t, "{loop: {total: 3}, items: ["+c.records+"]}")
+		selection := OutputSelection{Names: []string{"o"}, Items: true}
 		store := &exprtest.Store{}
 		for i := range status.Items {
 			selection.CompactRecord(&status.Items[i].ExecutionStatus, 3, store)
@@ -69,13 +74,15 @@ func TestOutcomeAndOutputs(t *testing.T) {
 		if stored != nil {
 			status.Outputs["o"] = v1alpha1.Value{Raw: fmt.Appendf(nil, "%d shelved", stored.Size)}
 		}
-		got := fmt.Sprintf("%s %s", c.policy.Outcome(status.Loop, results.Failures(), nil).Phase, status.Outputs["o"].Raw)
+		outcome := c.policy.Outcome(status.Loop, results.Failures(), nil)
+		got := fmt.Sprintf("%s %s", outcome.Phase, status.Outputs["o"].Raw)
 		if c.policy.ShouldCancelRest(status.Loop) {
 			got += " abandoned"
 		}
 		if problem != nil {
 			got += " over the limit"
-		} else if stored == nil && !strings.HasSuffix(string(status.Loop.Items.Raw), `,{"item":"c","outputs":{"o":1},"phase":"Succeeded"}]`) {
+		} else if stored == nil &&
+			!strings.HasSuffix(string(status.Loop.Items.Raw), `,{"item":"c","outputs":{"o":1},"phase":"Succeeded"}]`) {
 			t.Errorf("%s: items are %s", c.records, status.Loop.Items.Raw)
 		}
 		if got != c.want {

@@ -43,21 +43,32 @@ func TestAnAcceptedPatchKeepsTheMainContainer(t *testing.T) {
 	name, actions := among("main", "side", "${{ 'main' }}"), among(actionReplace, actionDelete, "${{ 'delete' }}", nil)
 	named := object(fields{"name": name, patchDirective: actions})
 	container := object(fields{
-		"name": name, patchDirective: actions, retainKeysDirective: among([]string{"name"}, nil), "env": listOf(named), orderDirectivePrefix + "env": listOf(named),
+		"name":                       name,
+		patchDirective:               actions,
+		retainKeysDirective:          among([]string{"name"}, nil),
+		"env":                        listOf(named),
+		orderDirectivePrefix + "env": listOf(named),
 	})
 	patches := object(fields{
-		"containers": listOf(container), "initContainers": listOf(container), orderDirectivePrefix + "containers": listOf(named),
-		"restartPolicy": among("Never", "${{ 'Always' }}"), "nodeSelector": object(fields{"a": among("b", nil), patchDirective: actions}),
+		"containers":                        listOf(container),
+		"initContainers":                    listOf(container),
+		orderDirectivePrefix + "containers": listOf(named),
+		"restartPolicy":                     among("Never", "${{ 'Always' }}"),
+		"nodeSelector":                      object(fields{"a": among("b", nil), patchDirective: actions}),
 	})
 	rapid.Check(t, func(t *rapid.T) {
-		spec := corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{{Name: "main", Image: "own"}}}
+		spec := corev1.PodSpec{
+			RestartPolicy: corev1.RestartPolicyNever,
+			Containers:    []corev1.Container{{Name: "main", Image: "own"}},
+		}
 		for _, tree := range rapid.SliceOfN(patches, 10, 10).Draw(t, "patches") {
 			raw, _ := json.Marshal(tree)
 			patch, err := Render(v1alpha1.Value{Raw: raw}, field.NewPath("patch"), nil, interpolate.NewTracker())
 			if err != nil || patch.Apply(&spec) != nil {
 				continue
 			}
-			if main := spec.Containers[0]; main.Name != "main" || main.Image != "own" || spec.RestartPolicy != corev1.RestartPolicyNever {
+			main := spec.Containers[0]
+			if main.Name != "main" || main.Image != "own" || spec.RestartPolicy != corev1.RestartPolicyNever {
 				t.Fatalf("%s gives %v", raw, spec)
 			}
 		}

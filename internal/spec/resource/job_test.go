@@ -27,17 +27,25 @@ func newJob(block v1alpha1.Resource, v string) (*Job, error) {
 const header = "apiVersion: v1\nkind: K\nmetadata: {name: a}\n"
 
 func TestAValueCannotChangeTheStructureOfText(t *testing.T) {
-	pieces := rapid.SampledFrom([]string{"\n", "  ", "kind: X", "---", "'", `"`, "#", "${{ 1 }}", "$(A)", "*a", "{", "true", "1", "é"})
+	pieces := rapid.SampledFrom([]string{
+		"\n", "  ", "kind: X", "---", "'", `"`, "#", "${{ 1 }}", "$(A)", "*a", "{", "true", "1", "é",
+	})
 	rapid.Check(t, func(t *rapid.T) {
 		var v string
 		for _, piece := range rapid.SliceOf(pieces).Draw(t, "pieces") {
 			v += piece
 		}
-		job, err := newJob(v1alpha1.Resource{Action: "create", Manifest: text(header + "a: ${{ v }}\nb: '<${{ v }}>'\nc: |\n  ${{ v }}\n")}, v)
+		manifest := text(header + "a: ${{ v }}\nb: '<${{ v }}>'\nc: |\n  ${{ v }}\n")
+		job, err := newJob(v1alpha1.Resource{Action: "create", Manifest: manifest}, v)
 		g := NewWithT(t)
 		g.Expect(err).NotTo(HaveOccurred())
 		g.Expect(decodeJSON(*job.Manifest)).To(Equal(map[string]any{
-			"apiVersion": "v1", "kind": "K", "metadata": map[string]any{"name": "a"}, "a": v, "b": "<" + v + ">", "c": v + "\n",
+			"apiVersion": "v1",
+			"kind":       "K",
+			"metadata":   map[string]any{"name": "a"},
+			"a":          v,
+			"b":          "<" + v + ">",
+			"c":          v + "\n",
 		}))
 	})
 }
@@ -45,7 +53,8 @@ func TestAValueCannotChangeTheStructureOfText(t *testing.T) {
 func TestAnIntegerThatKubernetesWouldRoundIsNotSent(t *testing.T) {
 	manifest := text(header + "id: ${{ fromJSON(v) }}")
 	_, err := newJob(v1alpha1.Resource{Action: "create", Manifest: manifest}, "18446744073709551615")
-	NewWithT(t).Expect(err).To(MatchError(ContainSubstring("resource.manifest.id: Invalid value: Kubernetes would round")))
+	NewWithT(t).Expect(err).
+		To(MatchError(ContainSubstring("resource.manifest.id: Invalid value: Kubernetes would round")))
 }
 
 func TestEachFormOfAManifestGivesTheSameObject(t *testing.T) {
@@ -54,7 +63,8 @@ func TestEachFormOfAManifestGivesTheSameObject(t *testing.T) {
 		{Raw: []byte(`{"apiVersion":"v1","kind":"K","metadata":{"name":"a"},"num":"${{ 9007199254740992 + 1 }}"}`)},
 		text(want),
 		text(header + "num: ${{ 9007199254740993 }}"),
-		text("\ufeff---\r\n# note\r\n---\r\napiVersion: v1\r\nkind: K\r\nmetadata: {name: a}\r\nnum: 9007199254740993\r\n---\r\n"),
+		text("\ufeff---\r\n# note\r\n---\r\n" +
+			"apiVersion: v1\r\nkind: K\r\nmetadata: {name: a}\r\nnum: 9007199254740993\r\n---\r\n"),
 		text("${{ {'apiVersion': 'v1', 'kind': 'K', 'metadata': {'name': 'a'}, 'num': 9007199254740993} }}\n"),
 		text("${{ v }}"),
 	} {

@@ -49,7 +49,10 @@ func TestPlan(t *testing.T) {
 		if err := yaml.UnmarshalStrict([]byte(c.policy), &policy); err != nil {
 			t.Fatal(err)
 		}
-		history := v1alpha1.AttemptHistory{Attempt: c.failure.Attempt + 1, Attempts: []v1alpha1.Outcome{{State: c.failure.State}}}
+		history := v1alpha1.AttemptHistory{
+			Attempt:  c.failure.Attempt + 1,
+			Attempts: []v1alpha1.Outcome{{State: c.failure.State}},
+		}
 		got := "never"
 		if pause, again, err := Next(policy, c.failure, expr.Vars{}.WithAttempts(history)); again {
 			got = pause.String()

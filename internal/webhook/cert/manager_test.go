@@ -31,7 +31,11 @@ type issued struct {
 }
 
 func issue(g Gomega, dnsName string, validFor time.Duration) issued {
-	issuer := rotator.CertRotator{CAName: "test", DNSName: dnsName, ExtKeyUsages: &[]x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}}
+	issuer := rotator.CertRotator{
+		CAName:       "test",
+		DNSName:      dnsName,
+		ExtKeyUsages: &[]x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+	}
 	now := time.Now()
 	authority, err := issuer.CreateCACert(now.AddDate(-1, 0, 0), now.AddDate(1, 0, 0))
 	g.Expect(err).NotTo(HaveOccurred())
@@ -49,18 +53,24 @@ func installation(data map[string][]byte, mutatingTrusts, validatingTrusts []byt
 		secret(data),
 		&admissionv1.MutatingWebhookConfiguration{
 			ObjectMeta: metav1.ObjectMeta{Name: mutatingName},
-			Webhooks:   []admissionv1.MutatingWebhook{{Name: "default", ClientConfig: admissionv1.WebhookClientConfig{CABundle: mutatingTrusts}}},
+			Webhooks: []admissionv1.MutatingWebhook{
+				{Name: "default", ClientConfig: admissionv1.WebhookClientConfig{CABundle: mutatingTrusts}},
+			},
 		},
 		&admissionv1.ValidatingWebhookConfiguration{
 			ObjectMeta: metav1.ObjectMeta{Name: validatingName},
-			Webhooks:   []admissionv1.ValidatingWebhook{{Name: "validate", ClientConfig: admissionv1.WebhookClientConfig{CABundle: validatingTrusts}}},
+			Webhooks: []admissionv1.ValidatingWebhook{
+				{Name: "validate", ClientConfig: admissionv1.WebhookClientConfig{CABundle: validatingTrusts}},
+			},
 		},
 	).Build()
 }
 
 func TestReadyOnlyWhileEveryWebhookTrustsTheCertificate(t *testing.T) {
 	g := NewWithT(t)
-	good, expired, misnamed := issue(g, host, time.Hour), issue(g, host, -time.Hour), issue(g, "elsewhere.svc", time.Hour)
+	good := issue(g, host, time.Hour)
+	expired := issue(g, host, -time.Hour)
+	misnamed := issue(g, "elsewhere.svc", time.Hour)
 	ready := func(cluster client.Reader) error {
 		certificates := Manager{namespace: namespace, reader: cluster}
 		return certificates.CheckReady(httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/readyz", nil))

@@ -39,31 +39,44 @@ type fixture struct {
 
 func newFixture(t *testing.T, concurrency v1alpha1.ConcurrencyPolicy) *fixture {
 	s := &fixture{WithT: NewWithT(t), t: t, clock: clocktesting.NewFakePassiveClock(time.Now())}
-	s.secret = &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "s"}, Data: map[string][]byte{"k": []byte("key\n")}}
+	s.secret = &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "s"},
+		Data:       map[string][]byte{"k": []byte("key\n")},
+	}
 	var workflow v1alpha1.Workflow
 	s.Expect(yaml.UnmarshalStrict(fmt.Appendf(nil, `
 metadata: {namespace: ns, name: w, uid: u}
 spec:
   stages: [{name: a, sleep: 1s}]
-  triggers: [{name: t, webhook: {secretKeyRef: {name: s, key: k}}, concurrency: %s}]`, concurrency), &workflow)).To(Succeed())
+  triggers: [{name: t, webhook: {secretKeyRef: {name: s, key: k}}, concurrency: %s}]`, concurrency),
+		&workflow)).To(Succeed())
 	scheme := runtime.NewScheme()
 	s.Expect([]error{corev1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)}).To(HaveEach(Succeed()))
-	s.server = fake.NewClientBuilder().WithScheme(scheme).WithObjects(&workflow, s.secret).WithStatusSubresource(&workflow).Build()
+	s.server = fake.NewClientBuilder().
+		WithScheme(scheme).
+		WithObjects(&workflow, s.secret).
+		WithStatusSubresource(&workflow).
+		Build()
 	return s
 }
 
 // replica returns a manager's receiver, as a function that delivers to it.
 func (s *fixture) replica(faults interceptor.Funcs) func(token, id string) int {
 	live := interceptor.NewClient(s.server, interceptor.Funcs{
-		Get: func(ctx context.Context, server client.WithWatch, key client.ObjectKey, object client.Object, _ ...client.GetOption) error {
+		Get: func(
+			ctx context.Context, server client.WithWatch, key client.ObjectKey, object client.Object, _ ...client.GetOption,
+		) error {
 			s.reads++
 			return server.Get(ctx, key, object)
 		},
 	})
 	mux := http.NewServeMux()
-	mux.Handle(protocol.DeliveryRoute, newReceiver(interceptor.NewClient(s.server, faults), live, &events.FakeRecorder{}, compile.NewCache(), s.clock))
+	cached := interceptor.NewClient(s.server, faults)
+	mux.Handle(protocol.DeliveryRoute, newReceiver(cached, live, &events.FakeRecorder{}, compile.NewCache(), s.clock))
 	return func(token, id string) int {
-		request, response := httptest.NewRequestWithContext(s.t.Context(), http.MethodPost, "/v1/hooks/ns/w/t", strings.NewReader("{}")), httptest.NewRecorder()
+		body := strings.NewReader("{}")
+		request := httptest.NewRequestWithContext(s.t.Context(), http.MethodPost, "/v1/hooks/ns/w/t", body)
+		response := httptest.NewRecorder()
 		request.Header.Set("Authorization", "Bearer "+token)
 		request.Header.Set("Idempotency-Key", id)
 		if strings.HasPrefix(id, "gitlab") {
@@ -123,7 +136,9 @@ func TestAnotherReplicaGetsAhead(t *testing.T) {
 	} {
 		s := newFixture(t, each.concurrency)
 		other := s.replica(interceptor.Funcs{})
-		send := s.replica(interceptor.Funcs{Create: func(ctx context.Context, server client.WithWatch, run client.Object, _ ...client.CreateOption) error {
+		send := s.replica(interceptor.Funcs{Create: func(
+			ctx context.Context, server client.WithWatch, run client.Object, _ ...client.CreateOption,
+		) error {
 			err := server.Create(ctx, run)
 			s.Expect(other("key", "a")).To(Equal(http.StatusAccepted))
 			return err

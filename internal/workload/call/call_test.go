@@ -33,7 +33,10 @@ func decode(t *testing.T, text string, into any) {
 
 func newLaunch(t *testing.T, spec string) attempt.Launch {
 	t.Helper()
-	launch := attempt.Launch{Now: now, Stage: &v1alpha1.Stage{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "s", UID: "u"}}}
+	launch := attempt.Launch{
+		Now:   now,
+		Stage: &v1alpha1.Stage{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "s", UID: "u"}},
+	}
 	decode(t, spec, &launch.Stage.Spec)
 	launch.Spec, launch.Work, launch.Scope = &launch.Stage.Spec, &launch.Stage.Spec.Work, &launch.Stage.Spec.Scope
 	launch.Timeout, _ = time.ParseDuration(string(launch.Work.Timeout))
@@ -45,7 +48,8 @@ func stopped(state v1alpha1.State, ago time.Duration) *v1alpha1.StopRequest {
 }
 
 func summary(observation attempt.Observation) string {
-	text := fmt.Sprint([]string{"Absent", "Blocked", "Pending", "Running", "Waiting", "Ended"}[observation.Progress], " ", observation.Outcome.Phase, " ", observation.Outcome.Reason, observation.Wait.Reason)
+	progress := []string{"Absent", "Blocked", "Pending", "Running", "Waiting", "Ended"}[observation.Progress]
+	text := fmt.Sprint(progress, " ", observation.Outcome.Phase, " ", observation.Outcome.Reason, observation.Wait.Reason)
 	if observation.Wait.Stuck {
 		text += " stuck"
 	}
@@ -90,16 +94,32 @@ func TestObserveTask(t *testing.T) {
 		want string
 	}{
 		{get, nil, "Pending"},
-		{get + "status: {conditions: [{type: AgentReady, status: 'False', reason: AgentStarting}]}", nil, "Pending AgentStarting"},
-		{get + "status: {conditions: [{type: AgentReady, status: 'False', reason: AgentUnavailable}]}", nil, "Pending AgentUnavailable stuck"},
+		{
+			get + "status: {conditions: [{type: AgentReady, status: 'False', reason: AgentStarting}]}",
+			nil,
+			"Pending AgentStarting",
+		},
+		{
+			get + "status: {conditions: [{type: AgentReady, status: 'False', reason: AgentUnavailable}]}",
+			nil,
+			"Pending AgentUnavailable stuck",
+		},
 		{get + claimed, nil, "Running timed"},
-		{get + "status: {results: [{name: call, phase: Failed, reason: BadResponse}]}", nil, "Ended Failed BadResponse"},
+		{
+			get + "status: {results: [{name: call, phase: Failed, reason: BadResponse}]}",
+			nil,
+			"Ended Failed BadResponse",
+		},
 		{get + claimed + deleting, nil, "Running doom:Deleted timed"},
 		{post + claimed + deleting, nil, "Running doom:OutcomeUnknown timed"},
 		{post + deleting, nil, "Pending doom:Deleted"},
 
 		{post, stopped(timedOut, time.Second), "Pending recheck:9s"},
-		{"spec: {tasks: [{name: call, cancel: true, http: {method: POST}}]}", stopped(timedOut, 0), "Ended Failed TimedOut"},
+		{
+			"spec: {tasks: [{name: call, cancel: true, http: {method: POST}}]}",
+			stopped(timedOut, 0),
+			"Ended Failed TimedOut",
+		},
 		{post + "status: {results: [{name: call, phase: Succeeded}]}", stopped(timedOut, 0), "Ended Succeeded"},
 		{post + "status: {results: [{name: call, phase: Cancelled}]}", stopped(timedOut, 0), "Ended Failed TimedOut"},
 		{get + claimed, stopped(timedOut, stopConfirmationTimeout), "Ended Failed TimedOut"},
@@ -108,7 +128,8 @@ func TestObserveTask(t *testing.T) {
 	} {
 		var set v1alpha1.TaskSet
 		decode(t, c.set, &set)
-		if got := summary(ObserveTask(&set, attempt.Launch{Now: now, Status: v1alpha1.Launch{Stop: c.stop}})); got != c.want {
+		launch := attempt.Launch{Now: now, Status: v1alpha1.Launch{Stop: c.stop}}
+		if got := summary(ObserveTask(&set, launch)); got != c.want {
 			t.Errorf("%s\nwith %+v: got %s, want %s", c.set, c.stop, got, c.want)
 		}
 	}
@@ -116,11 +137,13 @@ func TestObserveTask(t *testing.T) {
 
 func TestADelegateWaitsSinceItWasFirstSeenTo(t *testing.T) {
 	var set v1alpha1.TaskSet
-	decode(t, "spec: {tasks: [{name: call, http: {method: POST}, callback: {}}]}\nstatus: {results: [{name: call, phase: Succeeded}]}", &set)
+	decode(t, "spec: {tasks: [{name: call, http: {method: POST}, callback: {}}]}\n"+
+		"status: {results: [{name: call, phase: Succeeded}]}", &set)
 	launch := newLaunch(t, `delegate: {url: "http://h"}`)
 	launch.Status.WaitingSince = &metav1.MicroTime{Time: ObserveTask(&set, launch).TimeoutStart}
 	launch.Now = now.Add(time.Minute)
-	if observation := ObserveTask(&set, launch); observation.Progress != attempt.Waiting || !observation.TimeoutStart.Equal(now) {
+	observation := ObserveTask(&set, launch)
+	if observation.Progress != attempt.Waiting || !observation.TimeoutStart.Equal(now) {
 		t.Errorf("got %s since %s, want Waiting since %s", summary(observation), observation.TimeoutStart, now)
 	}
 }
@@ -149,11 +172,13 @@ func TestADelegatesAttemptEndsOnlyWithItsReportOrItsCallbackClosed(t *testing.T)
 			decode(t, "results: [{name: call, phase: "+c.post+"}]", &cached.Status)
 			stored, want := cached.DeepCopy(), c.want
 			if reported { // the gateway has accepted a report that the manager's cache lacks
-				stored.Spec.Tasks[0].Report, want = &v1alpha1.StageResult{Phase: v1alpha1.PhaseSucceeded}, "Ended Succeeded"
+				stored.Spec.Tasks[0].Report = &v1alpha1.StageResult{Phase: v1alpha1.PhaseSucceeded}
+				want = "Ended Succeeded"
 			}
 			server := fake.NewClientBuilder().WithScheme(scheme).WithObjects(stored).Build()
 
-			observation, err := Executor{Clients: workload.Clients{Client: server}}.observeAndCloseCallback(t.Context(), cached, launch)
+			executor := Executor{Clients: workload.Clients{Client: server}}
+			observation, err := executor.observeAndCloseCallback(t.Context(), cached, launch)
 			g.Expect(err).NotTo(HaveOccurred())
 			g.Expect(summary(observation)).To(Equal(want), name)
 			g.Expect(server.Get(t.Context(), client.ObjectKeyFromObject(stored), stored)).To(Succeed())
@@ -168,7 +193,8 @@ func TestTheLifeOfACall(t *testing.T) {
 		t.Fatal(err)
 	}
 	server, ctx := fake.NewClientBuilder().WithScheme(scheme).Build(), t.Context()
-	executor, launch := Executor{Clients: workload.Clients{Client: server, APIReader: server}}, newLaunch(t, `http: {url: "http://h", method: "${{ 'POST' }}"}`)
+	executor := Executor{Clients: workload.Clients{Client: server, APIReader: server}}
+	launch := newLaunch(t, `http: {url: "http://h", method: "${{ 'POST' }}"}`)
 	var got []string
 	record := func(observation attempt.Observation, err error) {
 		t.Helper()
@@ -182,7 +208,8 @@ func TestTheLifeOfACall(t *testing.T) {
 	record(executor.Start(ctx, launch))
 	launch.Status = v1alpha1.Launch{Name: launch.ObjectMeta().Name, Stop: stopped(cancelled, 0)}
 	var set v1alpha1.TaskSet
-	if err := executor.Stop(ctx, launch); err != nil || server.Get(ctx, client.ObjectKey{Namespace: "ns", Name: launch.Status.Name}, &set) != nil || !set.Spec.Tasks[0].Cancel {
+	key := client.ObjectKey{Namespace: "ns", Name: launch.Status.Name}
+	if err := executor.Stop(ctx, launch); err != nil || server.Get(ctx, key, &set) != nil || !set.Spec.Tasks[0].Cancel {
 		t.Fatalf("after Stop: %+v, %v", set.Spec, err)
 	}
 	record(executor.Observe(ctx, launch))
@@ -191,7 +218,8 @@ func TestTheLifeOfACall(t *testing.T) {
 	launch.Status.Stop = nil
 	record(executor.Observe(ctx, launch))
 
-	const want = "Ended Error ExpressionError, Absent, Pending, Ended Cancelled, Ended Cancelled, Ended Error OutcomeUnknown"
+	const want = "Ended Error ExpressionError, Absent, Pending, " +
+		"Ended Cancelled, Ended Cancelled, Ended Error OutcomeUnknown"
 	if strings.Join(got, ", ") != want {
 		t.Errorf("got %q, want %s", got, want)
 	}

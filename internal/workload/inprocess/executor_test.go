@@ -16,7 +16,8 @@ import (
 
 func TestAMinuteIntoAWait(t *testing.T) {
 	began := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
-	const ask = `approval: {prompt: "${{ 1 + 1 }}?", users: [ann], groups: [ops]}, outputs: [{name: o, type: array, default: []}], `
+	const ask = `approval: {prompt: "${{ 1 + 1 }}?", users: [ann], groups: [ops]}, ` +
+		`outputs: [{name: o, type: array, default: []}], `
 	for _, c := range []struct{ spec, record, want string }{
 		{"sleep: 2m", "", "sleeping for 2m0s"},
 		{"sleep: 1m, outputs: [{name: o, value: 1}]", "", "Succeeded  1"},
@@ -24,12 +25,27 @@ func TestAMinuteIntoAWait(t *testing.T) {
 		{"sleep: 1m", "stop: {phase: Cancelled}", "Cancelled"},
 		{`sleep: "${{ 'soon' }}"`, "", "Error sleep: "},
 		{ask, "", "waiting for approval by ann or group ops: 2?"},
-		{ask + "result: {phase: Succeeded, completedBy: ann, outputs: {o: [9007199254740993]}}", "", "Succeeded approved by ann [9007199254740993]"},
-		{ask + "result: {phase: Failed, completedBy: ann, message: too late}", "", "Failed rejected by ann: too late []"},
+		{
+			ask + "result: {phase: Succeeded, completedBy: ann, outputs: {o: [9007199254740993]}}",
+			"",
+			"Succeeded approved by ann [9007199254740993]",
+		},
+		{
+			ask + "result: {phase: Failed, completedBy: ann, message: too late}",
+			"",
+			"Failed rejected by ann: too late []",
+		},
 	} {
-		spec, record := literal.Decode[v1alpha1.StageSpec](t, "{"+c.spec+"}"), literal.Decode[v1alpha1.Launch](t, "{"+c.record+"}")
+		spec := literal.Decode[v1alpha1.StageSpec](t, "{"+c.spec+"}")
+		record := literal.Decode[v1alpha1.Launch](t, "{"+c.record+"}")
 		record.WaitingSince = &metav1.MicroTime{Time: began}
-		seen, err := Executor{}.Observe(t.Context(), attempt.Launch{Spec: spec, Work: &spec.Work, Status: *record, Vars: expr.Vars{}, Now: began.Add(time.Minute)})
+		seen, err := Executor{}.Observe(t.Context(), attempt.Launch{
+			Spec:   spec,
+			Work:   &spec.Work,
+			Status: *record,
+			Vars:   expr.Vars{},
+			Now:    began.Add(time.Minute),
+		})
 		got := seen.Wait.Message
 		if seen.Progress == attempt.Ended {
 			got = fmt.Sprintf("%s %s %s", seen.Outcome.Phase, seen.Outcome.Message, seen.Outputs["o"].Raw)

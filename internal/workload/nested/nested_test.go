@@ -31,7 +31,8 @@ func TestTheCallersPolicyWins(t *testing.T) {
 		`uses: {template: wrapper}, with: {most: "${{ item }}"}, forEach: [3], parallelism: 2`: "3 true 5s",
 		`uses: {template: again}, timeout: 1m`:                                                 "1m0s 0",
 	} {
-		program, errs := compile.Workflow(compile.Definitions{Workflow: literal.Decode[v1alpha1.WorkflowSpec](t, templates+"stages: [{name: a, "+stage+"}]")}, field.NewPath("spec"))
+		workflow := literal.Decode[v1alpha1.WorkflowSpec](t, templates+"stages: [{name: a, "+stage+"}]")
+		program, errs := compile.Workflow(compile.Definitions{Workflow: workflow}, field.NewPath("spec"))
 		if errs != nil {
 			t.Fatal(errs)
 		}
@@ -65,8 +66,11 @@ func TestObserveRun(t *testing.T) {
 		{`status: {phase: Failed, reason: StageFailed}`, "stop: {reason: TimedOut}", "StageFailed timed=false"},
 		{`metadata: {deletionTimestamp: "2030-01-01T00:00:00Z"}`, "", "Deleted timed=false"},
 	} {
-		observation := ObserveRun(literal.Decode[v1alpha1.WorkflowRun](t, c.run), attempt.Launch{Status: *literal.Decode[v1alpha1.Launch](t, c.record), Now: time.Unix(1, 0)})
-		if got := fmt.Sprintf("%s%s timed=%t", observation.Wait.Reason, observation.Outcome.Reason, !observation.TimeoutStart.IsZero()); got != c.want {
+		launch := attempt.Launch{Status: *literal.Decode[v1alpha1.Launch](t, c.record), Now: time.Unix(1, 0)}
+		observation := ObserveRun(literal.Decode[v1alpha1.WorkflowRun](t, c.run), launch)
+		timed := !observation.TimeoutStart.IsZero()
+		got := fmt.Sprintf("%s%s timed=%t", observation.Wait.Reason, observation.Outcome.Reason, timed)
+		if got != c.want {
 			t.Errorf("%s: got %q, want %q", c.run, got, c.want)
 		}
 	}
@@ -74,7 +78,10 @@ func TestObserveRun(t *testing.T) {
 
 func TestARunIsQueuedUntilOneOfItsStagesIsAtWork(t *testing.T) {
 	for stages, want := range map[string]bool{
-		``: true, `{phase: Succeeded}, {phase: Pending}`: true, `{phase: Pending}, {phase: Running}`: false, `{phase: Waiting}`: false,
+		``:                                     true,
+		`{phase: Succeeded}, {phase: Pending}`: true,
+		`{phase: Pending}, {phase: Running}`:   false,
+		`{phase: Waiting}`:                     false,
 	} {
 		run := literal.Decode[v1alpha1.WorkflowRun](t, "status: {phase: Running, stages: ["+stages+"]}")
 		if got := ObserveRun(run, attempt.Launch{}).Queued; got != want {

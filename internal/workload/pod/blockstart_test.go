@@ -77,7 +77,8 @@ func TestAPodThatCannotBeBlockedIsWaitedFor(t *testing.T) {
 	expectObservation(t, "closed", ObservePod(pod, launch), "Ended Failed TimedOut;")
 	pod.Annotations = nil
 	timeOut(&launch, time.Minute+attempt.StuckTimeout)
-	expectObservation(t, "open for ten minutes", ObservePod(pod, launch), "Ended Failed TimedOut; late; its node has not confirmed")
+	expectObservation(t, "open for ten minutes", ObservePod(pod, launch),
+		"Ended Failed TimedOut; late; its node has not confirmed")
 }
 
 func TestABlockedStartIsNotTheStepsFailure(t *testing.T) {

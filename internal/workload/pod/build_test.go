@@ -23,12 +23,17 @@ func decode(t *testing.T, text string, into any) {
 	}
 }
 
-// newLaunch is a launch, at 00:01:00, of a Stage in which params.v is `$(A) '$$`.
+// newLaunch returns a launch at 00:01:00, for a Stage in which params.v is `$(A) '$$`.
 func newLaunch(t *testing.T, spec string) attempt.Launch {
 	t.Helper()
 	stage := &v1alpha1.Stage{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "s", UID: "u"}}
 	decode(t, spec+"\nscope: {params: {v: {value: $(A) '$$}}}", &stage.Spec)
-	launch := attempt.Launch{Stage: stage, Spec: &stage.Spec, Work: &stage.Spec.Work, Now: time.Date(2030, 1, 1, 0, 1, 0, 0, time.UTC)}
+	launch := attempt.Launch{
+		Stage: stage,
+		Spec:  &stage.Spec,
+		Work:  &stage.Spec.Work,
+		Now:   time.Date(2030, 1, 1, 0, 1, 0, 0, time.UTC),
+	}
 	launch.Vars = varsOf(t, launch)
 	return launch
 }
@@ -60,9 +65,11 @@ func TestAPlainStepIsOneContainerWithNothingAdded(t *testing.T) {
 		`resources: {limits: {cpu: 0.5, memory: "${{ 2 * 32 }}Mi"}}`:     `resources: {limits: {cpu: 500m, memory: 64Mi}}`,
 	} {
 		var want corev1.PodSpec
-		decode(t, "{restartPolicy: Never, serviceAccountName: sa, terminationGracePeriodSeconds: 10, containers: [{name: main, image: i, "+rendered+"}]}", &want)
+		decode(t, "{restartPolicy: Never, serviceAccountName: sa, terminationGracePeriodSeconds: 10, "+
+			"containers: [{name: main, image: i, "+rendered+"}]}", &want)
 		pod := build(t, "serviceAccountName: sa\noutputs: [{name: o, value: 1}]\ncontainer: {image: i, "+container+"}")
-		if !equality.Semantic.DeepEqual(pod.Spec, want) || pod.Labels[v1alpha1.LabelComponent] != v1alpha1.ComponentStep {
+		if !equality.Semantic.DeepEqual(pod.Spec, want) ||
+			pod.Labels[v1alpha1.LabelComponent] != v1alpha1.ComponentStep {
 			got, _ := yaml.Marshal(pod)
 			t.Errorf("%s gives\n%s", container, got)
 		}
@@ -85,20 +92,24 @@ func TestAnotherInterpreterReadsTheScriptFromAFile(t *testing.T) {
 
 func TestOutputsBringTheRunner(t *testing.T) {
 	pod := build(t, `
-container: {image: i, command: [ls], env: [{name: F, value: $(OUTPUTS)/a}], resources: {limits: {memory: 1Gi, a.io/gpu: 1}}}
+container: {image: i, command: [ls], env: [{name: F, value: $(OUTPUTS)/a}],
+  resources: {limits: {memory: 1Gi, a.io/gpu: 1}}}
 outputs: [{name: a}, {name: b, stdout: true}, {name: c, path: "/${{ params.v }}"}, {name: d, value: 1}]`)
 	main, install := pod.Spec.Containers[0], pod.Spec.InitContainers[0]
-	const want = "/.windlass/work/windlass-runner -plan /.windlass/plan -work /.windlass/work -result /dev/termination-log -grace 10s -containers 2 -- ls"
+	const want = "/.windlass/work/windlass-runner -plan /.windlass/plan -work /.windlass/work " +
+		"-result /dev/termination-log -grace 10s -containers 2 -- ls"
 	if got := strings.Join(main.Command, " "); got != want || main.TerminationMessagePath != "" {
 		t.Errorf("the command is %s, and it reports in %s", got, main.TerminationMessagePath)
 	}
 	if first := main.Env[1]; first.Name != "OUTPUTS" || first.Value != "/.windlass/work/outputs" {
 		t.Errorf("the first variable is %v", first)
 	}
-	if got := pod.Annotations[planAnnotation]; !strings.Contains(got, `[{"name":"a","path":"$OUTPUTS/a"},{"name":"b"},{"name":"c","path":"/$(A) '$$"}]`) {
+	const wantOutputs = `[{"name":"a","path":"$OUTPUTS/a"},{"name":"b"},{"name":"c","path":"/$(A) '$$"}]`
+	if got := pod.Annotations[planAnnotation]; !strings.Contains(got, wantOutputs) {
 		t.Errorf("the plan is %s", got)
 	}
-	if install.Image != "windlass" || !*install.SecurityContext.RunAsNonRoot || len(install.Resources.Limits) != 1 || install.VolumeMounts[0].Name != main.VolumeMounts[0].Name {
+	if install.Image != "windlass" || !*install.SecurityContext.RunAsNonRoot ||
+		len(install.Resources.Limits) != 1 || install.VolumeMounts[0].Name != main.VolumeMounts[0].Name {
 		t.Errorf("the init container is %v", install)
 	}
 }

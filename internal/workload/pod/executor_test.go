@@ -22,7 +22,8 @@ func must(t *testing.T, err error) {
 
 func TestTheLifeOfAPod(t *testing.T) {
 	server, ctx := fake.NewClientBuilder().Build(), t.Context()
-	executor, launch := Executor{Clients: workload.Clients{Client: server, APIReader: server}}, newLaunch(t, "container: {image: i}")
+	executor := Executor{Clients: workload.Clients{Client: server, APIReader: server}}
+	launch := newLaunch(t, "container: {image: i}")
 	step := func(name string, do func(context.Context, attempt.Launch) (attempt.Observation, error), want string) {
 		t.Helper()
 		observation, err := do(ctx, launch)
@@ -61,8 +62,10 @@ func TestStopKeepsTheLogsOfAPodThatRan(t *testing.T) {
 	for status, want := range map[string]string{
 		"":                               "deleted",
 		"startTime: @01, " + mainRunning: "expired",
-		"startTime: @01, " + mainEnded("exitCode: 0"):                                               "expired", // the proxy is still up
-		"startTime: @01, phase: Failed":                                                             "left",
+		// The proxy is still up.
+		"startTime: @01, " + mainEnded("exitCode: 0"): "expired",
+
+		"startTime: @01, phase: Failed": "left",
 		"startTime: @01, containerStatuses: [{state: {terminated: {}}}, {state: {terminated: {}}}]": "left",
 	} {
 		pod := newPod(t, "name: p", status)

@@ -19,7 +19,7 @@ func planOf(g Gomega, pod *corev1.Pod) (plan runner.Plan) {
 	return plan
 }
 
-// inputFlags lists the inputs that a container writes, and then after a bar where it mounts some.
+// inputFlags lists the inputs that a container writes, then a "|", and then the paths at which it mounts inputs.
 func inputFlags(container corev1.Container) string {
 	var words []string
 	for i, word := range container.Command {
@@ -49,7 +49,8 @@ func TestWhereAnInputLands(t *testing.T) {
 		`{name: i, value: "${{ null }}", path: /i, optional: true}`:                         "|",
 		`{name: i, http: {url: "http://h"}, path: /i, optional: true}`:                      "i=/i |",
 	} {
-		pod := build(t, volumeA+"container: {image: i, script: s, volumeMounts: [{name: a, mountPath: /data/}]}\ninputs: ["+inputs+"]")
+		pod := build(t, volumeA+"container: {image: i, script: s, volumeMounts: [{name: a, mountPath: /data/}]}\n"+
+			"inputs: ["+inputs+"]")
 		NewWithT(t).Expect(inputFlags(pod.Spec.Containers[0])).To(Equal(want), inputs)
 	}
 }
@@ -70,14 +71,19 @@ inputs: [{name: i, value: x}, {name: j, value: x, path: /data/j}]`)
 func TestOnlyTheContainerThatNeedsASecretOrTheCourierHasIt(t *testing.T) {
 	g := NewWithT(t)
 	has := func(container corev1.Container, secret string) bool {
-		return slices.ContainsFunc(container.VolumeMounts, func(mount corev1.VolumeMount) bool { return mount.Name == secretVolumeName(secret) })
+		return slices.ContainsFunc(container.VolumeMounts, func(mount corev1.VolumeMount) bool {
+			return mount.Name == secretVolumeName(secret)
+		})
 	}
-	const input = "container: {image: i, script: s}\ninputs: [{name: i, http: {url: \"http://h/${{ params.v }}\", secretRef: {name: read}}}]\n"
+	const input = "container: {image: i, script: s}\n" +
+		"inputs: [{name: i, http: {url: \"http://h/${{ params.v }}\", secretRef: {name: read}}}]\n"
 	pod := build(t, input)
 	install := pod.Spec.InitContainers[0]
 	g.Expect([]bool{has(install, "read"), has(pod.Spec.Containers[0], "read")}).To(Equal([]bool{true, false}))
-	g.Expect(slices.Concat(install.Command, install.Args[len(install.Args)-1:])).To(Equal([]string{"/windlass-courier", "/windlass-runner"}))
-	g.Expect(string(planOf(g, pod).Inputs[0].Parts[0].Location.Spec)).To(ContainSubstring("http://h/%24%28A%29%20%27%24%24"))
+	g.Expect(slices.Concat(install.Command, install.Args[len(install.Args)-1:])).
+		To(Equal([]string{"/windlass-courier", "/windlass-runner"}))
+	g.Expect(string(planOf(g, pod).Inputs[0].Parts[0].Location.Spec)).
+		To(ContainSubstring("http://h/%24%28A%29%20%27%24%24"))
 }
 
 func TestTheRunnerMakesAWorkingFolderThatAnInputGoesThrough(t *testing.T) {
@@ -109,7 +115,9 @@ container: {image: i, script: s}
 inputs:
   - {name: text, value: "${{ range(100000) }}"}
   - {name: many, value: "${{ range(5000).map(i, params.file) }}"}`)
-	launch.Spec.Scope.Params["file"] = v1alpha1.TypedValue{Value: v1alpha1.Artifact{Blob: &v1alpha1.Blob{Key: "k"}}.Value()}
+	launch.Spec.Scope.Params["file"] = v1alpha1.TypedValue{
+		Value: v1alpha1.Artifact{Blob: &v1alpha1.Blob{Key: "k"}}.Value(),
+	}
 	launch.Vars = varsOf(t, launch).WithStore(store)
 	pod, err := Build(launch, Image{})
 	g.Expect(err).NotTo(HaveOccurred())
@@ -139,7 +147,9 @@ outputs: [{name: o, path: "${{ '../o' }}"}]`)
 func TestObjectsWithArtifactsAreJSONAtAnySize(t *testing.T) {
 	g, store := NewWithT(t), &exprtest.Store{}
 	launch := newLaunch(t, "container: {image: i, script: s}\ninputs: [{name: i, value: '${{ params.items }}'}]")
-	launch.Spec.Scope.Params["file"] = v1alpha1.TypedValue{Value: v1alpha1.Artifact{Blob: &v1alpha1.Blob{Key: "k"}}.Value()}
+	launch.Spec.Scope.Params["file"] = v1alpha1.TypedValue{
+		Value: v1alpha1.Artifact{Blob: &v1alpha1.Blob{Key: "k"}}.Value(),
+	}
 	vars := varsOf(t, launch).WithStore(store)
 	items, err := vars.RenderKeepingRef(v1alpha1.Value{Raw: []byte(`"${{ range(50).map(i, {'file': params.file}) }}"`)})
 	g.Expect(err).NotTo(HaveOccurred())

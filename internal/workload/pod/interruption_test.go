@@ -171,7 +171,8 @@ func TestATimeoutCountsThoughTheNodesClockIsBehind(t *testing.T) {
 func TestAnInitContainerIsLostWithItsNode(t *testing.T) {
 	const status = `phase: Failed, startTime: @01, initContainerStatuses: [
   {name: side, state: {terminated: {exitCode: 143}}}, {name: i, state: {terminated: {exitCode: 255, reason: Unknown}}}]`
-	expectObservation(t, status, ObservePod(newPod(t, "name: p", status), newLaunch(t, "")), "Ended untouched Error PodLost;")
+	observation := ObservePod(newPod(t, "name: p", status), newLaunch(t, ""))
+	expectObservation(t, status, observation, "Ended untouched Error PodLost;")
 }
 
 func TestOrdinaryEndsNeedNoEvents(t *testing.T) {

@@ -21,9 +21,13 @@ type layered struct{ defaults, template, own, container, outputs string }
 // build gives each block a scope in which `index` is its position.
 func (l layered) build(t *testing.T) (*corev1.Pod, error) {
 	t.Helper()
-	launch := newLaunch(t, fmt.Sprintf("serviceAccountName: run\ncontainer: {image: i, %s}\noutputs: [%s]", l.container, l.outputs))
+	spec := fmt.Sprintf("serviceAccountName: run\ncontainer: {image: i, %s}\noutputs: [%s]", l.container, l.outputs)
+	launch := newLaunch(t, spec)
 	for i, text := range []string{l.defaults, l.template, l.own} {
-		layer := effective.PodLayer{IsDefaults: i == 0, Vars: expr.Vars{"params": launch.Vars["params"], "index": types.Int(i)}}
+		layer := effective.PodLayer{
+			IsDefaults: i == 0,
+			Vars:       expr.Vars{"params": launch.Vars["params"], "index": types.Int(i)},
+		}
 		if text != "" {
 			layer.PodSettings = &v1alpha1.PodSettings{}
 			decode(t, "{"+text+"}", layer.PodSettings)
@@ -47,15 +51,20 @@ func expectSame[T any](t *testing.T, input layered, got T, want string) {
 
 func TestLaterBlocksWin(t *testing.T) {
 	input := layered{
-		defaults: `labels: {a: "${{ index }}", b: "${{ index }}"}, nodeSelector: {a: d, b: d}, tolerations: [{key: d}], imagePullSecrets: [{name: d}],
-			securityContext: {runAsUser: 1, fsGroup: 1}, patch: {serviceAccountName: d, priorityClassName: d, hostname: d, subdomain: d}`,
-		template: `labels: {b: "${{ index }}"}, serviceAccountName: t, affinity: {nodeAffinity: {}}, patch: {hostname: t, subdomain: t}`,
-		own: `annotations: {a: "${{ params.v }}"}, nodeSelector: {b: o}, tolerations: [{key: "o${{ index }}"}], serviceAccountName: "${{ '' }}",
+		defaults: `labels: {a: "${{ index }}", b: "${{ index }}"}, nodeSelector: {a: d, b: d},
+			tolerations: [{key: d}], imagePullSecrets: [{name: d}],
+			securityContext: {runAsUser: 1, fsGroup: 1},
+			patch: {serviceAccountName: d, priorityClassName: d, hostname: d, subdomain: d}`,
+		template: `labels: {b: "${{ index }}"}, serviceAccountName: t, affinity: {nodeAffinity: {}},
+			patch: {hostname: t, subdomain: t}`,
+		own: `annotations: {a: "${{ params.v }}"}, nodeSelector: {b: o}, tolerations: [{key: "o${{ index }}"}],
+			serviceAccountName: "${{ '' }}",
 			securityContext: {runAsUser: 2}, patch: {subdomain: null}`,
 	}
 	pod, err := input.build(t)
 	must(t, err)
-	expectSame(t, input, pod.Spec, `{restartPolicy: Never, terminationGracePeriodSeconds: 10, containers: [{name: main, image: i}],
+	expectSame(t, input, pod.Spec, `{restartPolicy: Never, terminationGracePeriodSeconds: 10,
+		containers: [{name: main, image: i}],
 		serviceAccountName: t, priorityClassName: d, hostname: t, nodeSelector: {a: d, b: o}, tolerations: [{key: o2}],
 		imagePullSecrets: [{name: d}], securityContext: {runAsUser: 2}, affinity: {nodeAffinity: {}}}`)
 	expectSame(t, input, pod.Labels, `{a: "0", b: "1", windlass.dev/stage: s, windlass.dev/component: step,
@@ -66,18 +75,35 @@ func TestLaterBlocksWin(t *testing.T) {
 func TestTheMainContainerOverridesTheDefaultsButNotOtherPatches(t *testing.T) {
 	limits := patchMain("resources: {limits: {memory: 2Gi, cpu: 2}, requests: {cpu: 1}}")
 	for input, want := range map[layered]string{
-		{defaults: limits, container: "resources: {limits: {memory: 1Gi}}"}:                                                                                         "resources: {limits: {memory: 1Gi, cpu: 2}, requests: {cpu: 1}}",
-		{template: limits, container: "resources: {limits: {memory: 1Gi}}"}:                                                                                         "resources: {limits: {memory: 2Gi, cpu: 2}, requests: {cpu: 1}}",
-		{defaults: limits, container: "resources: {requests: {memory: 3Gi}}", own: patchMain("resources: {limits: {cpu: 0.5}}")}:                                    "resources: {limits: {memory: 3Gi, cpu: 0.5}, requests: {memory: 3Gi, cpu: 0.5}}",
-		{defaults: patchMain("image: d, env: [{name: A, valueFrom: {fieldRef: {fieldPath: f}}}, {name: B, value: d}]"), container: "env: [{name: A, value: $(B)}]"}: "env: [{name: B, value: d}, {name: A, value: $(B)}]",
-		{defaults: patchMain("command: [d], args: [d], livenessProbe: {exec: {}}"), container: "script: s, livenessProbe: {grpc: {port: 1}}"}:                       "command: [sh, -e, -c, s, sh], livenessProbe: {grpc: {port: 1}}",
+		{defaults: limits, container: "resources: {limits: {memory: 1Gi}}"}: "resources: {limits: {memory: 1Gi, cpu: 2}, requests: {cpu: 1}}",
+		{template: limits, container: "resources: {limits: {memory: 1Gi}}"}: "resources: {limits: {memory: 2Gi, cpu: 2}, requests: {cpu: 1}}",
+		{
+			defaults:  limits,
+			container: "resources: {requests: {memory: 3Gi}}",
+			own:       patchMain("resources: {limits: {cpu: 0.5}}"),
+		}: "resources: {limits: {memory: 3Gi, cpu: 0.5}, requests: {memory: 3Gi, cpu: 0.5}}",
+		{
+			defaults:  patchMain("image: d, env: [{name: A, valueFrom: {fieldRef: {fieldPath: f}}}, {name: B, value: d}]"),
+			container: "env: [{name: A, value: $(B)}]",
+		}: "env: [{name: B, value: d}, {name: A, value: $(B)}]",
+		{
+			defaults:  patchMain("command: [d], args: [d], livenessProbe: {exec: {}}"),
+			container: "script: s, livenessProbe: {grpc: {port: 1}}",
+		}: "command: [sh, -e, -c, s, sh], livenessProbe: {grpc: {port: 1}}",
 
-		{own: patchMain(`command: [echo, "$(A) ${{ params.v }}"], args: ["${{ params.v }}", "${{ index }}"], workingDir: "${{ params.v }}"`)}:                `command: [echo, "$(A) $$(A) '$$$$"], args: [$$(A) '$$$$, "2"], workingDir: $(A) '$$`,
-		{own: `patch: "${{ {'containers': [{'name': 'main', 'env': [{'name': 'V', 'value': params.v + '$' + '{{ 1 }}'}]}]} }}"`}:                             `env: [{name: V, value: "$$(A) '$$$$$${{ 1 }}"}]`,
-		{own: patchMain(`args: ["-c", "echo ${{ quote('$') }}"]`), container: "command: [sh]"}:                                                               `command: [sh], args: [-c, "echo '$$'"]`,
-		{own: patchMain(`tty: "${{ index == 2 }}", workingDir: "${{ null }}"`), container: "workingDir: /"}:                                                  "tty: true",
-		{own: patchMain(`env: [{name: A, $patch: delete}], securityContext: {$patch: replace, runAsUser: 9007199254740993}`), container: "env: [{name: A}]"}: "securityContext: {runAsUser: 9007199254740993}",
-		{own: patchMain(`env: [{name: A, value: "${{ 'b' }}"}]`), container: `env: [{name: B, value: b}], command: [sh, -c, $(B)]`}:                          "env: [{name: A, value: b}, {name: B, value: b}], command: [sh, -c, $(B)]",
+		{own: patchMain(`command: [echo, "$(A) ${{ params.v }}"], args: ["${{ params.v }}", "${{ index }}"], ` +
+			`workingDir: "${{ params.v }}"`)}: `command: [echo, "$(A) $$(A) '$$$$"], args: [$$(A) '$$$$, "2"], workingDir: $(A) '$$`,
+		{own: `patch: "${{ {'containers': [{'name': 'main', ` +
+			`'env': [{'name': 'V', 'value': params.v + '$' + '{{ 1 }}'}]}]} }}"`}: `env: [{name: V, value: "$$(A) '$$$$$${{ 1 }}"}]`,
+		{own: patchMain(`args: ["-c", "echo ${{ quote('$') }}"]`), container: "command: [sh]"}:              `command: [sh], args: [-c, "echo '$$'"]`,
+		{own: patchMain(`tty: "${{ index == 2 }}", workingDir: "${{ null }}"`), container: "workingDir: /"}: "tty: true",
+		{
+			own:       patchMain(`env: [{name: A, $patch: delete}], securityContext: {$patch: replace, runAsUser: 9007199254740993}`),
+			container: "env: [{name: A}]"}: "securityContext: {runAsUser: 9007199254740993}",
+		{
+			own:       patchMain(`env: [{name: A, value: "${{ 'b' }}"}]`),
+			container: `env: [{name: B, value: b}], command: [sh, -c, $(B)]`,
+		}: "env: [{name: A, value: b}, {name: B, value: b}], command: [sh, -c, $(B)]",
 	} {
 		pod, err := input.build(t)
 		if err != nil {
@@ -108,11 +134,14 @@ func TestALibrarysDefaultsOverrideTheCallersButNotTheContainer(t *testing.T) {
 }
 
 func TestTheRunnerWrapsThePatchedContainer(t *testing.T) {
-	pod, err := layered{container: "script: s", outputs: "{name: o}", own: `patch: {initContainers: [{name: first}],
-		containers: [{name: side}, {name: main, command: [bash], resources: {limits: {memory: "${{ 32 * index }}Mi"}}}]}`}.build(t)
+	pod, err := layered{container: "script: s", outputs: "{name: o}", own: `patch: {
+		initContainers: [{name: first}],
+		containers: [{name: side},
+		{name: main, command: [bash], resources: {limits: {memory: "${{ 32 * index }}Mi"}}}]}`}.build(t)
 	must(t, err)
 	main, install := pod.Spec.Containers[0], pod.Spec.InitContainers[1]
-	if command := strings.Join(main.Command, " "); !strings.HasSuffix(command, " -- bash /.windlass/script/main") || pod.Spec.Containers[1].Command != nil {
+	command := strings.Join(main.Command, " ")
+	if !strings.HasSuffix(command, " -- bash /.windlass/script/main") || pod.Spec.Containers[1].Command != nil {
 		t.Errorf("the containers are %v", pod.Spec.Containers)
 	}
 	if install.Name != runnerInitContainer || install.Resources.Limits.Memory().String() != "64Mi" {
@@ -146,9 +175,12 @@ func TestWhatOnlyTheBuiltPodShowsIsRefused(t *testing.T) {
 		{container: shell, own: patchMain(`args: "${{ [params.v] }}"`)}: "pod.patch.containers[0].args[0]: the patched pod runs this",
 		{container: pastes, defaults: patchMain(carrier)}:               "containers[main].command[2]: the kubelet would paste the value of $(W)",
 		{container: carrier, template: patchMain(pastes)}:               "containers[main].command[2]: the kubelet would paste the value of $(W)",
-		{template: "patch: {initContainers: [{name: a, " + value + "}]}", own: "patch: {initContainers: [{name: b}, {name: a, " + shell + "}]}"}: "pod.patch.initContainers[0].args[0]: the patched pod runs this",
-		{container: `script: "echo ${{ quote(params.v) }}"`, own: patchMain("command: [python]")}:                                                "container.script: quote() quotes for a shell",
-		{container: `args: ['echo "${{ quote(params.v) }}"']`, own: patchMain(shell)}:                                                            "container.args[0]: the patched pod runs this, and the quotes",
+		{
+			template: "patch: {initContainers: [{name: a, " + value + "}]}",
+			own:      "patch: {initContainers: [{name: b}, {name: a, " + shell + "}]}",
+		}: "pod.patch.initContainers[0].args[0]: the patched pod runs this",
+		{container: `script: "echo ${{ quote(params.v) }}"`, own: patchMain("command: [python]")}: "container.script: quote() quotes for a shell",
+		{container: `args: ['echo "${{ quote(params.v) }}"']`, own: patchMain(shell)}:             "container.args[0]: the patched pod runs this, and the quotes",
 	} {
 		if _, err := input.build(t); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%+v: got %v, want %s", input, err, want)

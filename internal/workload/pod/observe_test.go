@@ -22,7 +22,8 @@ const (
 )
 
 func mainEnded(fields string) string {
-	return "containerStatuses: [{name: proxy, state: {running: {}}}, {name: main, state: {terminated: {" + fields + "}}}]"
+	return "containerStatuses: [{name: proxy, state: {running: {}}}, " +
+		"{name: main, state: {terminated: {" + fields + "}}}]"
 }
 
 func mainWaiting(reason string) string {
@@ -33,11 +34,13 @@ func disrupted(reason string) string {
 	return "conditions: [{type: DisruptionTarget, status: 'True', reason: " + reason + "}], "
 }
 
-// newPod is a pod with a mesh's proxy, as the cache holds it. @NN is a second of the minute before the launch's now.
+// newPod returns a pod with a service mesh's proxy, as the cache holds it. In the YAML, @NN stands for second NN of
+// the minute before the launch's current time.
 func newPod(t *testing.T, metadata, status string) *corev1.Pod {
 	t.Helper()
 	text := fmt.Sprintf(`{metadata: {%s}, status: {%s},
-  spec: {nodeName: node, terminationGracePeriodSeconds: 10, containers: [{name: proxy}, {name: main}]}}`, metadata, status)
+  spec: {nodeName: node, terminationGracePeriodSeconds: 10, containers: [{name: proxy}, {name: main}]}}`,
+		metadata, status)
 	var pod corev1.Pod
 	decode(t, regexp.MustCompile(`@(\d\d)`).ReplaceAllString(text, "'2030-01-01T00:00:${1}Z'"), &pod)
 	Strip(&pod)
@@ -60,7 +63,9 @@ func expectObservation(t *testing.T, input string, observation attempt.Observati
 	if !observation.RecheckAt.IsZero() {
 		got += " recheck:" + observation.RecheckAt.Format("04:05")
 	}
-	got += fmt.Sprintf(" %s %s%s; %s%s", observation.Outcome.Phase, observation.Outcome.Reason, observation.Wait.Reason, observation.Outcome.Message, observation.Wait.Message)
+	got += fmt.Sprintf(" %s %s%s; %s%s",
+		observation.Outcome.Phase, observation.Outcome.Reason, observation.Wait.Reason,
+		observation.Outcome.Message, observation.Wait.Message)
 	got = strings.ReplaceAll(strings.Join(strings.Fields(got), " "), " ;", ";")
 	if !strings.HasPrefix(got, want) {
 		t.Errorf("%s\n got: %s\nwant: %s", input, got, want)
@@ -85,14 +90,17 @@ func TestObservePod(t *testing.T) {
 		mainEnded("exitCode: 137, reason: OOMKilled"):                  "Ended Failed OOMKilled; the container ran out of memory",
 		mainEnded("exitCode: 128, reason: StartError, message: no sh"): "Ended Failed StartError; the command could not be started: no sh",
 
-		evicted + mainEnded("exitCode: 137"):                                                                                                        "Ended Error PodLost; pod p was lost: low on disk",
-		disrupted("TerminationByKubelet") + mainEnded("exitCode: 0"):                                                                                "Ended Error PodLost;",
-		"phase: Running, " + mainEnded("exitCode: 137, reason: ContainerStatusUnknown"):                                                             "Ended Error PodLost; pod p was lost: its node no longer knows",
-		"phase: Failed, startTime: @01, reason: OutOfcpu":                                                                                           "Ended untouched Error PodLost; pod p was lost: OutOfcpu",
-		"phase: Failed, startTime: @01, " + mainRunning:                                                                                             "Ended Error PodLost;",
-		disrupted("DeletionByPodGC") + "phase: Failed, startTime: @01":                                                                              "Ended Error PodLost;",
-		"phase: Failed, initContainerStatuses: [{name: windlass-init, state: {terminated: {exitCode: 125, message: disk full}}}]":                   "Ended Error RunnerFailed; init container windlass-init ended with exit code 125: disk full",
-		"phase: Failed, initContainerStatuses: [{name: side, state: {terminated: {exitCode: 143}}}, {name: i, state: {terminated: {exitCode: 2}}}]": "Ended Failed ExitCode; init container i ended with exit code 2",
+		evicted + mainEnded("exitCode: 137"):                                            "Ended Error PodLost; pod p was lost: low on disk",
+		disrupted("TerminationByKubelet") + mainEnded("exitCode: 0"):                    "Ended Error PodLost;",
+		"phase: Running, " + mainEnded("exitCode: 137, reason: ContainerStatusUnknown"): "Ended Error PodLost; pod p was lost: its node no longer knows",
+		"phase: Failed, startTime: @01, reason: OutOfcpu":                               "Ended untouched Error PodLost; pod p was lost: OutOfcpu",
+		"phase: Failed, startTime: @01, " + mainRunning:                                 "Ended Error PodLost;",
+		disrupted("DeletionByPodGC") + "phase: Failed, startTime: @01":                  "Ended Error PodLost;",
+		"phase: Failed, initContainerStatuses: [" +
+			"{name: windlass-init, state: {terminated: {exitCode: 125, message: disk full}}}]": "Ended Error RunnerFailed; init container windlass-init ended with exit code 125: disk full",
+		"phase: Failed, initContainerStatuses: [" +
+			"{name: side, state: {terminated: {exitCode: 143}}}, " +
+			"{name: i, state: {terminated: {exitCode: 2}}}]": "Ended Failed ExitCode; init container i ended with exit code 2",
 	} {
 		expectObservation(t, status, ObservePod(newPod(t, "name: p", status), newLaunch(t, "")), want)
 	}
@@ -118,7 +126,8 @@ func TestObserveADeletedPod(t *testing.T) {
 	unscheduled.Spec.NodeName = ""
 	expectObservation(t, "never scheduled", ObservePod(unscheduled, launch), "Ended untouched Error PodLost;")
 	launch.Status.Started = true
-	expectObservation(t, "observation running", ObservePod(newPod(t, deletedAt20, "phase: Failed, startTime: @01"), launch), "Ended Error PodLost;")
+	expectObservation(t, "observation running", ObservePod(newPod(t, deletedAt20, "phase: Failed, startTime: @01"), launch),
+		"Ended Error PodLost;")
 }
 
 func timeOut(launch *attempt.Launch, ago time.Duration) {
@@ -140,7 +149,8 @@ func TestObserveAStoppedPod(t *testing.T) {
 		expectObservation(t, status, ObservePod(newPod(t, "", status), launch), want)
 	}
 	timeOut(&launch, 40*time.Second)
-	expectObservation(t, "a silent node", ObservePod(newPod(t, "", mainRunning), launch), "Ended Failed TimedOut; late; its node has not confirmed")
+	expectObservation(t, "a silent node", ObservePod(newPod(t, "", mainRunning), launch),
+		"Ended Failed TimedOut; late; its node has not confirmed")
 }
 
 func TestOutputsComeFromTheTerminationMessage(t *testing.T) {
@@ -155,15 +165,38 @@ func TestOutputsComeFromTheTerminationMessage(t *testing.T) {
 		{2, whole, "Ended Failed ExitCode; exit code 2", `{"id":9007199254740993}`},
 		{137, "", "Ended Failed ExitCode;", `null`},
 		{0, whole[5:], "Ended Error RunnerFailed; the runner's report was cut", `{"fixed":1}`},
-		{0, report(runner.Result{}), "Ended Failed OutputMissing; output id: the step did not write $OUTPUTS/id", `{"fixed":1}`},
-		{0, report(runner.Result{OutputProblem: &runner.OutputProblem{Output: "id", Size: 5000}}), "Ended Failed OutputTooLarge; output id: its 5000 bytes", `{"fixed":1}`},
-		{0, report(runner.Result{OutputProblem: &runner.OutputProblem{Output: "id", Detail: "a folder"}}), "Ended Failed OutputInvalid; output id: a folder", `{"fixed":1}`},
-		{127, report(runner.Result{StartError: "no ls"}), "Ended Failed StartError; the command could not be started: no ls", `null`},
+		{
+			0,
+			report(runner.Result{}),
+			"Ended Failed OutputMissing; output id: the step did not write $OUTPUTS/id",
+			`{"fixed":1}`,
+		},
+		{
+			0,
+			report(runner.Result{OutputProblem: &runner.OutputProblem{Output: "id", Size: 5000}}),
+			"Ended Failed OutputTooLarge; output id: its 5000 bytes",
+			`{"fixed":1}`,
+		},
+		{
+			0,
+			report(runner.Result{OutputProblem: &runner.OutputProblem{Output: "id", Detail: "a folder"}}),
+			"Ended Failed OutputInvalid; output id: a folder",
+			`{"fixed":1}`,
+		},
+		{
+			127,
+			report(runner.Result{StartError: "no ls"}),
+			"Ended Failed StartError; the command could not be started: no ls",
+			`null`,
+		},
 	} {
-		observation := ObservePod(newPod(t, "", mainEnded(fmt.Sprintf("exitCode: %d, message: %q", c.code, c.message))), launch)
+		status := mainEnded(fmt.Sprintf("exitCode: %d, message: %q", c.code, c.message))
+		observation := ObservePod(newPod(t, "", status), launch)
 		expectObservation(t, c.message, observation, c.want)
-		if outputs, _ := json.Marshal(observation.Outputs); string(outputs) != c.outputs || *observation.Outcome.ExitCode != c.code {
-			t.Errorf("%s: got %s with exit code %d, want %s", c.message, outputs, *observation.Outcome.ExitCode, c.outputs)
+		outputs, _ := json.Marshal(observation.Outputs)
+		if string(outputs) != c.outputs || *observation.Outcome.ExitCode != c.code {
+			t.Errorf("%s: got %s with exit code %d, want %s",
+				c.message, outputs, *observation.Outcome.ExitCode, c.outputs)
 		}
 	}
 }

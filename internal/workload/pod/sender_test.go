@@ -76,7 +76,11 @@ func TestAnAttemptEndsWithItsSender(t *testing.T) {
 		{sender: exited(0, runner.Result{}), want: "Ended Succeeded;"},
 		{sender: exited(125, denied), want: "Ended Error TransferFailed; denied"},
 		{sender: exited(143, runner.Result{EndCause: runner.EndedByStop}), want: "Ended Error PodLost;"},
-		{sender: exited(143, runner.Result{EndCause: runner.EndedByStop}), timedOut: true, want: "Ended Failed TimedOut;"},
+		{
+			sender:   exited(143, runner.Result{EndCause: runner.EndedByStop}),
+			timedOut: true,
+			want:     "Ended Failed TimedOut;",
+		},
 		{sender: "terminated: {exitCode: 137, reason: OOMKilled}", want: "Ended Error TransferFailed;"},
 		{code: 1, sender: "running: {}", want: "Ended Failed ExitCode;"},
 	} {

@@ -20,37 +20,50 @@ import (
 )
 
 const twoSteps = `
-steps: [{name: a, image: i, script: "#!/bin/sh\none", resources: {limits: {memory: 1Gi}}}, {name: b, image: i, script: "#!/bin/sh\ntwo"}]
+steps: [{name: a, image: i, script: "#!/bin/sh\none", resources: {limits: {memory: 1Gi}}},
+  {name: b, image: i, script: "#!/bin/sh\ntwo"}]
 outputs: [{name: o}, {name: s, stdout: true, optional: true}]`
 
 func TestStepsFollowTheRunnerAndEachGetsTheDefaults(t *testing.T) {
 	launch := newLaunch(t, twoSteps)
 	var defaults v1alpha1.PodSettings
-	decode(t, `patch: {initContainers: [{name: first, image: i}], containers: [{name: main, lifecycle: {}, resources: {limits: {memory: 1Mi}}}]}`, &defaults)
+	decode(t, `patch: {initContainers: [{name: first, image: i}], `+
+		`containers: [{name: main, lifecycle: {}, resources: {limits: {memory: 1Mi}}}]}`, &defaults)
 	launch.PodLayers = []effective.PodLayer{{PodSettings: &defaults, Vars: launch.Vars, IsDefaults: true}}
 	pod, err := Build(launch, Image{})
 	must(t, err)
 	var got []string
 	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-		got = append(got, fmt.Sprintf("%s %s early:%t hooks:%t", c.Name, c.Resources.Limits.Memory(), slices.Contains(c.Command, "-early"), c.Lifecycle != nil))
+		isEarly := slices.Contains(c.Command, "-early")
+		memory := c.Resources.Limits.Memory()
+		got = append(got, fmt.Sprintf("%s %s early:%t hooks:%t", c.Name, memory, isEarly, c.Lifecycle != nil))
 	}
-	want := []string{"first 0 early:false hooks:false", "windlass-init 1Mi early:false hooks:false", "a 1Gi early:true hooks:false", "b 1Mi early:false hooks:true"}
-	if !slices.Equal(got, want) || !strings.HasSuffix(pod.Annotations[scriptAnnotation+"-0"], "one") || len(pod.Spec.Volumes) != 5 {
+	want := []string{
+		"first 0 early:false hooks:false",
+		"windlass-init 1Mi early:false hooks:false",
+		"a 1Gi early:true hooks:false",
+		"b 1Mi early:false hooks:true",
+	}
+	if !slices.Equal(got, want) || !strings.HasSuffix(pod.Annotations[scriptAnnotation+"-0"], "one") ||
+		len(pod.Spec.Volumes) != 5 {
 		t.Errorf("got %q, with %v and %v", got, pod.Annotations, pod.Spec.Volumes)
 	}
 
 	launch.Work.Steps[1].Name = "first"
-	if _, err := Build(launch, Image{}); err == nil || !strings.Contains(err.Error(), "steps[1].name: the pod block has a container named first") {
+	_, err := Build(launch, Image{})
+	if err == nil || !strings.Contains(err.Error(), "steps[1].name: the pod block has a container named first") {
 		t.Errorf("a name taken twice: %v", err)
 	}
 }
 
 func TestObserveSteps(t *testing.T) {
 	ended := func(fields, output, note string) string {
-		message, _ := json.Marshal(string((&runner.Result{Texts: map[string]string{"o": output}, CommandMessage: note}).Encode()))
+		result := &runner.Result{Texts: map[string]string{"o": output}, CommandMessage: note}
+		message, _ := json.Marshal(string(result.Encode()))
 		return fmt.Sprintf("terminated: {finishedAt: @10, message: %s, %s}", message, fields)
 	}
-	const unknown, pulling = "terminated: {exitCode: 137, reason: ContainerStatusUnknown}", "waiting: {reason: ErrImagePull}"
+	const unknown = "terminated: {exitCode: 137, reason: ContainerStatusUnknown}"
+	const pulling = "waiting: {reason: ErrImagePull}"
 	passed := ended("exitCode: 0", "a", "")
 	for _, c := range []struct {
 		a, b, status string
@@ -65,19 +78,30 @@ func TestObserveSteps(t *testing.T) {
 		{a: passed, b: pulling, later: 10 * time.Minute, want: "Running stuck doom:ImagePull"},
 		{a: passed, b: ended("exitCode: 0", "b", ""), want: "Ended Succeeded;", output: `"b"`},
 		{a: passed, b: "terminated: {exitCode: 0}", want: "Ended Error RunnerFailed;"},
-		{a: ended("exitCode: 3", "a", "no disk\n"), want: "Ended Failed ExitCode; step a: exit code 3: no disk", output: `"a"`},
+		{
+			a:      ended("exitCode: 3", "a", "no disk\n"),
+			want:   "Ended Failed ExitCode; step a: exit code 3: no disk",
+			output: `"a"`,
+		},
 		{a: ended("exitCode: 0, reason: OOMKilled", "a", ""), want: "Ended Failed OOMKilled; step a: ", output: `"a"`},
-		{a: passed, b: "terminated: {exitCode: 137, reason: OOMKilled}", want: "Ended Failed OOMKilled; step b: ", output: `"a"`},
+		{
+			a:      passed,
+			b:      "terminated: {exitCode: 137, reason: OOMKilled}",
+			want:   "Ended Failed OOMKilled; step b: ",
+			output: `"a"`,
+		},
 		{a: passed, b: unknown, status: "phase: Failed, startTime: @01", want: "Ended Error PodLost;", output: `"a"`},
 	} {
 		pod := newPod(t, "name: p, annotations: {windlass.dev/steps: 'a,b'}",
-			fmt.Sprintf("initContainerStatuses: [{name: a, state: {%s}}], containerStatuses: [{name: b, state: {%s}}], %s", c.a, c.b, c.status))
+			fmt.Sprintf("initContainerStatuses: [{name: a, state: {%s}}], containerStatuses: [{name: b, state: {%s}}], %s",
+				c.a, c.b, c.status))
 		launch := newLaunch(t, twoSteps)
 		launch.Now = launch.Now.Add(c.later)
 		observation := ObservePod(pod, launch)
 		expectObservation(t, fmt.Sprint(c), observation, c.want)
 		output, _ := json.Marshal(observation.Outputs["o"])
-		if strings.TrimPrefix(string(output), "null") != c.output || HasStopped(pod) != (observation.Progress == attempt.Ended) {
+		if strings.TrimPrefix(string(output), "null") != c.output ||
+			HasStopped(pod) != (observation.Progress == attempt.Ended) {
 			t.Errorf("%v: the output is %s, and stopped is %t", c, output, HasStopped(pod))
 		}
 	}
@@ -94,8 +118,16 @@ func TestAnEntrypointCompletesTheCommand(t *testing.T) {
 		{"own", both, "e $$(A) own"},
 		{"own", entrypoint.Result{Cmd: []string{"sh"}}, "own"},
 		{"", entrypoint.Result{}, "Ended Failed StartError;"},
-		{"", entrypoint.Result{Err: entrypoint.ErrPending}, "Blocked EntrypointLookup; waiting for the entrypoint of image i"},
-		{"", entrypoint.Result{Err: errors.New("down")}, "Blocked stuck EntrypointLookup; waiting for the entrypoint of image i: down; give a command"},
+		{
+			"",
+			entrypoint.Result{Err: entrypoint.ErrPending},
+			"Blocked EntrypointLookup; waiting for the entrypoint of image i",
+		},
+		{
+			"",
+			entrypoint.Result{Err: errors.New("down")},
+			"Blocked stuck EntrypointLookup; waiting for the entrypoint of image i: down; give a command",
+		},
 		{"", entrypoint.Result{Err: entrypoint.ErrPermanent}, "Ended Error EntrypointLookup;"},
 	} {
 		main := &build(t, "container: {image: i, args: ["+c.args+"]}\noutputs: [{name: o}]").Spec.Containers[0]

@@ -11,7 +11,8 @@ import (
 func TestPodsShareOnlyWhatIsEqual(t *testing.T) {
 	var compactor Compactor
 	compact := func(item, owner string) *corev1.Pod {
-		pod := literal.Decode[corev1.Pod](t, `{metadata: {labels: {windlass.dev/run: r, windlass.dev/item: "`+item+`"}, ownerReferences: [{name: `+owner+`}]},
+		pod := literal.Decode[corev1.Pod](t, `{metadata: {labels: {windlass.dev/run: r, windlass.dev/item: "`+item+`"},
+			ownerReferences: [{name: `+owner+`}]},
   spec: {containers: [{name: main, image: x, args: ["`+item+`"]}]}}`)
 		compactor.Compact(pod)
 		return pod

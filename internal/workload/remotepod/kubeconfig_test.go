@@ -9,8 +9,10 @@ import (
 )
 
 func kubeconfig(cluster, user string) []byte {
-	return fmt.Appendf(nil, `{apiVersion: v1, kind: Config, current-context: c, contexts: [{name: c, context: {cluster: c, user: u}}],
-  clusters: [{name: c, cluster: {%s}}], users: [{name: u, user: {%s}}, {name: unused, user: {tokenFile: other}}]}`, cluster, user)
+	return fmt.Appendf(nil, `{apiVersion: v1, kind: Config, current-context: c,
+		contexts: [{name: c, context: {cluster: c, user: u}}],
+  clusters: [{name: c, cluster: {%s}}],
+  users: [{name: u, user: {%s}}, {name: unused, user: {tokenFile: other}}]}`, cluster, user)
 }
 
 func TestARefusedKubeconfigIsNotQuoted(t *testing.T) {

@@ -28,7 +28,12 @@ func TestAStrangeServerIsNeitherQuotedNorFollowed(t *testing.T) {
 	}))
 	t.Cleanup(server.Close)
 	get := func(name string, insecure bool) error {
-		pods, err := newConnection(&rest.Config{Host: server.URL, BearerToken: "word", TLSClientConfig: rest.TLSClientConfig{Insecure: insecure}}, nil)
+		config := &rest.Config{
+			Host:            server.URL,
+			BearerToken:     "word",
+			TLSClientConfig: rest.TLSClientConfig{Insecure: insecure},
+		}
+		pods, err := newConnection(config, nil)
 		g.Expect(err).NotTo(HaveOccurred())
 		return sanitizeError(pods.Get(t.Context(), client.ObjectKey{Namespace: "n", Name: name}, &corev1.Pod{}))
 	}
@@ -50,9 +55,15 @@ func TestATargetIsWatchedOnlyWhileItIsUsed(t *testing.T) {
 		"a Stage with pods": {long, map[client.ObjectKey]bool{stage: false}, false, true},
 		"no Stage":          {long, nil, false, false},
 	} {
-		target := &Target{targets: &Targets{}, lastUsedAt: c.usedAt, retainedBy: c.members, watchState: WatchState{Synced: true}}
+		target := &Target{
+			targets:    &Targets{},
+			lastUsedAt: c.usedAt,
+			retainedBy: c.members,
+			watchState: WatchState{Synced: true},
+		}
 		target.targets.byAddress = map[address]*Target{{}: target}
 		needsWatch, isRetained := target.releaseIfUnused()
-		NewWithT(t).Expect([]bool{needsWatch, target.watchState.Synced, isRetained, len(target.targets.byAddress) == 1}).To(Equal([]bool{c.wanted, c.wanted, c.kept, c.kept}), name)
+		got := []bool{needsWatch, target.watchState.Synced, isRetained, len(target.targets.byAddress) == 1}
+		NewWithT(t).Expect(got).To(Equal([]bool{c.wanted, c.wanted, c.kept, c.kept}), name)
 	}
 }

@@ -29,7 +29,7 @@ volumes:
   - {name: shared, persistentVolumeClaim: {claimName: shared}}
 `
 
-// dependenciesOf returns those of the first stage of a workflow, in a run with a name.
+// dependenciesOf returns the dependencies of a workflow's first stage, in the run with the given name.
 func dependenciesOf(t *testing.T, run, workflow string, used map[string]v1alpha1.WorkflowSpec) Dependencies {
 	t.Helper()
 	g := NewWithT(t)
@@ -83,9 +83,10 @@ func reading(field string) string {
 	return `container: {image: "i:1", env: [{name: V, valueFrom: {fieldRef: {fieldPath: "` + field + `"}}}]}`
 }
 
-// alone returns a workflow of one stage, and inGraph one in which that stage lies two graphs deep.
+// alone returns a workflow with a single stage.
 func alone(stage string) string { return "stages: [{name: a, " + stage + "}]" }
 
+// inGraph returns a workflow in which the stage is nested two graphs deep.
 func inGraph(stage string) string {
 	return `
 templates:
@@ -165,7 +166,10 @@ volumeClaims: [{name: own, spec: {accessModes: [ReadWriteOnce], resources: {requ
 	for _, c := range []struct{ stage, want string }{
 		{`uses: {template: leaf}, with: {text: "${{ params.p }}"}`, "^ConfigMap/m-given$"},
 		{`uses: {template: leaf}, with: {text: "${{ stages.first.outputs.o }}", map: fixed}`, "^ConfigMap/fixed$"},
-		{`uses: {template: leaf}, with: {text: "${{ stages.first.outputs.o }}"}`, "unknown: its stage a takes an image"},
+		{
+			`uses: {template: leaf}, with: {text: "${{ stages.first.outputs.o }}"}`,
+			"unknown: its stage a takes an image",
+		},
 		{`forEach: [i], container: {image: "${{ item }}"}`, "unknown: its stage a takes an image"},
 		{`uses: {template: reader}, with: {file: "${{ stages.first.outputs.file }}"}`, "^$"},
 		{`uses: {template: reader}, with: {file: {http: {url: "http://h"}}}`, "^unknown: .* from a location"},
@@ -175,8 +179,10 @@ volumeClaims: [{name: own, spec: {accessModes: [ReadWriteOnce], resources: {requ
 		{`uses: {workflow: library}`, "^image/proxy$"},
 		{`uses: {workflow: library, template: lent}`, "^image/proxy$"},
 		{`approval: {}`, "^unknown: its stage a asks a person"},
-		{`container: {image: "i:1", script: "true"}, outputs: [{name: o, type: artifact, to: {http: {url: "http://h"}}}]`,
-			"^never: its stage a sends"},
+		{
+			`container: {image: "i:1", script: "true"}, outputs: [{name: o, type: artifact, to: {http: {url: "http://h"}}}]`,
+			"^never: its stage a sends",
+		},
 	} {
 		workflow := `
 templates:

@@ -34,7 +34,8 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// fixture is a Finder and a registry on loopback, which takes the password "right" and, unless private, none.
+// fixture is a Finder and a registry on loopback. The registry accepts the password "right", and also anonymous
+// requests unless it is private.
 type fixture struct {
 	*WithT
 	ctx    context.Context
@@ -49,7 +50,10 @@ type fixture struct {
 func newFixture(t *testing.T, private bool) *fixture {
 	t.Helper()
 	f := &fixture{
-		WithT: NewWithT(t), ctx: t.Context(), api: fake.NewClientBuilder().Build(), clock: clock.NewFakeClock(time.Now()),
+		WithT: NewWithT(t),
+		ctx:   t.Context(),
+		api:   fake.NewClientBuilder().Build(),
+		clock: clock.NewFakeClock(time.Now()),
 		wakes: workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[reconcile.Request]()),
 	}
 	images := registry.New(registry.Logger(log.New(io.Discard, "", 0)))
@@ -86,14 +90,17 @@ func (f *fixture) push(content remote.Taggable) {
 func (f *fixture) secret(namespace, name, password string) {
 	f.Expect(f.api.Create(f.ctx, &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Type: corev1.SecretTypeDockerConfigJson,
-		Data: map[string][]byte{corev1.DockerConfigJsonKey: fmt.Appendf(nil, `{"auths": {%q: {"username": "u", "password": %q}}}`, f.host, password)},
+		Data: map[string][]byte{
+			corev1.DockerConfigJsonKey: fmt.Appendf(nil, `{"auths": {%q: {"username": "u", "password": %q}}}`, f.host, password),
+		},
 	})).To(Succeed())
 }
 
 func (f *fixture) find(namespace, image, spec string) Result {
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace}}
 	f.Expect(yaml.UnmarshalStrict([]byte(spec), &pod.Spec)).To(Succeed())
-	answer, err := f.finder.FindEntrypoint(f.ctx, pod, &corev1.Container{Image: f.host + "/" + image}, client.ObjectKey{Namespace: namespace, Name: "stage"})
+	container := &corev1.Container{Image: f.host + "/" + image}
+	answer, err := f.finder.FindEntrypoint(f.ctx, pod, container, client.ObjectKey{Namespace: namespace, Name: "stage"})
 	f.Expect(err).NotTo(HaveOccurred())
 	return answer
 }
@@ -104,7 +111,7 @@ func (f *fixture) awaitWake(namespace string) {
 	f.Expect(woken.String()).To(Equal(namespace + "/stage"))
 }
 
-// lookUp asks for what must not be known yet, and asks again when it is woken.
+// lookUp finds an entrypoint that must not be cached yet: it asks, waits to be requeued, and asks again.
 func (f *fixture) lookUp(namespace, image, spec string) Result {
 	f.Expect(f.find(namespace, image, spec).Err).To(MatchError(ErrPending))
 	f.awaitWake(namespace)
@@ -154,14 +161,16 @@ func TestAResultIsSharedOnlyBetweenEqualCredentials(t *testing.T) {
 	f.secret("a", "pull", "right")
 	f.Expect(f.lookUp("a", "app:1", named)).To(runs("private"))
 
-	f.Expect(f.api.Create(f.ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: "b", Name: "default"}})).To(Succeed())
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: "b", Name: "default"}}
+	f.Expect(f.api.Create(f.ctx, account)).To(Succeed())
 	f.Expect(f.lookUp("b", "app:1", named)).To(fails("401 Unauthorized (pull secret stale does not exist)"))
 	f.secret("b", "pull", "guess")
 	f.Expect(f.lookUp("b", "app:1", named)).To(fails("401 Unauthorized"))
 
 	f.secret("c", "pull", "right")
 	f.Expect(f.api.Create(f.ctx, &corev1.ServiceAccount{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "c", Name: "builder"}, ImagePullSecrets: []corev1.LocalObjectReference{{Name: "pull"}},
+		ObjectMeta:       metav1.ObjectMeta{Namespace: "c", Name: "builder"},
+		ImagePullSecrets: []corev1.LocalObjectReference{{Name: "pull"}},
 	})).To(Succeed())
 	f.Expect(f.lookUp("c", "app:1", "serviceAccountName: builder")).To(runs("private"))
 }
@@ -200,14 +209,22 @@ func TestAFailureStaysTheReasonWhileItIsTriedAgain(t *testing.T) {
 func TestThePodsPlatformIsChosen(t *testing.T) {
 	f := newFixture(t, false)
 	var index v1.ImageIndex = empty.Index
-	for _, platform := range []v1.Platform{{OS: "windows", Architecture: runtime.GOARCH}, {OS: "linux", Architecture: "mips"}, {OS: "linux", Architecture: runtime.GOARCH}} {
-		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: f.image(platform.String()), Descriptor: v1.Descriptor{Platform: &platform}})
+	for _, platform := range []v1.Platform{
+		{OS: "windows", Architecture: runtime.GOARCH},
+		{OS: "linux", Architecture: "mips"},
+		{OS: "linux", Architecture: runtime.GOARCH},
+	} {
+		index = mutate.AppendManifests(index, mutate.IndexAddendum{
+			Add:        f.image(platform.String()),
+			Descriptor: v1.Descriptor{Platform: &platform},
+		})
 	}
 	f.push(index)
 	f.Expect(f.lookUp("a", "app:1", "")).To(runs("linux/" + runtime.GOARCH))
 	f.Expect(f.lookUp("a", "app:1", "nodeSelector: {kubernetes.io/arch: mips}")).To(runs("linux/mips"))
 	f.Expect(f.lookUp("a", "app:1", "nodeSelector: {kubernetes.io/arch: vax}")).To(fails("no image for Linux vax"))
-	f.Expect(f.lookUp("a", "app:1", `affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [
+	f.Expect(f.lookUp("a", "app:1", `affinity: {nodeAffinity: {
+		requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [
   {matchExpressions: [{key: kubernetes.io/arch, operator: In, values: [vax, mips]}]}]}}}`)).To(runs("linux/mips"))
 }
 
