@@ -271,35 +271,44 @@ func TestWhatCannotBeConvertedIsNamed(t *testing.T) {
 		"d: &d [*c, *c, *c, *c, *c, *c, *c, *c, *c, *c]\n" +
 		"e: &e [*d, *d, *d, *d, *d, *d, *d, *d, *d, *d]\n" +
 		"f: [*e, *e, *e, *e, *e, *e, *e, *e, *e, *e]"
-	for input, says := range map[string]string{
-		alone("", box+", retryStratgy: {}"):                                            `f:5:68: the field "retryStratgy" is unknown, or has no meaning here: did you mean "retryStrategy"?`,
-		alone("", "container: {image: i, comand: [x]}"):                                `f:5:67: the field "comand" is unknown`,
-		alone("", "container: {image: i, args: x}"):                                    "args cannot be a string",
-		alone("", box+", inputs: [a]"):                                                 "inputs must be a map of fields, not a list",
-		alone("", "container: {image: '{{inputs.parameters.x}}'}"):                     `"x" is not declared`,
-		alone("", "container: {image: '{{=sprig.uuidv4()}}'}"):                         "sprig.uuidv4() with 0 arguments has no counterpart",
-		alone("", "container: {image: '{{= 1 + }}'}"):                                  "not a valid expression",
-		alone("", "container: {}"):                                                     "f:5:35: Windlass would refuse what this becomes: spec.workflow.stages[0].container.image",
-		alone("", "resource: {action: get, flags: [widgets, w]}"):                      "the version of widgets is not known",
-		alone("", box+", inputs: {artifacts: [{name: f, path: /f, s3: {key: k}}]}"):    "only a key",
-		alone("", box+", inputs: {artifacts: [{name: f, path: /f, hdfs: {path: p}}]}"): "in hdfs has no counterpart",
-		alone("", box+", inputs: {parameters: [{name: a-b}, {name: a_b}]}"):            "a-b and a_b would both be the param a_b",
-		cronWorkflow("schedule: '@daily', when: '{{steps.name}} == a', "):              "no such variable here",
-		cronWorkflow("schedule: often, "):                                              "f:5:8: Windlass would refuse",
-		dag("{name: x, template: c}"):                                                  `there is no template "c"`,
-		dag("{name: x, template: b, depends: z}"):                                      `there is no step or task "z"`,
-		dag("{name: x, template: b, depends: x.Faild}"):                                `did you mean "Failed"?`,
-		dag("{name: x, template: b, dependencies: [x]}"):                               "in a cycle",
-		dag("{name: x, template: b, when: 'a =='}"):                                    "not a valid condition",
-		argo("Sensor", "s", "a: b"):                                                    "a Sensor has no counterpart",
-		argo("CronWorkflow", "c", "schedule: '@daily'"):                                "has no workflow's spec",
-		"a: [":        "f:1: not valid YAML",
-		"a: b":        "not a Kubernetes object",
-		"\xff\x00a":   "not UTF-8",
-		nestedAliases: "over the limit of 1,000,000 values",
+	for _, test := range []struct{ input, says string }{
+		{
+			alone("", box+", retryStratgy: {}"),
+			`f:5:68: the field "retryStratgy" is unknown, or has no meaning here: did you mean "retryStrategy"?`,
+		},
+		{alone("", "container: {image: i, comand: [x]}"), `f:5:67: the field "comand" is unknown`},
+		{alone("", "container: {image: i, args: x}"), "args cannot be a string"},
+		{alone("", box+", inputs: [a]"), "inputs must be a map of fields, not a list"},
+		{alone("", "container: {image: '{{inputs.parameters.x}}'}"), `"x" is not declared`},
+		{alone("", "container: {image: '{{=sprig.uuidv4()}}'}"), "sprig.uuidv4() with 0 arguments has no counterpart"},
+		{alone("", "container: {image: '{{= 1 + }}'}"), "not a valid expression"},
+		{
+			alone("", "container: {}"),
+			"f:5:35: Windlass would refuse what this becomes: spec.workflow.stages[0].container.image",
+		},
+		{alone("", "resource: {action: get, flags: [widgets, w]}"), "the version of widgets is not known"},
+		{alone("", box+", inputs: {artifacts: [{name: f, path: /f, s3: {key: k}}]}"), "only a key"},
+		{alone("", box+", inputs: {artifacts: [{name: f, path: /f, hdfs: {path: p}}]}"), "in hdfs has no counterpart"},
+		{
+			alone("", box+", inputs: {parameters: [{name: a-b}, {name: a_b}]}"),
+			"a-b and a_b would both be the param a_b",
+		},
+		{cronWorkflow("schedule: '@daily', when: '{{steps.name}} == a', "), "no such variable here"},
+		{cronWorkflow("schedule: often, "), "f:5:8: Windlass would refuse"},
+		{dag("{name: x, template: c}"), `there is no template "c"`},
+		{dag("{name: x, template: b, depends: z}"), `there is no step or task "z"`},
+		{dag("{name: x, template: b, depends: x.Faild}"), `did you mean "Failed"?`},
+		{dag("{name: x, template: b, dependencies: [x]}"), "in a cycle"},
+		{dag("{name: x, template: b, when: 'a =='}"), "not a valid condition"},
+		{argo("Sensor", "s", "a: b"), "a Sensor has no counterpart"},
+		{argo("CronWorkflow", "c", "schedule: '@daily'"), "has no workflow's spec"},
+		{"a: [", "f:1: not valid YAML"},
+		{"a: b", "not a Kubernetes object"},
+		{"\xff\x00a", "not UTF-8"},
+		{nestedAliases, "over the limit of 1,000,000 values"},
 	} {
-		objects, findings := converted(t, input)
-		NewWithT(t).Expect(findings).To(And(ContainSubstring("error: "), ContainSubstring(says)))
+		objects, findings := converted(t, test.input)
+		NewWithT(t).Expect(findings).To(And(ContainSubstring("error: "), ContainSubstring(test.says)))
 		NewWithT(t).Expect(objects).To(BeEmpty())
 	}
 }

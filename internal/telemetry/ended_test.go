@@ -29,7 +29,8 @@ func TestWhichAttemptsHaveEnded(t *testing.T) {
 		"items, but not the loop's end": {
 			loops,
 			`items: [{index: 0, phase: Succeeded}, {index: 2, ` + running + `}]`,
-			`phase: Failed, items: [{index: 0, phase: Succeeded}, {index: 1, phase: Succeeded}, {index: 2, phase: Failed}]`,
+			`phase: Failed, items: [{index: 0, phase: Succeeded}, ` +
+				`{index: 1, phase: Succeeded}, {index: 2, phase: Failed}]`,
 			"1 Failed",
 		},
 	} {

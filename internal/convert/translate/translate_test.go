@@ -98,24 +98,27 @@ func TestExpressionsMeanWhatTheyDoInExprLang(t *testing.T) {
 }
 
 func TestTagsAndArgosOwnFunctions(t *testing.T) {
-	for text, want := range map[string]string{
-		"{{n}}-{{ word }}":                        "7-heave-ho",
-		"{{ .Other }} ${{ x }} ${{n}} {{{n}}}":    "{{ .Other }} ${{ x }} $7 {7}",
-		"zq0tag7qz {{n}}":                         "zq0tag7qz 7",
-		"{{=jsonpath(doc, '$.a[1].b')}}":          "2",
-		"{{=jsonpath(doc, '$.a[*].b')}}":          "[1,2]",
-		"{{=sprig.trunc(5, word)}}":               "heave",
-		"{{=sprig.default('d', '')}}":             "d",
-		"{{=sprig.replace('-', '_', word)}}":      "heave_ho",
-		"{{=sprig.add(n, 1, 2)}}":                 "10",
-		"{{=toJson(sprig.splitList('-', word))}}": `["heave","ho"]`,
-		"{{=sprig.date('2006/01/02', sprig.dateModify('-24h', sprig.toDate('2006-01-02', '2024-03-01')))}}": "2024/02/29",
-		"{{=sprig.default(5, 0)}} {{=sprig.empty([])}} {{=sprig.empty('0')}}":                               "5 true false",
-		"{{=sprig.join(',', [1, 2])}}":           "1,2",
-		"{{=sprig.substr(6, -1, word)}}":         "ho",
-		"{{=sprig.int(word)}} {{=sprig.int(n)}}": "0 7",
+	for _, test := range []struct{ text, want string }{
+		{"{{n}}-{{ word }}", "7-heave-ho"},
+		{"{{ .Other }} ${{ x }} ${{n}} {{{n}}}", "{{ .Other }} ${{ x }} $7 {7}"},
+		{"zq0tag7qz {{n}}", "zq0tag7qz 7"},
+		{"{{=jsonpath(doc, '$.a[1].b')}}", "2"},
+		{"{{=jsonpath(doc, '$.a[*].b')}}", "[1,2]"},
+		{"{{=sprig.trunc(5, word)}}", "heave"},
+		{"{{=sprig.default('d', '')}}", "d"},
+		{"{{=sprig.replace('-', '_', word)}}", "heave_ho"},
+		{"{{=sprig.add(n, 1, 2)}}", "10"},
+		{"{{=toJson(sprig.splitList('-', word))}}", `["heave","ho"]`},
+		{
+			"{{=sprig.date('2006/01/02', sprig.dateModify('-24h', sprig.toDate('2006-01-02', '2024-03-01')))}}",
+			"2024/02/29",
+		},
+		{"{{=sprig.default(5, 0)}} {{=sprig.empty([])}} {{=sprig.empty('0')}}", "5 true false"},
+		{"{{=sprig.join(',', [1, 2])}}", "1,2"},
+		{"{{=sprig.substr(6, -1, word)}}", "ho"},
+		{"{{=sprig.int(word)}} {{=sprig.int(n)}}", "0 7"},
 	} {
-		NewWithT(t).Expect(rendered(translate.Tags(text, scope{}))).To(Equal(want), text)
+		NewWithT(t).Expect(rendered(translate.Tags(test.text, scope{}))).To(Equal(test.want), test.text)
 	}
 }
 

@@ -77,24 +77,34 @@ spec.params.regoin: did you mean "region"?`)
 }
 
 func TestAnUnreadableFieldIsReportedOnce(t *testing.T) {
-	for spec, want := range map[string]string{
-		`{contianer: {image: i}}`:                                 `spec.contianer: did you mean "container"?`,
-		`{container: {Image: i}}`:                                 `spec.container.Image: did you mean "image"?`,
-		`{container: {image: 7}}`:                                 "spec.container.image: must be a string, not 7: quote it",
-		`{container: busybox}`:                                    "spec.container: write it as {field: value}",
-		`{container: {image: i, command: ls}}`:                    "spec.container.command: must be a list",
-		`{container: {image: i, args: [~, true]}}`:                "spec.container.args[0]: the entry is empty\nspec.container.args[1]: quote it",
-		`{container: {image: i, env: [A=b]}}`:                     "spec.container.env[0]: must be a map",
-		`{container: {image: i, tty: "true"}}`:                    "spec.container.tty: write it without quotes",
-		`{container: {image: i, resources: {limits: {cpu: []}}}}`: "spec.container.resources.limits.cpu: must be a quantity",
-		`{container: {image: i, livenessProbe: {exce: {}}}}`:      `spec.container.livenessProbe.exce: did you mean "exec"?`,
-		`{container: {image: i}, when: 1}`:                        "spec.when: must be an expression",
-		`{container: {image: i}, retry: {limit: 1.5}}`:            "spec.retry.limit: must be a whole number",
-		`{http: {url: "http://h", headers: {a: b}}}`:              "spec.http.headers: must be a list",
-		`[]`:   "spec: must be a map",
-		`null`: "spec: set container, steps, http",
+	for _, test := range []struct{ spec, want string }{
+		{`{contianer: {image: i}}`, `spec.contianer: did you mean "container"?`},
+		{`{container: {Image: i}}`, `spec.container.Image: did you mean "image"?`},
+		{`{container: {image: 7}}`, "spec.container.image: must be a string, not 7: quote it"},
+		{`{container: busybox}`, "spec.container: write it as {field: value}"},
+		{`{container: {image: i, command: ls}}`, "spec.container.command: must be a list"},
+		{
+			`{container: {image: i, args: [~, true]}}`,
+			"spec.container.args[0]: the entry is empty\nspec.container.args[1]: quote it",
+		},
+		{`{container: {image: i, env: [A=b]}}`, "spec.container.env[0]: must be a map"},
+		{`{container: {image: i, tty: "true"}}`, "spec.container.tty: write it without quotes"},
+		{
+			`{container: {image: i, resources: {limits: {cpu: []}}}}`,
+			"spec.container.resources.limits.cpu: must be a quantity",
+		},
+		{
+			`{container: {image: i, livenessProbe: {exce: {}}}}`,
+			`spec.container.livenessProbe.exce: did you mean "exec"?`,
+		},
+		{`{container: {image: i}, when: 1}`, "spec.when: must be an expression"},
+		{`{container: {image: i}, retry: {limit: 1.5}}`, "spec.retry.limit: must be a whole number"},
+		{`{http: {url: "http://h", headers: {a: b}}}`, "spec.http.headers: must be a list"},
+		{`[]`, "spec: must be a map"},
+		{`null`, "spec: set container, steps, http"},
 	} {
-		expect(t, spec, mustReview(t, Request{Kind: "Stage", Object: toJSON(t, "spec: "+spec)}).Errors, want)
+		result := mustReview(t, Request{Kind: "Stage", Object: toJSON(t, "spec: "+test.spec)})
+		expect(t, test.spec, result.Errors, test.want)
 	}
 	expect(t, "", mustReview(t, Request{Kind: "Workflowrun"}).Errors, `kind: did you mean "WorkflowRun"?`)
 }

@@ -72,22 +72,25 @@ func TestTheOutcomeOfAnEvent(t *testing.T) {
 	const fields = `params: {minute: "${{ event.body.n }}", text: "${{ event.body.text }}"},
     run: {labels: {a: "${{ event.body.label }}"}},
     when: "event.body.kind == 'push' && params.minute != 7"`
-	for body, want := range map[string]string{
-		`{"kind": "push", "n": 9007199254740993, "text": "${{ run.name }}", "label": "a"}`: `9007199254740993 "${{ run.name }}"`,
-		`{"kind": "push", "n": "3", "text": "", "label": "a"}`:                             `3 ""`,
-		`{"kind": "push", "n": 7}`:                             "Skipped",
-		`{"kind": "star"}`:                                     "Skipped",
-		`{"zen": "z", "hook_id": 1}`:                           "Skipped",
-		`{"kind": "push", "text": "", "label": "a"}`:           "params.minute: ",
-		`{"kind": "push", "n": [], "text": "", "label": "a"}`:  "params.minute: must be an integer",
-		`{"kind": "push", "n": 1, "text": "", "label": "a b"}`: "run.labels",
+	for _, test := range []struct{ body, want string }{
+		{
+			`{"kind": "push", "n": 9007199254740993, "text": "${{ run.name }}", "label": "a"}`,
+			`9007199254740993 "${{ run.name }}"`,
+		},
+		{`{"kind": "push", "n": "3", "text": "", "label": "a"}`, `3 ""`},
+		{`{"kind": "push", "n": 7}`, "Skipped"},
+		{`{"kind": "star"}`, "Skipped"},
+		{`{"zen": "z", "hook_id": 1}`, "Skipped"},
+		{`{"kind": "push", "text": "", "label": "a"}`, "params.minute: "},
+		{`{"kind": "push", "n": [], "text": "", "label": "a"}`, "params.minute: must be an integer"},
+		{`{"kind": "push", "n": 1, "text": "", "label": "a b"}`, "run.labels"},
 	} {
-		run, answer, err := newWebhookFixture(t, fields).receive(Identity{}, body)
+		run, answer, err := newWebhookFixture(t, fields).receive(Identity{}, test.body)
 		got := fmt.Sprint(answer.Outcome, err)
 		if run != nil {
 			got = fmt.Sprintf("%s %s", run.Spec.Params["minute"].Raw, run.Spec.Params["text"].Raw)
 		}
-		NewWithT(t).Expect(got).To(ContainSubstring(want), body)
+		NewWithT(t).Expect(got).To(ContainSubstring(test.want), test.body)
 	}
 }
 

@@ -95,10 +95,10 @@ func TestFollowingTheAdviceGivesAValidStage(t *testing.T) {
 
 func TestOutputsAreAdvisedOnlyWhereTheyWouldHelp(t *testing.T) {
 	const container = `image: i, script: 'ls $OUTPUTS'`
-	expectOfStages(t, map[string]string{
-		`container: {` + container + `}, daemon: true`:               "script: not set for a daemon",
-		`BOX, pod: {sidecars: [{name: s, ` + container + `}]}`:       "script: share a volume",
-		`BOX, pod: {initContainers: [{name: s, ` + container + `}]}`: "script: share a volume",
+	expectOfStages(t, []errorCase{
+		{`container: {` + container + `}, daemon: true`, "script: not set for a daemon"},
+		{`BOX, pod: {sidecars: [{name: s, ` + container + `}]}`, "script: share a volume"},
+		{`BOX, pod: {initContainers: [{name: s, ` + container + `}]}`, "script: share a volume"},
 	})
 }
 

@@ -62,12 +62,14 @@ func gatherAndCompile(
 ) (*Program, field.ErrorList, []MissingWorkflow) {
 	t.Helper()
 	path := field.NewPath("spec")
-	definitions, missing, err := GatherDefinitions(t.Context(), decode[v1alpha1.WorkflowSpec](t, spec), path, func(_ context.Context, name string) (*v1alpha1.WorkflowSpec, error) {
+	findWorkflow := func(_ context.Context, name string) (*v1alpha1.WorkflowSpec, error) {
 		if text := find(name); text != "" {
 			return decode[v1alpha1.WorkflowSpec](t, text), nil
 		}
 		return nil, nil
-	})
+	}
+	workflow := decode[v1alpha1.WorkflowSpec](t, spec)
+	definitions, missing, err := GatherDefinitions(t.Context(), workflow, path, findWorkflow)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -84,21 +86,21 @@ func TestOtherWorkflows(t *testing.T) {
 		"broken": `stages: [{name: a}]`,
 		"ring":   `stages: [{name: a, uses: {workflow: ring}}]`,
 	}
-	for uses, want := range map[string]string{
-		`{workflow: library, template: outer}`: "",
-		`{workflow: whole}, with: {p: a}`:      "",
-		`{workflow: whole}`:                    "with.p: the workflow has no default",
-		`{workflow: library}`:                  "uses.template: name one of its templates\nscript: unknown output",
-		`{workflow: library, template: iner}`:  "uses.template: did you mean \"inner\"?\nscript: may be text",
-		`{workflow: broken}`:                   "script: unknown output\nworkflows[broken].spec.stages[0]: needs a workload",
-		`{workflow: ring}`:                     "script: unknown output\nspec.stages[0].uses: ring -> ring has no end",
+	for _, test := range []struct{ uses, want string }{
+		{`{workflow: library, template: outer}`, ""},
+		{`{workflow: whole}, with: {p: a}`, ""},
+		{`{workflow: whole}`, "with.p: the workflow has no default"},
+		{`{workflow: library}`, "uses.template: name one of its templates\nscript: unknown output"},
+		{`{workflow: library, template: iner}`, "uses.template: did you mean \"inner\"?\nscript: may be text"},
+		{`{workflow: broken}`, "script: unknown output\nworkflows[broken].spec.stages[0]: needs a workload"},
+		{`{workflow: ring}`, "script: unknown output\nspec.stages[0].uses: ring -> ring has no end"},
 	} {
-		spec := "stages: [{name: a, uses: " + uses + "}, {name: b, ECHO<stages.a.outputs.size>}]"
+		spec := "stages: [{name: a, uses: " + test.uses + "}, {name: b, ECHO<stages.a.outputs.size>}]"
 		_, errs, missing := gatherAndCompile(t, spec, func(name string) string { return others[name] })
-		expect(t, uses, errs, want)
-		if strings.Contains(uses, "whole") &&
+		expect(t, test.uses, errs, test.want)
+		if strings.Contains(test.uses, "whole") &&
 			fmt.Sprint(missing) != "[{absent workflows[whole].spec.stages[0].uses.workflow}]" {
-			t.Errorf("%s: missing %v", uses, missing)
+			t.Errorf("%s: missing %v", test.uses, missing)
 		}
 	}
 }

@@ -28,41 +28,62 @@ func withLibrary(t *testing.T, spec string) (*Program, field.ErrorList) {
 }
 
 func TestVolumesAndClaims(t *testing.T) {
-	for spec, want := range map[string]string{
-		`volumes: [{name: a, secret: {secretName: "${{ params.p }}"}}]`: "",
-		`volumeClaims: [{name: a, spec: {accessModes: [ReadWriteMany], ` +
-			`resources: {requests: {storage: "${{ 1 }}Gi"}}}}]`: "",
+	for _, test := range []struct{ spec, want string }{
+		{`volumes: [{name: a, secret: {secretName: "${{ params.p }}"}}]`, ""},
+		{
+			`volumeClaims: [{name: a, spec: {accessModes: [ReadWriteMany], ` +
+				`resources: {requests: {storage: "${{ 1 }}Gi"}}}}]`,
+			"",
+		},
 
-		`volumes: [{name: a, secret: {secretName: "${{ attempt }}"}}]`:                                        `volumes[0].secret.secretName: unknown name "attempt"`,
-		`volumes: [{name: windlass-a}]`:                                                                       "name: reserved\nvolumes[0]: exactly one source",
-		`volumes: [{name: a, emptyDir: {}}], volumeClaims: [{name: a, ` + claimSpec + `}]`:                    "volumeClaims[0].name: has that name",
-		`volumeClaims: [{name: a, retain: OnFailur, spec: {}}]`:                                               "retain: did you mean \"OnFailure\"?\naccessModes: give one\nstorage: give a size",
-		`volumeClaims: [{name: a, spec: {accessModes: [ReadWriteOne], resources: {requests: {storage: x}}}}]`: "accessModes[0]: did you mean\nrequests.storage: is not a size",
+		{
+			`volumes: [{name: a, secret: {secretName: "${{ attempt }}"}}]`,
+			`volumes[0].secret.secretName: unknown name "attempt"`,
+		},
+		{`volumes: [{name: windlass-a}]`, "name: reserved\nvolumes[0]: exactly one source"},
+		{
+			`volumes: [{name: a, emptyDir: {}}], volumeClaims: [{name: a, ` + claimSpec + `}]`,
+			"volumeClaims[0].name: has that name",
+		},
+		{
+			`volumeClaims: [{name: a, retain: OnFailur, spec: {}}]`,
+			"retain: did you mean \"OnFailure\"?\naccessModes: give one\nstorage: give a size",
+		},
+		{
+			`volumeClaims: [{name: a, spec: {accessModes: [ReadWriteOne], resources: {requests: {storage: x}}}}]`,
+			"accessModes[0]: did you mean\nrequests.storage: is not a size",
+		},
 	} {
-		_, errs := withLibrary(t, spec+", stages: [{name: s, BOX}]")
-		expect(t, spec, errs, want)
+		_, errs := withLibrary(t, test.spec+", stages: [{name: s, BOX}]")
+		expect(t, test.spec, errs, test.want)
 	}
 }
 
 func TestAMountNamesAVolumeOfTheRun(t *testing.T) {
 	const sidecar = "{sidecars: [{name: s, image: i, volumeMounts: [{name: work, mountPath: /m}]}]}"
-	for stage, want := range map[string]string{
-		stageThatMounts("wrok"):              "",
-		stageThatMounts(`"${{ params.p }}"`): "",
-		"uses: {workflow: own}":              "",
-		stageThatMounts("work") + ", pod: {patch: {volumes: [{name: work, emptyDir: {}}]}}":           "",
-		stageThatMounts("work") + `, pod: {patch: {volumes: "${{ fromJSON(params.p) }}"}}`:            "",
-		"uses: {workflow: lib, template: one}, pod: {patch: {volumes: [{name: work, emptyDir: {}}]}}": "",
+	for _, test := range []struct{ stage, want string }{
+		{stageThatMounts("wrok"), ""},
+		{stageThatMounts(`"${{ params.p }}"`), ""},
+		{"uses: {workflow: own}", ""},
+		{stageThatMounts("work") + ", pod: {patch: {volumes: [{name: work, emptyDir: {}}]}}", ""},
+		{stageThatMounts("work") + `, pod: {patch: {volumes: "${{ fromJSON(params.p) }}"}}`, ""},
+		{"uses: {workflow: lib, template: one}, pod: {patch: {volumes: [{name: work, emptyDir: {}}]}}", ""},
 
-		stageThatMounts("work"):                  `stages[0].container.volumeMounts[0].name: did you mean "wrok"?`,
-		"BOX, pod: " + sidecar:                   `pod.sidecars[0].volumeMounts[0].name: did you mean "wrok"?`,
-		"uses: {workflow: lib, template: graph}": `spec.stages[0].uses: templates[0].container.volumeMounts[0].name: did you mean "wrok"?`,
+		{stageThatMounts("work"), `stages[0].container.volumeMounts[0].name: did you mean "wrok"?`},
+		{"BOX, pod: " + sidecar, `pod.sidecars[0].volumeMounts[0].name: did you mean "wrok"?`},
+		{
+			"uses: {workflow: lib, template: graph}",
+			`spec.stages[0].uses: templates[0].container.volumeMounts[0].name: did you mean "wrok"?`,
+		},
 
-		"container: {image: i, volumeMounts: [{name: wrok, mountPath: /.windlass/x}, " +
-			"{name: wrok, mountPath: /a}, {name: wrok, mountPath: /a/}]}": "[0].mountPath: reserved\n[2].mountPath: another volume",
+		{
+			"container: {image: i, volumeMounts: [{name: wrok, mountPath: /.windlass/x}, " +
+				"{name: wrok, mountPath: /a}, {name: wrok, mountPath: /a/}]}",
+			"[0].mountPath: reserved\n[2].mountPath: another volume",
+		},
 	} {
-		_, errs := withLibrary(t, "volumes: [{name: wrok, emptyDir: {}}], stages: [{name: s, "+stage+"}]")
-		expect(t, stage, errs, want)
+		_, errs := withLibrary(t, "volumes: [{name: wrok, emptyDir: {}}], stages: [{name: s, "+test.stage+"}]")
+		expect(t, test.stage, errs, test.want)
 	}
 	standalone := decode[v1alpha1.StageSpec](t, stageThatMounts("work"))
 	expect(t, "alone", CheckStage(standalone, nil, field.NewPath("spec")), "volumeMounts[0].name: pod.patch")
@@ -87,13 +108,22 @@ func TestWhichStagesMountAClaim(t *testing.T) {
 }
 
 func TestInitContainersAndSidecars(t *testing.T) {
-	expectWithin(t, "pod: {", "}", map[string]string{
-		`sidecars: [{name: a, image: i, script: "echo ${{ quote(params.text) }} ${{ attempt }}"}]`: "",
+	expectWithin(t, "pod: {", "}", []errorCase{
+		{`sidecars: [{name: a, image: i, script: "echo ${{ quote(params.text) }} ${{ attempt }}"}]`, ""},
 
-		`sidecars: [{name: a, image: i, script: "echo ${{ params.text }}"}]`: "sidecars[0].script: would become code",
-		`initContainers: [{name: a, image: i, env: [{name: V, value: "${{ params.text }}"}], ` +
-			`command: [sh, -c, $(V)]}]`: "command[2]: would paste",
-		`initContainers: [{name: a, image: i, startupProbe: {}}], sidecars: [{name: a}]`:  "startupProbe: move the container\nsidecars[0].name: has that name\nimage: name the image",
-		`sidecars: [{name: main, image: i}, {name: windlass-init, image: i}, {image: i}]`: "[0].name: the stage's container\n[1].name: reserved\n[2].name: give it a name",
+		{`sidecars: [{name: a, image: i, script: "echo ${{ params.text }}"}]`, "sidecars[0].script: would become code"},
+		{
+			`initContainers: [{name: a, image: i, env: [{name: V, value: "${{ params.text }}"}], ` +
+				`command: [sh, -c, $(V)]}]`,
+			"command[2]: would paste",
+		},
+		{
+			`initContainers: [{name: a, image: i, startupProbe: {}}], sidecars: [{name: a}]`,
+			"startupProbe: move the container\nsidecars[0].name: has that name\nimage: name the image",
+		},
+		{
+			`sidecars: [{name: main, image: i}, {name: windlass-init, image: i}, {image: i}]`,
+			"[0].name: the stage's container\n[1].name: reserved\n[2].name: give it a name",
+		},
 	})
 }

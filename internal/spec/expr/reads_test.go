@@ -17,22 +17,31 @@ func TestANarrowedScopeHasOnlyWhatIsRead(t *testing.T) {
 	if err := json.Unmarshal([]byte(wholeScope), &whole); err != nil {
 		t.Fatal(err)
 	}
-	for source, want := range map[v1alpha1.Condition]string{
-		"params.p == 1 && [2].all(item, item == 2)":             `{"params":{"p":{"value":1}}}`,
-		"params[run.name == 'r' ? 'p' : 'q'] == index + 1":      `{"params":{"p":{"value":1},"q":{"value":2}},"run":{"name":"r"},"item":5,"index":0}`,
-		"stages.a.outputs.x[0] / 2.0 == 0.5":                    `{"stages":{"a":{"outputs":{"x":{"type":"number","value":[1,null]}}}}}`,
-		"stages.a.items.all(i, false) && stages.b.reason == ''": `{"stages":{"a":{"items":[]},"b":{}}}`,
+	for _, test := range []struct {
+		source v1alpha1.Condition
+		want   string
+	}{
+		{"params.p == 1 && [2].all(item, item == 2)", `{"params":{"p":{"value":1}}}`},
+		{
+			"params[run.name == 'r' ? 'p' : 'q'] == index + 1",
+			`{"params":{"p":{"value":1},"q":{"value":2}},"run":{"name":"r"},"item":5,"index":0}`,
+		},
+		{
+			"stages.a.outputs.x[0] / 2.0 == 0.5",
+			`{"stages":{"a":{"outputs":{"x":{"type":"number","value":[1,null]}}}}}`,
+		},
+		{"stages.a.items.all(i, false) && stages.b.reason == ''", `{"stages":{"a":{"items":[]},"b":{}}}`},
 	} {
-		part := ConditionReads(&source).NarrowScope(&whole)
-		if got, _ := json.Marshal(part); string(got) != want {
-			t.Errorf("%s: got %s, want %s", source, got, want)
+		part := ConditionReads(&test.source).NarrowScope(&whole)
+		if got, _ := json.Marshal(part); string(got) != test.want {
+			t.Errorf("%s: got %s, want %s", test.source, got, test.want)
 		}
 		vars, err := NewVars(&part)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if holds, err := vars.EvalCondition(source); !holds {
-			t.Errorf("%s does not hold in what it reads: %v", source, err)
+		if holds, err := vars.EvalCondition(test.source); !holds {
+			t.Errorf("%s does not hold in what it reads: %v", test.source, err)
 		}
 	}
 }

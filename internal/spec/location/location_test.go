@@ -15,46 +15,46 @@ import (
 
 func TestRender(t *testing.T) {
 	vars := expr.Vars{"name": types.String("a/b c"), "empty": types.String("")}
-	for input, want := range map[string]string{
-		`{s3: {bucket: b, key: "in/${{ name }}"}}`:                            `"key":"in/a/b c"`,
-		`{http: {url: "https://h/my files/${{ name }}"}}`:                     `"url":"https://h/my%20files/a%2Fb%20c"`,
-		`{http: {url: "https://h", headers: [{name: X, value: "${{ 1 }}"}]}}`: `"value":"1"`,
-		`{git: {url: "https://h/${{ name }}", revision: "${{ name }}"}}`:      `"https://h/a%2Fb%20c","revision":"a/b c"`,
+	for _, test := range []struct{ input, want string }{
+		{`{s3: {bucket: b, key: "in/${{ name }}"}}`, `"key":"in/a/b c"`},
+		{`{http: {url: "https://h/my files/${{ name }}"}}`, `"url":"https://h/my%20files/a%2Fb%20c"`},
+		{`{http: {url: "https://h", headers: [{name: X, value: "${{ 1 }}"}]}}`, `"value":"1"`},
+		{`{git: {url: "https://h/${{ name }}", revision: "${{ name }}"}}`, `"https://h/a%2Fb%20c","revision":"a/b c"`},
 
-		`{git: {url: "https://${{ name }}/r"}}`:                       "git.url: `name` gives",
-		`{gcs: {bucket: "${{ empty }}", key: "${{ empty }}"}}`:        "gcs.bucket: it is empty",
-		`{s3: {bucket: b, key: k, secretRef: {name: "${{ name }}"}}}`: "s3.secretRef.name: \"a/b c\" cannot name",
+		{`{git: {url: "https://${{ name }}/r"}}`, "git.url: `name` gives"},
+		{`{gcs: {bucket: "${{ empty }}", key: "${{ empty }}"}}`, "gcs.bucket: it is empty"},
+		{`{s3: {bucket: b, key: k, secretRef: {name: "${{ name }}"}}}`, "s3.secretRef.name: \"a/b c\" cannot name"},
 	} {
-		original := literal.Decode[v1alpha1.Location](t, input)
+		original := literal.Decode[v1alpha1.Location](t, test.input)
 		rendered, err := Render(original, vars)
 		encoded, _ := json.Marshal(rendered)
-		if got := fmt.Sprint(string(encoded), err); !strings.Contains(got, want) {
-			t.Errorf("%s: got %s, want %s", input, got, want)
+		if got := fmt.Sprint(string(encoded), err); !strings.Contains(got, test.want) {
+			t.Errorf("%s: got %s, want %s", test.input, got, test.want)
 		}
 		if unchanged, _ := json.Marshal(original); !expr.HasExpr(string(unchanged)) {
-			t.Errorf("%s: Render changed its argument", input)
+			t.Errorf("%s: Render changed its argument", test.input)
 		}
 	}
 }
 
 func TestCheckRendered(t *testing.T) {
-	for input, want := range map[string]string{
-		`{s3: {bucket: b, key: k}, archive: Zip}`: "",
-		`{git: {url: "git@h:r"}}`:                 "",
+	for _, test := range []struct{ input, want string }{
+		{`{s3: {bucket: b, key: k}, archive: Zip}`, ""},
+		{`{git: {url: "git@h:r"}}`, ""},
 
-		`{}`: "exactly one of s3, gcs, azure, http and git",
-		`{s3: {bucket: b, key: k}, git: {url: "git@h:r"}}`:                  "exactly one of",
-		`{azure: {bucket: b, key: k}}`:                                      "azure.endpoint: Invalid value: it is empty",
-		`{gcs: {bucket: b, key: k, region: r}}`:                             "only s3 has a region",
-		`{git: {url: "ftp://h/r"}}`:                                         "git.url",
-		`{git: {url: "git@h:r"}, archive: Tar}`:                             "a checkout is not an archive",
-		`{http: {url: "https://h"}, archive: tar}`:                          `did you mean "Tar"?`,
-		`{http: {url: "https://h", headers: [{name: A, prefix: p}]}}`:       "put the login or the token in secretRef",
-		`{http: {url: "https://h", secretRef: {name: s, keys: {tokn: t}}}}`: `did you mean "token"?`,
+		{`{}`, "exactly one of s3, gcs, azure, http and git"},
+		{`{s3: {bucket: b, key: k}, git: {url: "git@h:r"}}`, "exactly one of"},
+		{`{azure: {bucket: b, key: k}}`, "azure.endpoint: Invalid value: it is empty"},
+		{`{gcs: {bucket: b, key: k, region: r}}`, "only s3 has a region"},
+		{`{git: {url: "ftp://h/r"}}`, "git.url"},
+		{`{git: {url: "git@h:r"}, archive: Tar}`, "a checkout is not an archive"},
+		{`{http: {url: "https://h"}, archive: tar}`, `did you mean "Tar"?`},
+		{`{http: {url: "https://h", headers: [{name: A, prefix: p}]}}`, "put the login or the token in secretRef"},
+		{`{http: {url: "https://h", secretRef: {name: s, keys: {tokn: t}}}}`, `did you mean "token"?`},
 	} {
-		errs := CheckRendered(literal.Decode[v1alpha1.Location](t, input), nil)
-		if (want == "") != (len(errs) == 0) || !strings.Contains(fmt.Sprint(errs), want) {
-			t.Errorf("%s: got %v, want %q", input, errs, want)
+		errs := CheckRendered(literal.Decode[v1alpha1.Location](t, test.input), nil)
+		if (test.want == "") != (len(errs) == 0) || !strings.Contains(fmt.Sprint(errs), test.want) {
+			t.Errorf("%s: got %v, want %q", test.input, errs, test.want)
 		}
 	}
 }

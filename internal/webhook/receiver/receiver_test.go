@@ -64,7 +64,11 @@ spec:
 func (s *fixture) replica(faults interceptor.Funcs) func(token, id string) int {
 	live := interceptor.NewClient(s.server, interceptor.Funcs{
 		Get: func(
-			ctx context.Context, server client.WithWatch, key client.ObjectKey, object client.Object, _ ...client.GetOption,
+			ctx context.Context,
+			server client.WithWatch,
+			key client.ObjectKey,
+			object client.Object,
+			_ ...client.GetOption,
 		) error {
 			s.reads++
 			return server.Get(ctx, key, object)

@@ -49,7 +49,8 @@ func stopped(state v1alpha1.State, ago time.Duration) *v1alpha1.StopRequest {
 
 func summary(observation attempt.Observation) string {
 	progress := []string{"Absent", "Blocked", "Pending", "Running", "Waiting", "Ended"}[observation.Progress]
-	text := fmt.Sprint(progress, " ", observation.Outcome.Phase, " ", observation.Outcome.Reason, observation.Wait.Reason)
+	outcome := observation.Outcome
+	text := fmt.Sprint(progress, " ", outcome.Phase, " ", outcome.Reason, observation.Wait.Reason)
 	if observation.Wait.Stuck {
 		text += " stuck"
 	}
@@ -67,17 +68,17 @@ func summary(observation attempt.Observation) string {
 
 func TestBuildTask(t *testing.T) {
 	const scope = `scope: {params: {p: {value: 1}}}`
-	for spec, want := range map[string]string{
-		`{http: {url: "http://h/${{ 'a b' }}"}, ` + scope + `}`:                                    "http://h/a%20b 30s 0",
-		`{http: {url: "http://h", successCondition: true}, timeout: 90s, ` + scope + `}`:           "http://h 1m30s 0",
-		`{http: {url: "http://h"}, outputs: [{name: o, value: "${{ params.p }}"}], ` + scope + `}`: "http://h 30s 1",
+	for _, test := range []struct{ spec, want string }{
+		{`{http: {url: "http://h/${{ 'a b' }}"}, ` + scope + `}`, "http://h/a%20b 30s 0"},
+		{`{http: {url: "http://h", successCondition: true}, timeout: 90s, ` + scope + `}`, "http://h 1m30s 0"},
+		{`{http: {url: "http://h"}, outputs: [{name: o, value: "${{ params.p }}"}], ` + scope + `}`, "http://h 30s 1"},
 	} {
-		task, err := taskBuilder{}.buildTask(newLaunch(t, spec))
+		task, err := taskBuilder{}.buildTask(newLaunch(t, test.spec))
 		if err != nil {
 			t.Fatal(err)
 		}
-		if fmt.Sprintf("%s %s %d", task.HTTP.URL, task.Timeout, len(task.Scope.Params)) != want {
-			t.Errorf("%s: got %+v with %+v, want %s", spec, task, task.HTTP, want)
+		if fmt.Sprintf("%s %s %d", task.HTTP.URL, task.Timeout, len(task.Scope.Params)) != test.want {
+			t.Errorf("%s: got %+v with %+v, want %s", test.spec, task, task.HTTP, test.want)
 		}
 	}
 }

@@ -75,21 +75,31 @@ func TestAuxiliaryContainersAndVolumesSayWhatIsWrong(t *testing.T) {
 		return "conditions: [{type: PodReadyToStartContainers, status: 'False', lastTransitionTime: " + since + "}]"
 	}
 	const crashed = "state: {waiting: {reason: CrashLoopBackOff}}, lastState: {terminated: {exitCode: 3}}"
-	for status, want := range map[string]string{
-		side("state: {running: {}}"):                "^Sidecar waiting for sidecar side to start up$",
-		side("state: {running: {}}, started: true"): "^$",
-		side(crashed):                                                            "^Sidecar .*sidecar side ended with exit code 3$",
-		side(crashed) + ", " + mainRunning:                                       "^Sidecar .*sidecar side ended with exit code 3$",
-		side(crashed) + ", " + mainEnded("exitCode: 1"):                          "^ExitCode exit code 1; before that, sidecar side ended with exit code 3$",
-		side(crashed) + ", " + mainEnded("exitCode: 0"):                          "^$",
-		side("state: {terminated: {reason: StartError, message: no such file}}"): "^StartError sidecar side could not be started: no such file$",
-		side("state: {waiting: {reason: ErrImagePull}}"):                         `^ImagePull .*\(container side\)$`,
-		unready("@55"): "^$",
-		unready("@50"): "^Volume .*stuck on volume keys; `kubectl describe pod p`",
+	for _, test := range []struct{ status, want string }{
+		{side("state: {running: {}}"), "^Sidecar waiting for sidecar side to start up$"},
+		{side("state: {running: {}}, started: true"), "^$"},
+		{side(crashed), "^Sidecar .*sidecar side ended with exit code 3$"},
+		{side(crashed) + ", " + mainRunning, "^Sidecar .*sidecar side ended with exit code 3$"},
+		{
+			side(crashed) + ", " + mainEnded("exitCode: 1"),
+			"^ExitCode exit code 1; before that, sidecar side ended with exit code 3$",
+		},
+		{side(crashed) + ", " + mainEnded("exitCode: 0"), "^$"},
+		{
+			side("state: {terminated: {reason: StartError, message: no such file}}"),
+			"^StartError sidecar side could not be started: no such file$",
+		},
+		{side("state: {waiting: {reason: ErrImagePull}}"), `^ImagePull .*\(container side\)$`},
+		{unready("@55"), "^$"},
+		{unready("@50"), "^Volume .*stuck on volume keys; `kubectl describe pod p`"},
 
-		"phase: Failed, initContainerStatuses: [{name: seed, state: {terminated: {exitCode: 137, reason: OOMKilled}}}]": "^OOMKilled init container seed ran out",
+		{
+			"phase: Failed, initContainerStatuses: [" +
+				"{name: seed, state: {terminated: {exitCode: 137, reason: OOMKilled}}}]",
+			"^OOMKilled init container seed ran out",
+		},
 	} {
-		pod := newPod(t, "name: p", status)
+		pod := newPod(t, "name: p", test.status)
 		decode(t, `{initContainers: [{name: seed}, {name: side, restartPolicy: Always}], `+
 			`volumes: [{name: keys, secret: {}}, {name: tmp, emptyDir: {}}]}`, &pod.Spec)
 		Strip(pod)
@@ -100,6 +110,6 @@ func TestAuxiliaryContainersAndVolumesSayWhatIsWrong(t *testing.T) {
 		} else if got.Phase == "" {
 			got.Reason, got.Message = observation.Wait.Reason, observation.Wait.Message
 		}
-		NewWithT(t).Expect(strings.TrimSpace(got.Reason+" "+got.Message)).To(MatchRegexp(want), status)
+		NewWithT(t).Expect(strings.TrimSpace(got.Reason+" "+got.Message)).To(MatchRegexp(test.want), test.status)
 	}
 }

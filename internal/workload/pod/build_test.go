@@ -57,35 +57,51 @@ func build(t *testing.T, spec string) *corev1.Pod {
 }
 
 func TestAPlainStepIsOneContainerWithNothingAdded(t *testing.T) {
-	for container, rendered := range map[string]string{
-		`script: "echo $$ ${{ quote(params.v) }}", args: [x]`:            `command: [sh, -e, -c, "echo $$$$ '$$(A) '\\''$$$$'", sh], args: [x]`,
-		`args: ["$(A) ${{ params.v }}"], workingDir: "/${{ params.v }}"`: `args: ["$(A) $$(A) '$$$$"], workingDir: "/$(A) '$$"`,
-		`env: [{name: V, value: "${{ params.v }} $${{"}]`:                `env: [{name: V, value: "$$(A) '$$$$ ${{"}]`,
-		`command: [sh, -c, "x=$(echo ${{ quote('$') }})"]`:               `command: [sh, -c, "x=$$(echo '$$')"]`,
-		`resources: {limits: {cpu: 0.5, memory: "${{ 2 * 32 }}Mi"}}`:     `resources: {limits: {cpu: 500m, memory: 64Mi}}`,
+	for _, test := range []struct{ container, rendered string }{
+		{
+			`script: "echo $$ ${{ quote(params.v) }}", args: [x]`,
+			`command: [sh, -e, -c, "echo $$$$ '$$(A) '\\''$$$$'", sh], args: [x]`,
+		},
+		{
+			`args: ["$(A) ${{ params.v }}"], workingDir: "/${{ params.v }}"`,
+			`args: ["$(A) $$(A) '$$$$"], workingDir: "/$(A) '$$"`,
+		},
+		{`env: [{name: V, value: "${{ params.v }} $${{"}]`, `env: [{name: V, value: "$$(A) '$$$$ ${{"}]`},
+		{`command: [sh, -c, "x=$(echo ${{ quote('$') }})"]`, `command: [sh, -c, "x=$$(echo '$$')"]`},
+		{
+			`resources: {limits: {cpu: 0.5, memory: "${{ 2 * 32 }}Mi"}}`,
+			`resources: {limits: {cpu: 500m, memory: 64Mi}}`,
+		},
 	} {
 		var want corev1.PodSpec
 		decode(t, "{restartPolicy: Never, serviceAccountName: sa, terminationGracePeriodSeconds: 10, "+
-			"containers: [{name: main, image: i, "+rendered+"}]}", &want)
-		pod := build(t, "serviceAccountName: sa\noutputs: [{name: o, value: 1}]\ncontainer: {image: i, "+container+"}")
+			"containers: [{name: main, image: i, "+test.rendered+"}]}", &want)
+		pod := build(t, "serviceAccountName: sa\noutputs: [{name: o, value: 1}]\n"+
+			"container: {image: i, "+test.container+"}")
 		if !equality.Semantic.DeepEqual(pod.Spec, want) ||
 			pod.Labels[v1alpha1.LabelComponent] != v1alpha1.ComponentStep {
 			got, _ := yaml.Marshal(pod)
-			t.Errorf("%s gives\n%s", container, got)
+			t.Errorf("%s gives\n%s", test.container, got)
 		}
 	}
 }
 
 func TestAnotherInterpreterReadsTheScriptFromAFile(t *testing.T) {
-	for container, want := range map[string][]string{
-		`script: "#!/usr/bin/env perl\n$$ ${{ 1 }}", command: [ignored]`: {"/usr/bin/env", "perl", "/.windlass/script/main"},
-		`script: "$$ ${{ 1 }}", command: [perl, -w]`:                     {"perl", "-w", "/.windlass/script/main"},
+	for _, test := range []struct {
+		container string
+		want      []string
+	}{
+		{
+			`script: "#!/usr/bin/env perl\n$$ ${{ 1 }}", command: [ignored]`,
+			[]string{"/usr/bin/env", "perl", "/.windlass/script/main"},
+		},
+		{`script: "$$ ${{ 1 }}", command: [perl, -w]`, []string{"perl", "-w", "/.windlass/script/main"}},
 	} {
-		pod := build(t, "container: {image: i, "+container+"}")
+		pod := build(t, "container: {image: i, "+test.container+"}")
 		main, file := pod.Spec.Containers[0], pod.Spec.Volumes[0].DownwardAPI.Items[0]
-		if !slices.Equal(main.Command, want) || main.VolumeMounts[0].MountPath+"/"+file.Path != want[2] ||
+		if !slices.Equal(main.Command, test.want) || main.VolumeMounts[0].MountPath+"/"+file.Path != test.want[2] ||
 			!strings.HasSuffix(pod.Annotations[scriptAnnotation], "$$ 1") || pod.Spec.InitContainers != nil {
-			t.Errorf("%s gives %v", container, pod)
+			t.Errorf("%s gives %v", test.container, pod)
 		}
 	}
 }
@@ -115,16 +131,19 @@ outputs: [{name: a}, {name: b, stdout: true}, {name: c, path: "/${{ params.v }}"
 }
 
 func TestWhatNoProcessCanBeGivenIsRefused(t *testing.T) {
-	for spec, want := range map[string]string{
-		`container: {env: [{name: V, value: "${{ range(30000) }}"}]}`:       "container.env[0].value: 168891 bytes is over the limit of 128 KiB",
-		`container: {args: ['${{ "\u0000" }}']}`:                            "container.args[0]: a process cannot be given a NUL byte",
-		`container: {script: "echo ${{ params.v }}"}`:                       "which would become code",
-		`container: {image: "${{ params.gone }}"}`:                          "container.image: params.gone is absent",
-		`container: {resources: {limits: {cpu: "${{ 'x' }}"}}}`:             "container.resources: ",
-		"container: {script: s}\noutputs: [{name: o, path: \"${{ '' }}\"}]": "output o: path: it is empty",
+	for _, test := range []struct{ spec, want string }{
+		{
+			`container: {env: [{name: V, value: "${{ range(30000) }}"}]}`,
+			"container.env[0].value: 168891 bytes is over the limit of 128 KiB",
+		},
+		{`container: {args: ['${{ "\u0000" }}']}`, "container.args[0]: a process cannot be given a NUL byte"},
+		{`container: {script: "echo ${{ params.v }}"}`, "which would become code"},
+		{`container: {image: "${{ params.gone }}"}`, "container.image: params.gone is absent"},
+		{`container: {resources: {limits: {cpu: "${{ 'x' }}"}}}`, "container.resources: "},
+		{"container: {script: s}\noutputs: [{name: o, path: \"${{ '' }}\"}]", "output o: path: it is empty"},
 	} {
-		if _, err := Build(newLaunch(t, spec), Image{}); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: got %v, want %s", spec, err, want)
+		if _, err := Build(newLaunch(t, test.spec), Image{}); err == nil || !strings.Contains(err.Error(), test.want) {
+			t.Errorf("%s: got %v, want %s", test.spec, err, test.want)
 		}
 	}
 }

@@ -74,43 +74,82 @@ func TestLaterBlocksWin(t *testing.T) {
 
 func TestTheMainContainerOverridesTheDefaultsButNotOtherPatches(t *testing.T) {
 	limits := patchMain("resources: {limits: {memory: 2Gi, cpu: 2}, requests: {cpu: 1}}")
-	for input, want := range map[layered]string{
-		{defaults: limits, container: "resources: {limits: {memory: 1Gi}}"}: "resources: {limits: {memory: 1Gi, cpu: 2}, requests: {cpu: 1}}",
-		{template: limits, container: "resources: {limits: {memory: 1Gi}}"}: "resources: {limits: {memory: 2Gi, cpu: 2}, requests: {cpu: 1}}",
+	for _, test := range []struct {
+		input layered
+		want  string
+	}{
 		{
-			defaults:  limits,
-			container: "resources: {requests: {memory: 3Gi}}",
-			own:       patchMain("resources: {limits: {cpu: 0.5}}"),
-		}: "resources: {limits: {memory: 3Gi, cpu: 0.5}, requests: {memory: 3Gi, cpu: 0.5}}",
+			layered{defaults: limits, container: "resources: {limits: {memory: 1Gi}}"},
+			"resources: {limits: {memory: 1Gi, cpu: 2}, requests: {cpu: 1}}",
+		},
 		{
-			defaults:  patchMain("image: d, env: [{name: A, valueFrom: {fieldRef: {fieldPath: f}}}, {name: B, value: d}]"),
-			container: "env: [{name: A, value: $(B)}]",
-		}: "env: [{name: B, value: d}, {name: A, value: $(B)}]",
+			layered{template: limits, container: "resources: {limits: {memory: 1Gi}}"},
+			"resources: {limits: {memory: 2Gi, cpu: 2}, requests: {cpu: 1}}",
+		},
 		{
-			defaults:  patchMain("command: [d], args: [d], livenessProbe: {exec: {}}"),
-			container: "script: s, livenessProbe: {grpc: {port: 1}}",
-		}: "command: [sh, -e, -c, s, sh], livenessProbe: {grpc: {port: 1}}",
+			layered{
+				defaults:  limits,
+				container: "resources: {requests: {memory: 3Gi}}",
+				own:       patchMain("resources: {limits: {cpu: 0.5}}"),
+			},
+			"resources: {limits: {memory: 3Gi, cpu: 0.5}, requests: {memory: 3Gi, cpu: 0.5}}",
+		},
+		{
+			layered{
+				defaults: patchMain("image: d, " +
+					"env: [{name: A, valueFrom: {fieldRef: {fieldPath: f}}}, {name: B, value: d}]"),
+				container: "env: [{name: A, value: $(B)}]",
+			},
+			"env: [{name: B, value: d}, {name: A, value: $(B)}]",
+		},
+		{
+			layered{
+				defaults:  patchMain("command: [d], args: [d], livenessProbe: {exec: {}}"),
+				container: "script: s, livenessProbe: {grpc: {port: 1}}",
+			},
+			"command: [sh, -e, -c, s, sh], livenessProbe: {grpc: {port: 1}}",
+		},
 
-		{own: patchMain(`command: [echo, "$(A) ${{ params.v }}"], args: ["${{ params.v }}", "${{ index }}"], ` +
-			`workingDir: "${{ params.v }}"`)}: `command: [echo, "$(A) $$(A) '$$$$"], args: [$$(A) '$$$$, "2"], workingDir: $(A) '$$`,
-		{own: `patch: "${{ {'containers': [{'name': 'main', ` +
-			`'env': [{'name': 'V', 'value': params.v + '$' + '{{ 1 }}'}]}]} }}"`}: `env: [{name: V, value: "$$(A) '$$$$$${{ 1 }}"}]`,
-		{own: patchMain(`args: ["-c", "echo ${{ quote('$') }}"]`), container: "command: [sh]"}:              `command: [sh], args: [-c, "echo '$$'"]`,
-		{own: patchMain(`tty: "${{ index == 2 }}", workingDir: "${{ null }}"`), container: "workingDir: /"}: "tty: true",
 		{
-			own:       patchMain(`env: [{name: A, $patch: delete}], securityContext: {$patch: replace, runAsUser: 9007199254740993}`),
-			container: "env: [{name: A}]"}: "securityContext: {runAsUser: 9007199254740993}",
+			layered{own: patchMain(`command: [echo, "$(A) ${{ params.v }}"], ` +
+				`args: ["${{ params.v }}", "${{ index }}"], workingDir: "${{ params.v }}"`)},
+			`command: [echo, "$(A) $$(A) '$$$$"], args: [$$(A) '$$$$, "2"], workingDir: $(A) '$$`,
+		},
 		{
-			own:       patchMain(`env: [{name: A, value: "${{ 'b' }}"}]`),
-			container: `env: [{name: B, value: b}], command: [sh, -c, $(B)]`,
-		}: "env: [{name: A, value: b}, {name: B, value: b}], command: [sh, -c, $(B)]",
+			layered{own: `patch: "${{ {'containers': [{'name': 'main', ` +
+				`'env': [{'name': 'V', 'value': params.v + '$' + '{{ 1 }}'}]}]} }}"`},
+			`env: [{name: V, value: "$$(A) '$$$$$${{ 1 }}"}]`,
+		},
+		{
+			layered{own: patchMain(`args: ["-c", "echo ${{ quote('$') }}"]`), container: "command: [sh]"},
+			`command: [sh], args: [-c, "echo '$$'"]`,
+		},
+		{
+			layered{own: patchMain(`tty: "${{ index == 2 }}", workingDir: "${{ null }}"`), container: "workingDir: /"},
+			"tty: true",
+		},
+		{
+			layered{
+				own: patchMain(`env: [{name: A, $patch: delete}], ` +
+					`securityContext: {$patch: replace, runAsUser: 9007199254740993}`),
+				container: "env: [{name: A}]",
+			},
+			"securityContext: {runAsUser: 9007199254740993}",
+		},
+		{
+			layered{
+				own:       patchMain(`env: [{name: A, value: "${{ 'b' }}"}]`),
+				container: `env: [{name: B, value: b}], command: [sh, -c, $(B)]`,
+			},
+			"env: [{name: A, value: b}, {name: B, value: b}], command: [sh, -c, $(B)]",
+		},
 	} {
-		pod, err := input.build(t)
+		pod, err := test.input.build(t)
 		if err != nil {
-			t.Errorf("%+v: %v", input, err)
+			t.Errorf("%+v: %v", test.input, err)
 			continue
 		}
-		expectSame(t, input, pod.Spec.Containers, "[{name: main, image: i, "+want+"}]")
+		expectSame(t, test.input, pod.Spec.Containers, "[{name: main, image: i, "+test.want+"}]")
 	}
 }
 
@@ -156,34 +195,85 @@ func TestWhatOnlyTheBuiltPodShowsIsRefused(t *testing.T) {
 		carrier = `env: [{name: V, value: "${{ params.v }}"}, {name: W, value: $(V)}]`
 		pastes  = "command: [sh, -c, echo $(W)]"
 	)
-	for input, want := range map[layered]string{
-		{defaults: `labels: {a: "${{ params.gone }}"}`}:                         "defaults.pod.labels.a: params.gone is absent",
-		{own: `nodeSelector: {a: "${{ params.v }}"}`}:                           `pod.nodeSelector.a: "$(A) '$$" cannot be a label's value`,
-		{own: `patch: {priority: "${{ params.gone }}"}`}:                        "pod.patch.priority: params.gone is absent",
-		{own: `patch: {priority: "${{ params.v }}"}`}:                           "pod.patch.priority: Invalid value: must be a whole number",
-		{own: `patch: "${{ {'hostnam': 'a'} }}"`}:                               `pod.patch.hostnam: Forbidden: unknown field: did you mean "hostname"?`,
-		{own: `patch: {restartPolicy: "${{ 'Always' }}"}`}:                      "pod.patch.restartPolicy: Forbidden: it can only be Never",
-		{own: `patch: {containers: [{name: "${{ 'main' }}", $patch: delete}]}`}: "would remove the stage's container",
-		{own: `patch: {volumes: "${{ [{'name': 'windlass-work'}] }}"}`}:         "pod.patch.volumes[0].name: Forbidden: names that start with windlass-",
-		{own: `patch: {containers: ["${{ null }}"]}`}:                           "pod.patch.containers[0]: Forbidden: an entry cannot be null",
-		{own: patchMain(`resources: {limits: {cpu: "${{ index }}x"}}`)}:         "limits.cpu: Invalid value: must be a quantity",
-		{own: patchMain(`args: ['${{ "\u0000" }}']`)}:                           "pod.patch.containers[0].args[0]: a process cannot be given a NUL byte",
-
-		{container: shell, own: patchMain(value)}:                       "pod.patch.containers[0].args[0]: the patched pod runs this, so `params.v` would become code",
-		{container: value, own: patchMain(shell)}:                       "container.args[0]: the patched pod runs this",
-		{container: value, defaults: patchMain(shell)}:                  "container.args[0]: the patched pod runs this",
-		{container: shell, own: patchMain(`args: "${{ [params.v] }}"`)}: "pod.patch.containers[0].args[0]: the patched pod runs this",
-		{container: pastes, defaults: patchMain(carrier)}:               "containers[main].command[2]: the kubelet would paste the value of $(W)",
-		{container: carrier, template: patchMain(pastes)}:               "containers[main].command[2]: the kubelet would paste the value of $(W)",
+	for _, test := range []struct {
+		input layered
+		want  string
+	}{
+		{layered{defaults: `labels: {a: "${{ params.gone }}"}`}, "defaults.pod.labels.a: params.gone is absent"},
 		{
-			template: "patch: {initContainers: [{name: a, " + value + "}]}",
-			own:      "patch: {initContainers: [{name: b}, {name: a, " + shell + "}]}",
-		}: "pod.patch.initContainers[0].args[0]: the patched pod runs this",
-		{container: `script: "echo ${{ quote(params.v) }}"`, own: patchMain("command: [python]")}: "container.script: quote() quotes for a shell",
-		{container: `args: ['echo "${{ quote(params.v) }}"']`, own: patchMain(shell)}:             "container.args[0]: the patched pod runs this, and the quotes",
+			layered{own: `nodeSelector: {a: "${{ params.v }}"}`},
+			`pod.nodeSelector.a: "$(A) '$$" cannot be a label's value`,
+		},
+		{layered{own: `patch: {priority: "${{ params.gone }}"}`}, "pod.patch.priority: params.gone is absent"},
+		{
+			layered{own: `patch: {priority: "${{ params.v }}"}`},
+			"pod.patch.priority: Invalid value: must be a whole number",
+		},
+		{
+			layered{own: `patch: "${{ {'hostnam': 'a'} }}"`},
+			`pod.patch.hostnam: Forbidden: unknown field: did you mean "hostname"?`,
+		},
+		{
+			layered{own: `patch: {restartPolicy: "${{ 'Always' }}"}`},
+			"pod.patch.restartPolicy: Forbidden: it can only be Never",
+		},
+		{
+			layered{own: `patch: {containers: [{name: "${{ 'main' }}", $patch: delete}]}`},
+			"would remove the stage's container",
+		},
+		{
+			layered{own: `patch: {volumes: "${{ [{'name': 'windlass-work'}] }}"}`},
+			"pod.patch.volumes[0].name: Forbidden: names that start with windlass-",
+		},
+		{
+			layered{own: `patch: {containers: ["${{ null }}"]}`},
+			"pod.patch.containers[0]: Forbidden: an entry cannot be null",
+		},
+		{
+			layered{own: patchMain(`resources: {limits: {cpu: "${{ index }}x"}}`)},
+			"limits.cpu: Invalid value: must be a quantity",
+		},
+		{
+			layered{own: patchMain(`args: ['${{ "\u0000" }}']`)},
+			"pod.patch.containers[0].args[0]: a process cannot be given a NUL byte",
+		},
+
+		{
+			layered{container: shell, own: patchMain(value)},
+			"pod.patch.containers[0].args[0]: the patched pod runs this, so `params.v` would become code",
+		},
+		{layered{container: value, own: patchMain(shell)}, "container.args[0]: the patched pod runs this"},
+		{layered{container: value, defaults: patchMain(shell)}, "container.args[0]: the patched pod runs this"},
+		{
+			layered{container: shell, own: patchMain(`args: "${{ [params.v] }}"`)},
+			"pod.patch.containers[0].args[0]: the patched pod runs this",
+		},
+		{
+			layered{container: pastes, defaults: patchMain(carrier)},
+			"containers[main].command[2]: the kubelet would paste the value of $(W)",
+		},
+		{
+			layered{container: carrier, template: patchMain(pastes)},
+			"containers[main].command[2]: the kubelet would paste the value of $(W)",
+		},
+		{
+			layered{
+				template: "patch: {initContainers: [{name: a, " + value + "}]}",
+				own:      "patch: {initContainers: [{name: b}, {name: a, " + shell + "}]}",
+			},
+			"pod.patch.initContainers[0].args[0]: the patched pod runs this",
+		},
+		{
+			layered{container: `script: "echo ${{ quote(params.v) }}"`, own: patchMain("command: [python]")},
+			"container.script: quote() quotes for a shell",
+		},
+		{
+			layered{container: `args: ['echo "${{ quote(params.v) }}"']`, own: patchMain(shell)},
+			"container.args[0]: the patched pod runs this, and the quotes",
+		},
 	} {
-		if _, err := input.build(t); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%+v: got %v, want %s", input, err, want)
+		if _, err := test.input.build(t); err == nil || !strings.Contains(err.Error(), test.want) {
+			t.Errorf("%+v: got %v, want %s", test.input, err, test.want)
 		}
 	}
 }

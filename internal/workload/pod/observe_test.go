@@ -74,60 +74,84 @@ func expectObservation(t *testing.T, input string, observation attempt.Observati
 
 func TestObservePod(t *testing.T) {
 	const evicted = "phase: Failed, reason: Evicted, message: low on disk, "
-	for status, want := range map[string]string{
-		"":                               "Pending;",
-		mainWaiting("ContainerCreating"): "Pending;",
-		mainWaiting("ImagePullBackOff"):  "Pending stuck ImagePull; waiting to pull the image: ImagePullBackOff: detail",
-		mainWaiting("InvalidImageName"):  "Pending doom:ImagePull;",
-		mainWaiting("CreateContainerConfigError"):                                 "Pending stuck ContainerConfig;",
-		"initContainerStatuses: [{state: {waiting: {reason: ErrImagePull}}}]":     "Pending stuck ImagePull;",
-		"conditions: [{type: PodScheduled, status: 'False', message: 0/3 nodes}]": "Pending Unschedulable; waiting to be scheduled: 0/3 nodes",
-		mainRunning: "Running;",
+	for _, test := range []struct{ status, want string }{
+		{"", "Pending;"},
+		{mainWaiting("ContainerCreating"), "Pending;"},
+		{
+			mainWaiting("ImagePullBackOff"),
+			"Pending stuck ImagePull; waiting to pull the image: ImagePullBackOff: detail",
+		},
+		{mainWaiting("InvalidImageName"), "Pending doom:ImagePull;"},
+		{mainWaiting("CreateContainerConfigError"), "Pending stuck ContainerConfig;"},
+		{"initContainerStatuses: [{state: {waiting: {reason: ErrImagePull}}}]", "Pending stuck ImagePull;"},
+		{
+			"conditions: [{type: PodScheduled, status: 'False', message: 0/3 nodes}]",
+			"Pending Unschedulable; waiting to be scheduled: 0/3 nodes",
+		},
+		{mainRunning, "Running;"},
 
-		"phase: Running, " + mainEnded("exitCode: 0"):                  "Ended Succeeded;",
-		mainEnded("exitCode: 3, message: bad input"):                   "Ended Failed ExitCode; exit code 3: bad input",
-		mainEnded("exitCode: 137"):                                     "Ended Failed ExitCode; exit code 137 (SIGKILL)",
-		mainEnded("exitCode: 137, reason: OOMKilled"):                  "Ended Failed OOMKilled; the container ran out of memory",
-		mainEnded("exitCode: 128, reason: StartError, message: no sh"): "Ended Failed StartError; the command could not be started: no sh",
+		{"phase: Running, " + mainEnded("exitCode: 0"), "Ended Succeeded;"},
+		{mainEnded("exitCode: 3, message: bad input"), "Ended Failed ExitCode; exit code 3: bad input"},
+		{mainEnded("exitCode: 137"), "Ended Failed ExitCode; exit code 137 (SIGKILL)"},
+		{mainEnded("exitCode: 137, reason: OOMKilled"), "Ended Failed OOMKilled; the container ran out of memory"},
+		{
+			mainEnded("exitCode: 128, reason: StartError, message: no sh"),
+			"Ended Failed StartError; the command could not be started: no sh",
+		},
 
-		evicted + mainEnded("exitCode: 137"):                                            "Ended Error PodLost; pod p was lost: low on disk",
-		disrupted("TerminationByKubelet") + mainEnded("exitCode: 0"):                    "Ended Error PodLost;",
-		"phase: Running, " + mainEnded("exitCode: 137, reason: ContainerStatusUnknown"): "Ended Error PodLost; pod p was lost: its node no longer knows",
-		"phase: Failed, startTime: @01, reason: OutOfcpu":                               "Ended untouched Error PodLost; pod p was lost: OutOfcpu",
-		"phase: Failed, startTime: @01, " + mainRunning:                                 "Ended Error PodLost;",
-		disrupted("DeletionByPodGC") + "phase: Failed, startTime: @01":                  "Ended Error PodLost;",
-		"phase: Failed, initContainerStatuses: [" +
-			"{name: windlass-init, state: {terminated: {exitCode: 125, message: disk full}}}]": "Ended Error RunnerFailed; init container windlass-init ended with exit code 125: disk full",
-		"phase: Failed, initContainerStatuses: [" +
-			"{name: side, state: {terminated: {exitCode: 143}}}, " +
-			"{name: i, state: {terminated: {exitCode: 2}}}]": "Ended Failed ExitCode; init container i ended with exit code 2",
+		{evicted + mainEnded("exitCode: 137"), "Ended Error PodLost; pod p was lost: low on disk"},
+		{disrupted("TerminationByKubelet") + mainEnded("exitCode: 0"), "Ended Error PodLost;"},
+		{
+			"phase: Running, " + mainEnded("exitCode: 137, reason: ContainerStatusUnknown"),
+			"Ended Error PodLost; pod p was lost: its node no longer knows",
+		},
+		{"phase: Failed, startTime: @01, reason: OutOfcpu", "Ended untouched Error PodLost; pod p was lost: OutOfcpu"},
+		{"phase: Failed, startTime: @01, " + mainRunning, "Ended Error PodLost;"},
+		{disrupted("DeletionByPodGC") + "phase: Failed, startTime: @01", "Ended Error PodLost;"},
+		{
+			"phase: Failed, initContainerStatuses: [" +
+				"{name: windlass-init, state: {terminated: {exitCode: 125, message: disk full}}}]",
+			"Ended Error RunnerFailed; init container windlass-init ended with exit code 125: disk full",
+		},
+		{
+			"phase: Failed, initContainerStatuses: [" +
+				"{name: side, state: {terminated: {exitCode: 143}}}, " +
+				"{name: i, state: {terminated: {exitCode: 2}}}]",
+			"Ended Failed ExitCode; init container i ended with exit code 2",
+		},
 	} {
-		expectObservation(t, status, ObservePod(newPod(t, "name: p", status), newLaunch(t, "")), want)
+		expectObservation(t, test.status, ObservePod(newPod(t, "name: p", test.status), newLaunch(t, "")), test.want)
 	}
 }
 
 func TestObserveADeletedPod(t *testing.T) {
-	for status, want := range map[string]string{
-		mainRunning: "Running doom:PodLost;",
-		mainEnded("exitCode: 0, finishedAt: @19"):                      "Ended Succeeded;",
-		mainEnded("exitCode: 0, finishedAt: @20"):                      "Ended Error PodLost;",
-		mainEnded("exitCode: 1, finishedAt: @19"):                      "Ended Failed ExitCode;",
-		mainEnded("exitCode: 137, finishedAt: @20, reason: OOMKilled"): "Ended Failed OOMKilled;",
-		mainEnded("exitCode: 143, finishedAt: @20"):                    "Ended Error PodLost; pod p was lost: it was deleted",
-		mainEnded("exitCode: 0, finishedAt: @21"):                      "Ended Error PodLost;",
+	for _, test := range []struct{ status, want string }{
+		{mainRunning, "Running doom:PodLost;"},
+		{mainEnded("exitCode: 0, finishedAt: @19"), "Ended Succeeded;"},
+		{mainEnded("exitCode: 0, finishedAt: @20"), "Ended Error PodLost;"},
+		{mainEnded("exitCode: 1, finishedAt: @19"), "Ended Failed ExitCode;"},
+		{mainEnded("exitCode: 137, finishedAt: @20, reason: OOMKilled"), "Ended Failed OOMKilled;"},
+		{mainEnded("exitCode: 143, finishedAt: @20"), "Ended Error PodLost; pod p was lost: it was deleted"},
+		{mainEnded("exitCode: 0, finishedAt: @21"), "Ended Error PodLost;"},
 
-		disrupted("PreemptionByScheduler") + mainEnded("exitCode: 137, finishedAt: @30"): "Ended Error PodLost; pod p was lost: PreemptionByScheduler",
-		"reason: Evicted, " + mainEnded("exitCode: 137, finishedAt: @10"):                "Ended Error PodLost; pod p was lost: Evicted",
-		"phase: Failed, startTime: @01, " + mainWaiting("ContainerCreating"):             "Ended untouched Error PodLost;",
+		{
+			disrupted("PreemptionByScheduler") + mainEnded("exitCode: 137, finishedAt: @30"),
+			"Ended Error PodLost; pod p was lost: PreemptionByScheduler",
+		},
+		{
+			"reason: Evicted, " + mainEnded("exitCode: 137, finishedAt: @10"),
+			"Ended Error PodLost; pod p was lost: Evicted",
+		},
+		{"phase: Failed, startTime: @01, " + mainWaiting("ContainerCreating"), "Ended untouched Error PodLost;"},
 	} {
-		expectObservation(t, status, ObservePod(newPod(t, deletedAt20, status), newLaunch(t, "")), want)
+		expectObservation(t, test.status, ObservePod(newPod(t, deletedAt20, test.status), newLaunch(t, "")), test.want)
 	}
 	unscheduled, launch := newPod(t, deletedAt20, ""), newLaunch(t, "")
 	unscheduled.Spec.NodeName = ""
 	expectObservation(t, "never scheduled", ObservePod(unscheduled, launch), "Ended untouched Error PodLost;")
 	launch.Status.Started = true
-	expectObservation(t, "observation running", ObservePod(newPod(t, deletedAt20, "phase: Failed, startTime: @01"), launch),
-		"Ended Error PodLost;")
+	failed := newPod(t, deletedAt20, "phase: Failed, startTime: @01")
+	expectObservation(t, "observation running", ObservePod(failed, launch), "Ended Error PodLost;")
 }
 
 func timeOut(launch *attempt.Launch, ago time.Duration) {

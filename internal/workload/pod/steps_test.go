@@ -50,7 +50,7 @@ func TestStepsFollowTheRunnerAndEachGetsTheDefaults(t *testing.T) {
 	}
 
 	launch.Work.Steps[1].Name = "first"
-	_, err := Build(launch, Image{})
+	_, err = Build(launch, Image{})
 	if err == nil || !strings.Contains(err.Error(), "steps[1].name: the pod block has a container named first") {
 		t.Errorf("a name taken twice: %v", err)
 	}
@@ -93,7 +93,8 @@ func TestObserveSteps(t *testing.T) {
 		{a: passed, b: unknown, status: "phase: Failed, startTime: @01", want: "Ended Error PodLost;", output: `"a"`},
 	} {
 		pod := newPod(t, "name: p, annotations: {windlass.dev/steps: 'a,b'}",
-			fmt.Sprintf("initContainerStatuses: [{name: a, state: {%s}}], containerStatuses: [{name: b, state: {%s}}], %s",
+			fmt.Sprintf("initContainerStatuses: [{name: a, state: {%s}}], "+
+				"containerStatuses: [{name: b, state: {%s}}], %s",
 				c.a, c.b, c.status))
 		launch := newLaunch(t, twoSteps)
 		launch.Now = launch.Now.Add(c.later)

@@ -58,7 +58,8 @@ func TestObserve(t *testing.T) {
 			remoteState{watch: WatchState{Since: now.Add(-time.Minute)}}, fresh, attempt.Pending, "Cluster",
 		},
 		"ended before its create": {
-			remoteState{watch: up, watchedPod: exited, create: Reply{InFlight: true, At: now}}, fresh, attempt.Pending, "",
+			remoteState{watch: up, watchedPod: exited, create: Reply{InFlight: true, At: now}},
+			fresh, attempt.Pending, "",
 		},
 		"made, and not yet seen": {
 			remoteState{watch: up, create: Reply{At: now, Pods: []corev1.Pod{*running}}}, fresh, attempt.Running, "",

@@ -180,7 +180,8 @@ volumeClaims: [{name: own, spec: {accessModes: [ReadWriteOnce], resources: {requ
 		{`uses: {workflow: library, template: lent}`, "^image/proxy$"},
 		{`approval: {}`, "^unknown: its stage a asks a person"},
 		{
-			`container: {image: "i:1", script: "true"}, outputs: [{name: o, type: artifact, to: {http: {url: "http://h"}}}]`,
+			`container: {image: "i:1", script: "true"}, ` +
+				`outputs: [{name: o, type: artifact, to: {http: {url: "http://h"}}}]`,
 			"^never: its stage a sends",
 		},
 	} {

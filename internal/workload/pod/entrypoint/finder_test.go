@@ -91,7 +91,8 @@ func (f *fixture) secret(namespace, name, password string) {
 	f.Expect(f.api.Create(f.ctx, &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Type: corev1.SecretTypeDockerConfigJson,
 		Data: map[string][]byte{
-			corev1.DockerConfigJsonKey: fmt.Appendf(nil, `{"auths": {%q: {"username": "u", "password": %q}}}`, f.host, password),
+			corev1.DockerConfigJsonKey: fmt.Appendf(nil, `{"auths": {%q: {"username": "u", "password": %q}}}`,
+				f.host, password),
 		},
 	})).To(Succeed())
 }
