@@ -11,20 +11,20 @@ import (
 	"windlass.dev/windlass/internal/convert"
 )
 
-func argo(kind, name, spec string) string {
+func argoObject(kind, name, spec string) string {
 	return fmt.Sprintf("---\napiVersion: argoproj.io/v1alpha1\nkind: %s\nmetadata: {name: %s}\nspec: {%s}\n",
 		kind, name, spec)
 }
 
-// alone returns a Workflow with a single template. fields go into its spec, and template into the template.
-func alone(fields, template string) string {
-	return argo("Workflow", "w", fields+"entrypoint: a, templates: [{name: a, "+template+"}]")
+// workflowWith returns a Workflow with a single template. fields go into its spec, and template into the template.
+func workflowWith(fields, template string) string {
+	return argoObject("Workflow", "w", fields+"entrypoint: a, templates: [{name: a, "+template+"}]")
 }
 
-const box = "container: {image: i}"
+const container = "container: {image: i}"
 
-// converted returns the objects as JSON without its quotes, and the findings.
-func converted(t *testing.T, text string) (objects, findings string) {
+// convertText returns the objects as JSON without its quotes, and the findings.
+func convertText(t *testing.T, text string) (objects, findings string) {
 	t.Helper()
 	g := NewWithT(t)
 	result, err := convert.Files(t.Context(), []convert.File{{Name: "f", Data: []byte(text)}}, nil)
@@ -42,31 +42,31 @@ func converted(t *testing.T, text string) (objects, findings string) {
 }
 
 func TestWhatBecomesOfEachFeature(t *testing.T) {
-	library := argo("WorkflowTemplate", "lib",
+	library := argoObject("WorkflowTemplate", "lib",
 		"entrypoint: a, arguments: {parameters: [{name: x, value: one}]}, "+
-			"templates: [{name: a, "+box+"}, {name: b, suspend: {}}]")
+			"templates: [{name: a, "+container+"}, {name: b, suspend: {}}]")
 	const repository = "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: artifact-repositories, " +
 		"annotations: {workflows.argoproj.io/default-artifact-repository: r}}," +
 		" data: {r: 's3: {bucket: b, endpoint: \"store:9000\", insecure: true, keyFormat: k}'}}\n"
-	for name, c := range map[string]struct{ input, holds, warns string }{
+	for name, c := range map[string]struct{ input, wantObjects, wantWarning string }{
 		"a run of a library": {
-			library + argo("Workflow", "w", "workflowTemplateRef: {name: lib}, "+
+			library + argoObject("Workflow", "w", "workflowTemplateRef: {name: lib}, "+
 				"arguments: {parameters: [{name: x, value: 2}]}"),
 			"spec:{params:{x:2},workflowRef:{name:lib}}",
 			"`windlass approve`",
 		},
 		"another entrypoint of a library": {
-			library + argo("Workflow", "w", "workflowTemplateRef: {name: lib}, entrypoint: b"),
+			library + argoObject("Workflow", "w", "workflowTemplateRef: {name: lib}, entrypoint: b"),
 			"stages:[{approval:{prompt:b},name:b}]",
 			"approval",
 		},
 		"an absent library": {
-			argo("Workflow", "w", "workflowTemplateRef: {name: lib}, entrypoint: B"),
+			argoObject("Workflow", "w", "workflowTemplateRef: {name: lib}, entrypoint: B"),
 			"uses:{template:b,workflow:lib}",
 			"f:5:30: lib is not among the files",
 		},
 		"a schedule": {
-			library + argo("CronWorkflow", "lib",
+			library + argoObject("CronWorkflow", "lib",
 				"schedule: '0 1 * * ?', timezone: Asia/Tokyo, concurrencyPolicy: Forbid, "+
 					"workflowSpec: {priority: 3, workflowTemplateRef: {name: lib}}"),
 			"{concurrency:Forbid,cron:{schedules:[0 1 * * *],startingDeadline:30s,timeZone:Asia/Tokyo}," +
@@ -74,162 +74,168 @@ func TestWhatBecomesOfEachFeature(t *testing.T) {
 			"Workflow is lib-cron",
 		},
 		"a template whose logs are not archived": {
-			alone("", "archiveLocation: {archiveLogs: false}, "+box),
+			workflowWith("", "archiveLocation: {archiveLogs: false}, "+container),
 			"name:w",
 			"these logs are kept too",
 		},
 		"a cluster's template": {
-			argo("ClusterWorkflowTemplate", "c", "serviceAccountName: sa, templates: [{name: a, "+box+"}]"),
+			argoObject("ClusterWorkflowTemplate", "c", "serviceAccountName: sa, templates: [{name: a, "+container+"}]"),
 			"defaults:{pod:{serviceAccountName:sa}}",
 			"apply it in each",
 		},
 		"cleaning up": {
-			alone("activeDeadlineSeconds: 60, podGC: {strategy: OnWorkflowSuccess}, "+
-				"ttlStrategy: {secondsAfterCompletion: 9, secondsAfterFailure: 99}, ", box),
+			workflowWith("activeDeadlineSeconds: 60, podGC: {strategy: OnWorkflowSuccess}, "+
+				"ttlStrategy: {secondsAfterCompletion: 9, secondsAfterFailure: 99}, ", container),
 			"podGC:OnRunSuccess,stages:[{container:{image:i},name:a}],timeout:60s,ttl:{failed:99s,succeeded:9s}",
 			"",
 		},
 		"a claim": {
-			alone("volumeClaimTemplates: [{metadata: {name: v}, "+
-				"spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}], ", box),
+			workflowWith("volumeClaimTemplates: [{metadata: {name: v}, "+
+				"spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}], ", container),
 			"{name:v,retain:OnFailure,",
 			"",
 		},
 		"backoff": {
-			alone("", box+", retryStrategy: {retryPolicy: OnError, backoff: {duration: '2', factor: 3}}"),
+			workflowWith("", container+", retryStrategy: {retryPolicy: OnError, backoff: {duration: '2', factor: 3}}"),
 			"retry:{backoff:{factor:3,initial:2s,max:87600h},limit:-1,when:last.phase == 'Error'}",
 			"",
 		},
 		"a semaphore": {
-			alone("synchronization: {semaphores: [{configMapKeyRef: {name: m, key: k}, namespace: other}]}, ", box),
+			workflowWith("synchronization: {semaphores: [{configMapKeyRef: {name: m, key: k}, namespace: other}]}, ",
+				container),
 			"locks:[{limitFrom:{configMapKeyRef:{key:k,name:m}},name:m/k}]",
 			"own namespace",
 		},
 		"a library without an entrypoint": {
-			argo("WorkflowTemplate", "l",
-				"parallelism: 2, arguments: {parameters: [{name: x}]}, templates: [{name: a, "+box+"}]"),
+			argoObject("WorkflowTemplate", "l",
+				"parallelism: 2, arguments: {parameters: [{name: x}]}, templates: [{name: a, "+container+"}]"),
 			"spec:{templates:[",
 			"are left out",
 		},
 		"a date": {
-			alone("", "container: {image: i, args: ['{{workflow.creationTimestamp.Y}}']}"),
+			workflowWith("", "container: {image: i, args: ['{{workflow.creationTimestamp.Y}}']}"),
 			"strftime(run.createdAt, '%Y', 'UTC')",
 			"",
 		},
 		"a daemon's pod": {
-			alone("nodeSelector: {a: b}, ", box+", daemon: true"),
+			workflowWith("nodeSelector: {a: b}, ", container+", daemon: true"),
 			"defaults:{pod:{nodeSelector:{a:b}}}",
 			"",
 		},
 		"a patch": {
-			alone("", box+`, schedulerName: s, inputs: {parameters: [{name: n, value: 1}]}, `+
+			workflowWith("", container+`, schedulerName: s, inputs: {parameters: [{name: n, value: 1}]}, `+
 				`podSpecPatch: "{terminationGracePeriodSeconds: {{inputs.parameters.n}}, containers: [{name: wait}]}"`),
 			"patch:{schedulerName:s,terminationGracePeriodSeconds:${{ (params.n.matches(",
 			"no container wait",
 		},
 		"a bucket": {
-			alone("", box+", inputs: {artifacts: [{name: f, path: /f, s3: {bucket: b, key: k.tgz, "+
+			workflowWith("", container+", inputs: {artifacts: [{name: f, path: /f, s3: {bucket: b, key: k.tgz, "+
 				"accessKeySecret: {name: s, key: id}, secretKeySecret: {name: s, key: secretAccessKey}}}]}"),
 			"{archive:Tar,name:f,path:/f,s3:{bucket:b,key:k.tgz,secretRef:{keys:{accessKeyId:id},name:s}}}",
 			"an archive's entries",
 		},
 		"only a key": {
 			repository +
-				alone("", box+", outputs: {artifacts: [{name: f, path: /f, archive: {none: {}}, s3: {key: k}}]}"),
+				workflowWith("", container+", outputs: {artifacts: [{name: f, path: /f, archive: {none: {}}, "+
+					"s3: {key: k}}]}"),
 			"to:{s3:{bucket:b,endpoint:http://store:9000,key:k}}",
 			"",
 		},
 		"a checkout": {
-			alone("", box+", inputs: {artifacts: [{name: f, path: /f, "+
+			workflowWith("", container+", inputs: {artifacts: [{name: f, path: /f, "+
 				"git: {repo: 'https://example.com/r', branch: b, depth: 1}}]}"),
 			"git:{depth:1,revision:b,",
 			"submodules",
 		},
 		"kept for good": {
-			alone("artifactGC: {strategy: Never}, ", box+", outputs: {artifacts: [{name: f, path: /f}]}"),
+			workflowWith("artifactGC: {strategy: Never}, ", container+", outputs: {artifacts: [{name: f, path: /f}]}"),
 			"retain:true",
 			"",
 		},
 		"kubectl's flags": {
-			alone("", "resource: {action: delete, flags: [deploy, -l, 'app={{workflow.name}}', --ignore-not-found]}"),
+			workflowWith("", "resource: {action: delete, flags: [deploy, -l, 'app={{workflow.name}}', "+
+				"--ignore-not-found]}"),
 			"target:{apiVersion:apps/v1,kind:Deployment,selector:app=${{ raw(run.name) }}}",
 			"",
 		},
 		"a child workflow": {
-			alone("", `resource: {action: create, manifest: "{apiVersion: argoproj.io/v1alpha1, kind: Workflow, `+
-				`metadata: {name: c}, spec: {workflowTemplateRef: {name: '{{workflow.name}}'}}}"}`),
+			workflowWith("",
+				`resource: {action: create, manifest: "{apiVersion: argoproj.io/v1alpha1, kind: Workflow, `+
+					`metadata: {name: c}, spec: {workflowTemplateRef: {name: '{{workflow.name}}'}}}"}`),
 			"kind:WorkflowRun,metadata:{name:c},spec:{workflowRef:{name:${{ run.name }}}}",
 			"becomes a WorkflowRun",
 		},
 		"a child's own templates": {
-			alone("", `resource: {action: create, manifest: "{apiVersion: argoproj.io/v1alpha1, kind: Workflow, `+
-				`metadata: {name: c}, spec: {entrypoint: b,`+
-				` templates: [{name: b, container: {image: 'i:{{workflow.name}}'}}]}}"}`),
+			workflowWith("",
+				`resource: {action: create, manifest: "{apiVersion: argoproj.io/v1alpha1, kind: Workflow, `+
+					`metadata: {name: c}, spec: {entrypoint: b,`+
+					` templates: [{name: b, container: {image: 'i:{{workflow.name}}'}}]}}"}`),
 			"spec:{params:{from_parent_0:${{ run.name }}},workflow:{params:[{name:from_parent_0}]," +
 				"stages:[{container:{image:i:$${{ params.from_parent_0 }}}",
 			"becomes a WorkflowRun",
 		},
 		"a library in each namespace": {
-			argo("WorkflowTemplate", "lib, namespace: prod", "templates: [{name: a, "+box+"}]") +
-				argo("WorkflowTemplate", "lib, namespace: test", "templates: [{name: a, container: {image: j}}]") +
-				argo("Workflow", "w, namespace: test", "workflowTemplateRef: {name: lib}, entrypoint: a"),
+			argoObject("WorkflowTemplate", "lib, namespace: prod", "templates: [{name: a, "+container+"}]") +
+				argoObject("WorkflowTemplate", "lib, namespace: test",
+					"templates: [{name: a, container: {image: j}}]") +
+				argoObject("Workflow", "w, namespace: test", "workflowTemplateRef: {name: lib}, entrypoint: a"),
 			"stages:[{container:{image:j},name:a}]",
 			"lib is copied in",
 		},
 		"a default deadline": {
-			alone("templateDefaults: {activeDeadlineSeconds: 6}, ",
-				"steps: [[{name: s, inline: {"+box+"}}]]"),
+			workflowWith("templateDefaults: {activeDeadlineSeconds: 6}, ",
+				"steps: [[{name: s, inline: {"+container+"}}]]"),
 			"workflow:{stages:[{name:s,uses:{template:a-s}}]," +
 				"templates:[{container:{image:i},name:a-s,timeout:6s}]}",
 			"",
 		},
 		"another's defaults": {
-			library + alone("templateDefaults: {timeout: 1m}, ",
+			library + workflowWith("templateDefaults: {timeout: 1m}, ",
 				"steps: [[{name: s, templateRef: {name: lib, template: a}}]]"),
 			"workflow:lib",
 			"has the templateDefaults of lib",
 		},
 		"a global in a loop": {
-			alone("", "steps: [[{name: s, withItems: [1], inline: {"+box+", "+
+			workflowWith("", "steps: [[{name: s, withItems: [1], inline: {"+container+", "+
 				"outputs: {parameters: [{name: v, value: x, globalName: v}]}}}]]"),
 			"forEach",
 			"set no global",
 		},
 		"a global that may be unset": {
-			alone("", "steps: [[{name: s, inline: {steps: [[{name: t, "+
-				"when: '{{workflow.name}} == x', inline: {"+box+", "+
+			workflowWith("", "steps: [[{name: s, inline: {steps: [[{name: t, "+
+				"when: '{{workflow.name}} == x', inline: {"+container+", "+
 				"outputs: {parameters: [{name: v, value: x, globalName: v}]}}}]]}}]]"),
 			"global_v",
 			"does not keep an earlier value",
 		},
 		"a variable in a value": {
-			alone("arguments: {parameters: [{name: x, value: $(TOKEN)}]}, ", box),
+			workflowWith("arguments: {parameters: [{name: x, value: $(TOKEN)}]}, ", container),
 			"default:$(TOKEN)",
 			"the kubelet does not expand it",
 		},
 		"a pod's name": {
-			alone("", "resource: {action: get, flags: [pod, '{{pod.name}}']}"),
+			workflowWith("", "resource: {action: get, flags: [pod, '{{pod.name}}']}"),
 			"name:${{ pod.name }}",
 			"",
 		},
 		"a step's times": {
-			alone("", "steps: [[{name: s, inline: {"+box+"}}], "+
-				"[{name: t, when: \"'{{steps.s.finishedAt}}' != ''\", inline: {"+box+"}}]]"),
+			workflowWith("", "steps: [[{name: s, inline: {"+container+"}}], "+
+				"[{name: t, when: \"'{{steps.s.finishedAt}}' != ''\", inline: {"+container+"}}]]"),
 			"finishedAt",
 			"",
 		},
 		"a plugin": {
-			alone("", "plugin: {chat: {text: '{{workflow.uid}}', loud: true}}"),
+			workflowWith("", "plugin: {chat: {text: '{{workflow.uid}}', loud: true}}"),
 			"plugin:{chat:{loud:true,text:${{ run.uid }}}}",
 			"",
 		},
 		"a supplied value": {
-			alone("", "suspend: {}, outputs: {parameters: [{name: v, valueFrom: {supplied: {}, default: d}}]}"),
+			workflowWith("", "suspend: {}, outputs: {parameters: [{name: v, valueFrom: {supplied: {}, default: d}}]}"),
 			"outputs:[{default:d,name:v}]",
 			"approval",
 		},
 		"a missing param": {
-			alone("", "container: {image: '{{workflow.parameters.image}}'}"),
+			workflowWith("", "container: {image: '{{workflow.parameters.image}}'}"),
 			"params:[{name:image}]",
 			"give it with -p",
 		},
@@ -247,23 +253,24 @@ func TestWhatBecomesOfEachFeature(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)
-			objects, findings := converted(t, c.input)
-			g.Expect(findings).To(And(ContainSubstring(c.warns), Not(ContainSubstring("error: "))))
-			if c.warns == "" {
+			objects, findings := convertText(t, c.input)
+			g.Expect(findings).To(And(ContainSubstring(c.wantWarning), Not(ContainSubstring("error: "))))
+			if c.wantWarning == "" {
 				g.Expect(findings).To(BeEmpty())
 			}
-			g.Expect(objects).To(ContainSubstring(c.holds))
+			g.Expect(objects).To(ContainSubstring(c.wantObjects))
 		})
 	}
 }
 
 func TestWhatCannotBeConvertedIsNamed(t *testing.T) {
 	dag := func(tasks string) string {
-		return argo("Workflow", "w",
-			"entrypoint: a, templates: [{name: a, dag: {tasks: ["+tasks+"]}}, {name: b, "+box+"}]")
+		return argoObject("Workflow", "w",
+			"entrypoint: a, templates: [{name: a, dag: {tasks: ["+tasks+"]}}, {name: b, "+container+"}]")
 	}
 	cronWorkflow := func(fields string) string {
-		return argo("CronWorkflow", "c", fields+"workflowSpec: {entrypoint: a, templates: [{name: a, "+box+"}]}")
+		return argoObject("CronWorkflow", "c",
+			fields+"workflowSpec: {entrypoint: a, templates: [{name: a, "+container+"}]}")
 	}
 	const nestedAliases = "a: &a [x, x, x, x, x, x, x, x, x, x, x]\n" +
 		"b: &b [*a, *a, *a, *a, *a, *a, *a, *a, *a, *a]\n" +
@@ -271,26 +278,32 @@ func TestWhatCannotBeConvertedIsNamed(t *testing.T) {
 		"d: &d [*c, *c, *c, *c, *c, *c, *c, *c, *c, *c]\n" +
 		"e: &e [*d, *d, *d, *d, *d, *d, *d, *d, *d, *d]\n" +
 		"f: [*e, *e, *e, *e, *e, *e, *e, *e, *e, *e]"
-	for _, test := range []struct{ input, says string }{
+	for _, test := range []struct{ input, want string }{
 		{
-			alone("", box+", retryStratgy: {}"),
+			workflowWith("", container+", retryStratgy: {}"),
 			`f:5:68: the field "retryStratgy" is unknown, or has no meaning here: did you mean "retryStrategy"?`,
 		},
-		{alone("", "container: {image: i, comand: [x]}"), `f:5:67: the field "comand" is unknown`},
-		{alone("", "container: {image: i, args: x}"), "args cannot be a string"},
-		{alone("", box+", inputs: [a]"), "inputs must be a map of fields, not a list"},
-		{alone("", "container: {image: '{{inputs.parameters.x}}'}"), `"x" is not declared`},
-		{alone("", "container: {image: '{{=sprig.uuidv4()}}'}"), "sprig.uuidv4() with 0 arguments has no counterpart"},
-		{alone("", "container: {image: '{{= 1 + }}'}"), "not a valid expression"},
+		{workflowWith("", "container: {image: i, comand: [x]}"), `f:5:67: the field "comand" is unknown`},
+		{workflowWith("", "container: {image: i, args: x}"), "args cannot be a string"},
+		{workflowWith("", container+", inputs: [a]"), "inputs must be a map of fields, not a list"},
+		{workflowWith("", "container: {image: '{{inputs.parameters.x}}'}"), `"x" is not declared`},
 		{
-			alone("", "container: {}"),
+			workflowWith("", "container: {image: '{{=sprig.uuidv4()}}'}"),
+			"sprig.uuidv4() with 0 arguments has no counterpart",
+		},
+		{workflowWith("", "container: {image: '{{= 1 + }}'}"), "not a valid expression"},
+		{
+			workflowWith("", "container: {}"),
 			"f:5:35: Windlass would refuse what this becomes: spec.workflow.stages[0].container.image",
 		},
-		{alone("", "resource: {action: get, flags: [widgets, w]}"), "the version of widgets is not known"},
-		{alone("", box+", inputs: {artifacts: [{name: f, path: /f, s3: {key: k}}]}"), "only a key"},
-		{alone("", box+", inputs: {artifacts: [{name: f, path: /f, hdfs: {path: p}}]}"), "in hdfs has no counterpart"},
+		{workflowWith("", "resource: {action: get, flags: [widgets, w]}"), "the version of widgets is not known"},
+		{workflowWith("", container+", inputs: {artifacts: [{name: f, path: /f, s3: {key: k}}]}"), "only a key"},
 		{
-			alone("", box+", inputs: {parameters: [{name: a-b}, {name: a_b}]}"),
+			workflowWith("", container+", inputs: {artifacts: [{name: f, path: /f, hdfs: {path: p}}]}"),
+			"in hdfs has no counterpart",
+		},
+		{
+			workflowWith("", container+", inputs: {parameters: [{name: a-b}, {name: a_b}]}"),
 			"a-b and a_b would both be the param a_b",
 		},
 		{cronWorkflow("schedule: '@daily', when: '{{steps.name}} == a', "), "no such variable here"},
@@ -300,15 +313,15 @@ func TestWhatCannotBeConvertedIsNamed(t *testing.T) {
 		{dag("{name: x, template: b, depends: x.Faild}"), `did you mean "Failed"?`},
 		{dag("{name: x, template: b, dependencies: [x]}"), "in a cycle"},
 		{dag("{name: x, template: b, when: 'a =='}"), "not a valid condition"},
-		{argo("Sensor", "s", "a: b"), "a Sensor has no counterpart"},
-		{argo("CronWorkflow", "c", "schedule: '@daily'"), "has no workflow's spec"},
+		{argoObject("Sensor", "s", "a: b"), "a Sensor has no counterpart"},
+		{argoObject("CronWorkflow", "c", "schedule: '@daily'"), "has no workflow's spec"},
 		{"a: [", "f:1: not valid YAML"},
 		{"a: b", "not a Kubernetes object"},
 		{"\xff\x00a", "not UTF-8"},
 		{nestedAliases, "over the limit of 1,000,000 values"},
 	} {
-		objects, findings := converted(t, test.input)
-		NewWithT(t).Expect(findings).To(And(ContainSubstring("error: "), ContainSubstring(test.says)))
+		objects, findings := convertText(t, test.input)
+		NewWithT(t).Expect(findings).To(And(ContainSubstring("error: "), ContainSubstring(test.want)))
 		NewWithT(t).Expect(objects).To(BeEmpty())
 	}
 }
@@ -317,20 +330,20 @@ func TestEveryWayToSaveAFileConvertsAlike(t *testing.T) {
 	const clean = "apiVersion: argoproj.io/v1alpha1\nkind: Workflow\nmetadata:\n  name: w\n" +
 		"spec:\n  entrypoint: a\n  templates:\n" +
 		"  - name: a\n    script:\n      image: i\n      command: [sh]\n      source: |\n        echo é\n        true\n"
-	want, _ := converted(t, clean)
+	want, _ := convertText(t, clean)
 	for _, text := range []string{
 		"\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
 		"---\n# nothing\n---\n" + clean + "---\n",
 		strings.Replace(clean, "image: i", "<<: &base {image: i}", 1),
 	} {
-		objects, findings := converted(t, text)
+		objects, findings := convertText(t, text)
 		NewWithT(t).Expect(objects + findings).To(And(Equal(want), ContainSubstring(`script:echo é\ntrue\n`)))
 	}
 }
 
 func TestAnImageIsReplacedWhereverItStands(t *testing.T) {
 	g := NewWithT(t)
-	input := alone(
+	input := workflowWith(
 		"executorPlugins: [{metadata: {name: p}, spec: {sidecar: {container: {name: p, image: 'old:1'}}}}], ",
 		`resource: {action: create, manifest: "{apiVersion: v1, kind: Pod, metadata: {name: old}, `+
 			`spec: {containers: [{image: old}]}}"}`,
@@ -345,9 +358,9 @@ func TestAnImageIsReplacedWhereverItStands(t *testing.T) {
 }
 
 func FuzzFiles(f *testing.F) {
-	f.Add(alone("onExit: a, ", "steps: [[{name: s, withItems: [1], when: '{{item}} > 0', "+
-		"hooks: {exit: {template: a}}, inline: {"+box+"}}]]"))
-	f.Add(alone("", `dag: {tasks: [`+
+	f.Add(workflowWith("onExit: a, ", "steps: [[{name: s, withItems: [1], when: '{{item}} > 0', "+
+		"hooks: {exit: {template: a}}, inline: {"+container+"}}]]"))
+	f.Add(workflowWith("", `dag: {tasks: [`+
 		`{name: s, inline: {resource: {action: get, manifest: "a: {{=1+2}}", successCondition: a > 1}}}, `+
 		`{name: t, depends: s.Failed, template: a}]}`))
 	f.Fuzz(func(t *testing.T, text string) {

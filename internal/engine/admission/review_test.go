@@ -148,8 +148,9 @@ func TestEnvelope(t *testing.T) {
 	}
 }
 
-// chain returns a request for a Workflow of the largest size. Each stage reads the next one, which it calls name-N.
-func chain(t testing.TB, name string) Request {
+// newChainRequest returns a request for a Workflow of the largest size.
+// Each stage reads the next one, which it refers to as name-N.
+func newChainRequest(t testing.TB, name string) Request {
 	var text strings.Builder
 	text.WriteString("spec:\n  params: [{name: text}]\n  stages:")
 	for i := 1; i < compile.MaxStages; i++ {
@@ -169,8 +170,8 @@ func TestTheLargestWorkflow(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it compiles 2,000 stages twice")
 	}
-	expect(t, "sound", mustReview(t, chain(t, "stage")).Errors, "")
-	errs := mustReview(t, chain(t, "stgae")).Errors
+	expect(t, "sound", mustReview(t, newChainRequest(t, "stage")).Errors, "")
+	errs := mustReview(t, newChainRequest(t, "stgae")).Errors
 	if len(errs) != maxErrors+1 || !strings.Contains(errs[maxErrors].Detail, "more mistakes") {
 		t.Errorf("with a mistake in every stage, got %d errors", len(errs))
 	}
@@ -178,7 +179,7 @@ func TestTheLargestWorkflow(t *testing.T) {
 
 func BenchmarkAdmit2000Stages(b *testing.B) {
 	for name, read := range map[string]string{"sound": "stage", "misspelt": "stgae"} {
-		request := chain(b, read)
+		request := newChainRequest(b, read)
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {

@@ -42,42 +42,42 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T) *fixture {
-	s := &fixture{T: t}
-	s.Allocator = NewAllocator(func(object ObjectRef) { s.woken = append(s.woken, object.Name) })
-	return s
+	f := &fixture{T: t}
+	f.Allocator = NewAllocator(func(object ObjectRef) { f.woken = append(f.woken, object.Name) })
+	return f
 }
 
-func (s *fixture) hold(holder string, holds ...v1alpha1.Permit) {
-	s.Sync(stage(holder), []v1alpha1.HeldPermits{holding(holder, holds...)}, nil)
+func (f *fixture) hold(holder string, holds ...v1alpha1.Permit) {
+	f.Sync(stage(holder), []v1alpha1.HeldPermits{holding(holder, holds...)}, nil)
 }
 
-func (s *fixture) drop(name string) { s.Sync(stage(name), nil, nil) }
+func (f *fixture) drop(name string) { f.Sync(stage(name), nil, nil) }
 
-func (s *fixture) expect(c Request, want Result) {
-	s.Helper()
-	if got := s.Sync(stage(c.Holder), nil, []Request{c})[c.Holder]; !reflect.DeepEqual(got, want) {
-		s.Fatalf("%s got %+v, want %+v", c.Holder, got, want)
+func (f *fixture) expect(c Request, want Result) {
+	f.Helper()
+	if got := f.Sync(stage(c.Holder), nil, []Request{c})[c.Holder]; !reflect.DeepEqual(got, want) {
+		f.Fatalf("%s got %+v, want %+v", c.Holder, got, want)
 	}
 }
 
-func (s *fixture) expectGranted(c Request) {
-	s.Helper()
-	s.expect(c, Result{Granted: true})
+func (f *fixture) expectGranted(c Request) {
+	f.Helper()
+	f.expect(c, Result{Granted: true})
 }
 
 // expectWaiting expects the request to wait for its first permit.
-func (s *fixture) expectWaiting(c Request) {
-	s.Helper()
-	s.expect(c, Result{BlockedBy: c.Holds[0]})
+func (f *fixture) expectWaiting(c Request) {
+	f.Helper()
+	f.expect(c, Result{BlockedBy: c.Holds[0]})
 }
 
-func (s *fixture) expectWoken(names ...string) {
-	s.Helper()
-	slices.Sort(s.woken)
-	if !slices.Equal(s.woken, names) {
-		s.Fatalf("woke %q, want %q", s.woken, names)
+func (f *fixture) expectWoken(names ...string) {
+	f.Helper()
+	slices.Sort(f.woken)
+	if !slices.Equal(f.woken, names) {
+		f.Fatalf("woke %q, want %q", f.woken, names)
 	}
-	s.woken = nil
+	f.woken = nil
 }
 
 // nonEmptyFields lists the collections of an Allocator that are not empty.
@@ -95,7 +95,7 @@ func nonEmptyFields(allocator *Allocator) string {
 }
 
 func TestQueueOrder(t *testing.T) {
-	s, db := newFixture(t), lock("db", 1)
+	f, db := newFixture(t), lock("db", 1)
 	queue := []Request{
 		{HeldPermits: holding("urgent", db), Priority: 1, Since: time.Unix(9, 0), Index: 9},
 		{HeldPermits: holding("old", db), Since: time.Unix(1, 0), Index: 9},
@@ -104,104 +104,104 @@ func TestQueueOrder(t *testing.T) {
 		{HeldPermits: holding("b", db), Since: time.Unix(2, 0), Index: 1},
 	}
 	last := "first"
-	s.expectGranted(request(last, db))
+	f.expectGranted(request(last, db))
 	for _, i := range []int{4, 2, 0, 3, 1} {
-		s.expectWaiting(queue[i])
+		f.expectWaiting(queue[i])
 	}
 	for _, c := range queue {
-		s.drop(last)
-		s.expectWoken(c.Holder)
-		s.expectGranted(c)
+		f.drop(last)
+		f.expectWoken(c.Holder)
+		f.expectGranted(c)
 		last = c.Holder
 	}
 }
 
 func TestAWaiterHoldsNothingAndBlocksNobody(t *testing.T) {
-	s, a, b := newFixture(t), lock("a", 1), lock("b", 1)
+	f, a, b := newFixture(t), lock("a", 1), lock("b", 1)
 	both := request("both", a, b)
-	s.hold("has-b", b)
-	s.expect(both, Result{BlockedBy: b})
-	s.expectGranted(request("has-a", a))
-	s.drop("has-b")
-	s.expectWoken()
-	s.expect(both, Result{BlockedBy: a})
-	s.drop("has-a")
-	s.expectWoken("both")
-	s.expectWaiting(request("late", b))
+	f.hold("has-b", b)
+	f.expect(both, Result{BlockedBy: b})
+	f.expectGranted(request("has-a", a))
+	f.drop("has-b")
+	f.expectWoken()
+	f.expect(both, Result{BlockedBy: a})
+	f.drop("has-a")
+	f.expectWoken("both")
+	f.expectWaiting(request("late", b))
 }
 
 func TestTheLowestLimitHolds(t *testing.T) {
-	s := newFixture(t)
-	s.expect(request("closed", lock("db", 0)), Result{BlockedBy: lock("db", 0)})
-	s.expectGranted(request("strict", lock("db", 1)))
-	s.expect(request("a", lock("db", 3)), Result{BlockedBy: lock("db", 1)})
-	s.expect(request("b", lock("db", 3)), Result{BlockedBy: lock("db", 1)})
-	s.drop("strict")
-	s.expectWoken("a", "b")
-	s.expectWaiting(request("strict", lock("db", 1)))
-	s.expectGranted(request("closed", lock("db", 3)))
+	f := newFixture(t)
+	f.expect(request("closed", lock("db", 0)), Result{BlockedBy: lock("db", 0)})
+	f.expectGranted(request("strict", lock("db", 1)))
+	f.expect(request("a", lock("db", 3)), Result{BlockedBy: lock("db", 1)})
+	f.expect(request("b", lock("db", 3)), Result{BlockedBy: lock("db", 1)})
+	f.drop("strict")
+	f.expectWoken("a", "b")
+	f.expectWaiting(request("strict", lock("db", 1)))
+	f.expectGranted(request("closed", lock("db", 3)))
 }
 
 func TestSemaphoresAreApart(t *testing.T) {
-	s := newFixture(t)
+	f := newFixture(t)
 	borrowed := v1alpha1.Permit{Name: "x", Limit: 1, Lender: "run"}
-	s.hold("run", lock("x", 1))
-	s.expectGranted(request("slot", slot("x", 1)))
-	s.expectGranted(request("borrower", borrowed).under("run"))
-	s.expectWaiting(request("sibling", borrowed).under("run"))
-	if !s.Sync(ObjectRef{"Stage", "other", "run"}, nil, []Request{request("far", lock("x", 1))})["far"].Granted {
+	f.hold("run", lock("x", 1))
+	f.expectGranted(request("slot", slot("x", 1)))
+	f.expectGranted(request("borrower", borrowed).under("run"))
+	f.expectWaiting(request("sibling", borrowed).under("run"))
+	if !f.Sync(ObjectRef{"Stage", "other", "run"}, nil, []Request{request("far", lock("x", 1))})["far"].Granted {
 		t.Error("a lock of another namespace was in the way")
 	}
 }
 
 func TestAHolderCountsOnceUntilItsLastObjectReleasesIt(t *testing.T) {
-	s, db := newFixture(t), lock("db", 2)
-	s.hold("a", db)
-	s.Sync(stage("pod"), []v1alpha1.HeldPermits{holding("a", db)}, nil)
-	s.expectGranted(request("b", db))
-	s.expectWaiting(request("c", db))
-	s.drop("a")
-	s.expectWoken()
-	s.expectGranted(request("a", db))
-	s.drop("a")
-	s.drop("pod")
-	s.expectWoken("c")
+	f, db := newFixture(t), lock("db", 2)
+	f.hold("a", db)
+	f.Sync(stage("pod"), []v1alpha1.HeldPermits{holding("a", db)}, nil)
+	f.expectGranted(request("b", db))
+	f.expectWaiting(request("c", db))
+	f.drop("a")
+	f.expectWoken()
+	f.expectGranted(request("a", db))
+	f.drop("a")
+	f.drop("pod")
+	f.expectWoken("c")
 }
 
 func TestHeldIsAcceptedPastTheLimit(t *testing.T) {
-	s, db := newFixture(t), lock("db", 1)
-	s.hold("a", db)
-	s.hold("b", db)
-	s.expectWaiting(request("c", db))
-	s.drop("a")
-	s.expectWoken()
-	s.drop("b")
-	s.expectWoken("c")
+	f, db := newFixture(t), lock("db", 1)
+	f.hold("a", db)
+	f.hold("b", db)
+	f.expectWaiting(request("c", db))
+	f.drop("a")
+	f.expectWoken()
+	f.drop("b")
+	f.expectWoken("c")
 }
 
 func TestAGrantStays(t *testing.T) {
-	s, db := newFixture(t), lock("db", 1)
-	s.expectGranted(request("a", db))
-	s.expectWaiting(Request{HeldPermits: holding("urgent", db), Priority: 1})
-	s.expectGranted(request("a", lock("db", 0)))
-	s.hold("a", db)
-	s.expectGranted(request("a", db))
-	s.expectWoken()
+	f, db := newFixture(t), lock("db", 1)
+	f.expectGranted(request("a", db))
+	f.expectWaiting(Request{HeldPermits: holding("urgent", db), Priority: 1})
+	f.expectGranted(request("a", lock("db", 0)))
+	f.hold("a", db)
+	f.expectGranted(request("a", db))
+	f.expectWoken()
 }
 
 func TestAGrantDoesNotCoverAnotherLock(t *testing.T) {
-	s := newFixture(t)
-	s.hold("other", lock("b", 1))
-	s.expectGranted(request("a", lock("a", 1)))
-	s.expectWaiting(request("a", lock("b", 1)))
-	s.expectGranted(request("next", lock("a", 1)))
+	f := newFixture(t)
+	f.hold("other", lock("b", 1))
+	f.expectGranted(request("a", lock("a", 1)))
+	f.expectWaiting(request("a", lock("b", 1)))
+	f.expectGranted(request("next", lock("a", 1)))
 }
 
 func TestTheCallerMayReuseItsSlices(t *testing.T) {
-	s, c := newFixture(t), request("a", lock("db", 0))
-	s.expectWaiting(c)
+	f, c := newFixture(t), request("a", lock("db", 0))
+	f.expectWaiting(c)
 	c.Holds[0].Limit = 1
-	s.expectGranted(c)
+	f.expectGranted(c)
 }
 
 func TestConcurrentObjectsAreAllServedWithinTheLimit(t *testing.T) {
@@ -236,11 +236,11 @@ func TestConcurrentObjectsAreAllServedWithinTheLimit(t *testing.T) {
 }
 
 func TestAWaiterMayLoseItsOwnPermit(t *testing.T) {
-	s, c := newFixture(t), request("a", lock("db", 0), lock("other", 0))
-	s.expectWaiting(c)
-	s.Sync(stage("pod"), []v1alpha1.HeldPermits{holding("a", lock("db", 1))}, nil)
-	s.expect(c, Result{BlockedBy: lock("other", 0)})
-	s.expectWaiting(request("b", c.Holds...))
-	s.drop("pod")
-	s.expectWaiting(c)
+	f, c := newFixture(t), request("a", lock("db", 0), lock("other", 0))
+	f.expectWaiting(c)
+	f.Sync(stage("pod"), []v1alpha1.HeldPermits{holding("a", lock("db", 1))}, nil)
+	f.expect(c, Result{BlockedBy: lock("other", 0)})
+	f.expectWaiting(request("b", c.Holds...))
+	f.drop("pod")
+	f.expectWaiting(c)
 }

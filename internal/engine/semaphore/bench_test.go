@@ -26,8 +26,8 @@ func BenchmarkUnchangedRequests(b *testing.B) {
 	}
 }
 
-// scale reports the cost per request for several sizes n. The cost stays level unless the total is quadratic.
-func scale(b *testing.B, play func(b *testing.B, n int)) {
+// benchmarkAtSizes reports the cost per request for several sizes n. It stays level unless the total is quadratic.
+func benchmarkAtSizes(b *testing.B, play func(b *testing.B, n int)) {
 	for _, n := range []int{1000, 10_000} {
 		b.Run(fmt.Sprint(n), func(b *testing.B) {
 			for b.Loop() {
@@ -75,7 +75,7 @@ func BenchmarkDrain(b *testing.B) {
 		{"chain of waits", func(i int) []v1alpha1.Permit { return []v1alpha1.Permit{own(i - 1)} }},
 	} {
 		b.Run(c.name, func(b *testing.B) {
-			scale(b, func(b *testing.B, n int) {
+			benchmarkAtSizes(b, func(b *testing.B, n int) {
 				// Every request is under a run that holds a lock, so that deadlocks are looked for.
 				drain(b, n, func(i int) ([]v1alpha1.HeldPermits, Request) {
 					held := []v1alpha1.HeldPermits{holding(run(i), own(i))}
@@ -89,7 +89,7 @@ func BenchmarkDrain(b *testing.B) {
 // The waiters want two locks that are never free together, so what blocks them keeps changing.
 func BenchmarkAlternatingBlockers(b *testing.B) {
 	locks := []v1alpha1.Permit{lock("a", 1), lock("b", 1)}
-	scale(b, func(_ *testing.B, n int) {
+	benchmarkAtSizes(b, func(_ *testing.B, n int) {
 		allocator := NewAllocator(func(ObjectRef) {})
 		for i := range n {
 			allocator.Sync(stage("other"), []v1alpha1.HeldPermits{holding("other", locks[i%2])}, nil)

@@ -50,7 +50,7 @@ func occupancy(holdings []v1alpha1.HeldPermits, hold v1alpha1.Permit) (sets.Set[
 	return holders, limit
 }
 
-func lacking(holdings []v1alpha1.HeldPermits, c Request) []v1alpha1.Permit {
+func missingPermits(holdings []v1alpha1.HeldPermits, c Request) []v1alpha1.Permit {
 	return slices.DeleteFunc(slices.Clone(c.Holds), func(hold v1alpha1.Permit) bool {
 		holders, _ := occupancy(holdings, hold)
 		return holders.Has(c.Holder)
@@ -93,12 +93,12 @@ func (m *model) sync(object ObjectRef, held []v1alpha1.HeldPermits, wanted []Req
 		m.requests[c.Holder] = c
 		// A request that is in the queue is served from there, even if it has come to lack nothing.
 		queued := slices.ContainsFunc(queue, func(waiter Request) bool { return reflect.DeepEqual(waiter, c) })
-		if !queued && len(lacking(before, c)) == 0 {
+		if !queued && len(missingPermits(before, c)) == 0 {
 			m.granted.Insert(c.Holder)
 		}
 	}
 	for _, c := range m.waiters(nil) {
-		if now := m.holdings(); blockers(now, lacking(now, c)) == nil {
+		if now := m.holdings(); blockers(now, missingPermits(now, c)) == nil {
 			m.granted.Insert(c.Holder)
 			served = append(served, c.Holder)
 		}
@@ -112,7 +112,7 @@ func (m *model) deadlocked(waiters []Request) bool {
 		return !slices.ContainsFunc(waiters, func(c Request) bool { return slices.Contains(c.Ancestors, h.Holder) })
 	})
 	rest := slices.DeleteFunc(slices.Clone(waiters), func(c Request) bool {
-		open := slices.DeleteFunc(lacking(m.holdings(), c), func(h v1alpha1.Permit) bool { return h.Limit == 0 })
+		open := slices.DeleteFunc(missingPermits(m.holdings(), c), func(h v1alpha1.Permit) bool { return h.Limit == 0 })
 		return blockers(staying, open) == nil
 	})
 	return len(rest) > 0 && (len(rest) == len(waiters) || m.deadlocked(rest))
@@ -171,7 +171,7 @@ func (tr *comparison) step(t *rapid.T, object ObjectRef, held []v1alpha1.HeldPer
 func (tr *comparison) checkResult(t *rapid.T, c Request, got Result) {
 	var blocker v1alpha1.Permit
 	if now := tr.holdings(); !tr.granted.Has(c.Holder) {
-		blocker = blockers(now, lacking(now, c))[0]
+		blocker = blockers(now, missingPermits(now, c))[0]
 	}
 	if got.Granted != tr.granted.Has(c.Holder) || got.BlockedBy != blocker ||
 		(len(got.Deadlock) > 0) != tr.victims.Has(c.Holder) {

@@ -35,82 +35,82 @@ spec:
     - {name: text, default: ""}
     - {name: size, default: s, enum: [s, m]}
   triggers: [{name: tick, cron: {schedules: ["* * * * *"], startingDeadline: %q}, %s}]`, deadline, fields)
-	w := &fixture{t: t}
-	if err := yaml.UnmarshalStrict([]byte(text), &w.Workflow); err != nil {
+	f := &fixture{t: t}
+	if err := yaml.UnmarshalStrict([]byte(text), &f.Workflow); err != nil {
 		t.Fatal(err)
 	}
-	w.Trigger = &w.Workflow.Spec.Triggers[0]
-	w.at("30s")
-	return w
+	f.Trigger = &f.Workflow.Spec.Triggers[0]
+	f.at("30s")
+	return f
 }
 
 func minute(run *v1alpha1.WorkflowRun) int { return int(run.Spec.ScheduledAt.Sub(epoch).Minutes()) }
 
-func (w *fixture) status() v1alpha1.TriggerStatus { return w.Workflow.Status.Triggers[0] }
+func (f *fixture) status() v1alpha1.TriggerStatus { return f.Workflow.Status.Triggers[0] }
 
-func (w *fixture) decide() *Decision {
-	decision, err := Decide(w.Input)
+func (f *fixture) decide() *Decision {
+	decision, err := Decide(f.Input)
 	if err != nil {
-		w.t.Fatal(err)
+		f.t.Fatal(err)
 	}
 	return decision
 }
 
-func (w *fixture) carryOut(decision *Decision, starts []Start) {
+func (f *fixture) applyDecision(decision *Decision, starts []Start) {
 	for _, start := range starts {
 		for _, old := range start.Replaces {
 			old.Spec.Cancel = v1alpha1.CancelStop
 		}
-		w.Runs, w.made = append(w.Runs, start.Run), append(w.made, minute(start.Run))
+		f.Runs, f.made = append(f.Runs, start.Run), append(f.made, minute(start.Run))
 		decision.RecordStarted(start)
 	}
 }
 
-func (w *fixture) store(decision *Decision) {
-	w.Workflow.Status.Triggers = []v1alpha1.TriggerStatus{decision.Status}
+func (f *fixture) store(decision *Decision) {
+	f.Workflow.Status.Triggers = []v1alpha1.TriggerStatus{decision.Status}
 	for _, event := range decision.Events {
-		w.events = append(w.events, event.Reason+" "+event.Message)
+		f.events = append(f.events, event.Reason+" "+event.Message)
 	}
 }
 
-func (w *fixture) reconcile() *Decision {
-	decision := w.decide()
-	w.carryOut(decision, decision.Starts)
-	w.store(decision)
+func (f *fixture) reconcile() *Decision {
+	decision := f.decide()
+	f.applyDecision(decision, decision.Starts)
+	f.store(decision)
 	return decision
 }
 
-func (w *fixture) at(sinceEpoch string) *Decision {
+func (f *fixture) at(sinceEpoch string) *Decision {
 	since, err := time.ParseDuration(sinceEpoch)
 	if err != nil {
-		w.t.Fatal(err)
+		f.t.Fatal(err)
 	}
-	w.Now = epoch.Add(since)
-	return w.reconcile()
+	f.Now = epoch.Add(since)
+	return f.reconcile()
 }
 
-func (w *fixture) active() []*v1alpha1.WorkflowRun {
-	return slices.DeleteFunc(slices.Clone(w.Runs), (*v1alpha1.WorkflowRun).IsFinished)
+func (f *fixture) active() []*v1alpha1.WorkflowRun {
+	return slices.DeleteFunc(slices.Clone(f.Runs), (*v1alpha1.WorkflowRun).IsFinished)
 }
 
-func (w *fixture) end(phase v1alpha1.Phase, runs ...*v1alpha1.WorkflowRun) {
+func (f *fixture) end(phase v1alpha1.Phase, runs ...*v1alpha1.WorkflowRun) {
 	for _, run := range runs {
-		run.Status.Phase, run.Status.FinishedAt = phase, &metav1.Time{Time: w.Now}
+		run.Status.Phase, run.Status.FinishedAt = phase, &metav1.Time{Time: f.Now}
 	}
 }
 
-// play follows a script: a time to look at the trigger, or a word for something that happens before the next look.
-func (w *fixture) play(script string) {
+// runScript follows a script: a time to look at the trigger, or a word for something that happens before the next look.
+func (f *fixture) runScript(script string) {
 	for step := range strings.FieldsSeq(script) {
 		switch step {
 		case "end":
-			w.end(v1alpha1.PhaseSucceeded, w.active()...)
+			f.end(v1alpha1.PhaseSucceeded, f.active()...)
 		case "suspend", "resume":
-			w.Trigger.Suspend = step == "suspend"
+			f.Trigger.Suspend = step == "suspend"
 		case "edit":
-			w.Trigger.Cron.Schedules = []string{"*/2 * * * *"}
+			f.Trigger.Cron.Schedules = []string{"*/2 * * * *"}
 		default:
-			w.at(step)
+			f.at(step)
 		}
 	}
 }

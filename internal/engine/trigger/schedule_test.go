@@ -94,73 +94,73 @@ func TestSlots(t *testing.T) {
 			"a later slot replaces it",
 		},
 	} {
-		w := newFixture(t, c.fields, c.deadline)
-		w.play(c.script)
-		if events := strings.Join(w.events, "\n"); fmt.Sprint(w.made) != c.made || !strings.Contains(events, c.event) {
-			t.Errorf("%s: made %v, want %s and a event of %q among:\n%s", c.name, w.made, c.made, c.event, events)
+		f := newFixture(t, c.fields, c.deadline)
+		f.runScript(c.script)
+		if events := strings.Join(f.events, "\n"); fmt.Sprint(f.made) != c.made || !strings.Contains(events, c.event) {
+			t.Errorf("%s: made %v, want %s and a event of %q among:\n%s", c.name, f.made, c.made, c.event, events)
 		}
 	}
 }
 
 func TestCatchingUpIsBounded(t *testing.T) {
 	const tenYears = 10 * 365 * 24 * 60
-	w := newFixture(t, "concurrency: Queue", "")
-	w.at(fmt.Sprint(tenYears, "m"))
-	if !slices.Equal(w.made, []int{tenYears - MaxPending + 1}) ||
-		len(w.status().Waiting) != MaxPending-1 ||
-		!strings.Contains(w.events[0], "only the latest 100") {
-		t.Errorf("made %v, with %d waiting and the events %q", w.made, len(w.status().Waiting), w.events)
+	f := newFixture(t, "concurrency: Queue", "")
+	f.at(fmt.Sprint(tenYears, "m"))
+	if !slices.Equal(f.made, []int{tenYears - MaxPending + 1}) ||
+		len(f.status().Waiting) != MaxPending-1 ||
+		!strings.Contains(f.events[0], "only the latest 100") {
+		t.Errorf("made %v, with %d waiting and the events %q", f.made, len(f.status().Waiting), f.events)
 	}
 }
 
 func TestItWakesForTheNextSlotOrDeadline(t *testing.T) {
-	w := newFixture(t, "concurrency: Forbid", "20s")
+	f := newFixture(t, "concurrency: Forbid", "20s")
 	for _, step := range [][2]string{{"1m", "2m0s"}, {"2m", "2m20s"}, {"2m20s", "3m0s"}} {
-		if got := w.at(step[0]).RequeueAt.Sub(epoch).String(); got != step[1] {
+		if got := f.at(step[0]).RequeueAt.Sub(epoch).String(); got != step[1] {
 			t.Errorf("at %s: wakes at %s, want %s", step[0], got, step[1])
 		}
 	}
 }
 
 func TestTheRun(t *testing.T) {
-	w := newFixture(t, `
+	f := newFixture(t, `
       params: {minute: 9007199254740993, text: "$${{ x }} ${{ run.labels.day }} ${{ run.scheduledAt }}"},
       run: {serviceAccountName: robot, priority: 7,
       labels: {day: "${{ strftime(run.scheduledAt, '%Y%m%d') }}"}, annotations: {a: b}}`, "")
-	w.at("1m5s")
-	run := w.Runs[0]
+	f.at("1m5s")
+	run := f.Runs[0]
 	got, _ := json.Marshal([]any{run.Spec, run.Labels, run.Annotations})
 	const want = `[{"workflowRef":{"name":"w"},` +
 		`"params":{"minute":9007199254740993,"text":"${{ x }} 20270104 2027-01-04T00:01:00Z"},` +
 		`"scheduledAt":"2027-01-04T00:01:00Z","serviceAccountName":"robot","priority":7},` +
 		`{"day":"20270104","windlass.dev/trigger":"tick","windlass.dev/workflow":"w"},{"a":"b"}]`
-	if string(got) != want || !metav1.IsControlledBy(run, w.Workflow) {
+	if string(got) != want || !metav1.IsControlledBy(run, f.Workflow) {
 		t.Errorf("got %s, owned by %v\nwant %s", got, run.OwnerReferences, want)
 	}
 }
 
 func TestLongNames(t *testing.T) {
-	w := newFixture(t, "", "")
-	w.Workflow.Name = strings.Repeat("w.", 126) + "w"
-	w.Trigger.Name = strings.Repeat("t", 63)
-	w.play("30s 1m 2m")
-	if len(w.Runs) != 2 || w.Runs[0].Name == w.Runs[1].Name || len(w.Runs[0].Name) > 63 {
-		t.Errorf("made %v, with the events %q", w.made, w.events)
+	f := newFixture(t, "", "")
+	f.Workflow.Name = strings.Repeat("w.", 126) + "w"
+	f.Trigger.Name = strings.Repeat("t", 63)
+	f.runScript("30s 1m 2m")
+	if len(f.Runs) != 2 || f.Runs[0].Name == f.Runs[1].Name || len(f.Runs[0].Name) > 63 {
+		t.Errorf("made %v, with the events %q", f.made, f.events)
 	}
 }
 
 func TestRunsOverHistoryLimits(t *testing.T) {
-	w := newFixture(t, "history: {failed: 1}", "1h")
-	w.at("9m")
-	w.end(v1alpha1.PhaseSucceeded, w.Runs[:5]...)
-	w.end(v1alpha1.PhaseFailed, w.Runs[5])
-	w.end(v1alpha1.PhaseCancelled, w.Runs[6:8]...)
-	w.Runs[5].Spec.Rerun = &v1alpha1.Rerun{Count: 1}
-	w.Now = w.Now.Add(time.Second)
-	w.end(v1alpha1.PhaseSucceeded, w.Runs[0])
+	f := newFixture(t, "history: {failed: 1}", "1h")
+	f.at("9m")
+	f.end(v1alpha1.PhaseSucceeded, f.Runs[:5]...)
+	f.end(v1alpha1.PhaseFailed, f.Runs[5])
+	f.end(v1alpha1.PhaseCancelled, f.Runs[6:8]...)
+	f.Runs[5].Spec.Rerun = &v1alpha1.Rerun{Count: 1}
+	f.Now = f.Now.Add(time.Second)
+	f.end(v1alpha1.PhaseSucceeded, f.Runs[0])
 
 	var got []int
-	for _, run := range RunsOverHistoryLimits(w.Trigger.History, &w.Workflow.Status, w.Runs, w.Now) {
+	for _, run := range RunsOverHistoryLimits(f.Trigger.History, &f.Workflow.Status, f.Runs, f.Now) {
 		got = append(got, minute(run))
 	}
 	if want := []int{7, 3, 2}; !slices.Equal(got, want) {
@@ -169,22 +169,22 @@ func TestRunsOverHistoryLimits(t *testing.T) {
 }
 
 func TestHistoryLimitsKeepRestoredRunsOfUnknownOutcome(t *testing.T) {
-	w := newFixture(t, "history: {failed: 1}", "1h")
-	w.at("4m")
-	w.end(v1alpha1.PhaseFailed, w.Runs[0])
-	w.Now = w.Now.Add(time.Second)
-	w.end(v1alpha1.PhaseError, w.Runs[1:]...)
-	for _, run := range w.Runs[1:] {
+	f := newFixture(t, "history: {failed: 1}", "1h")
+	f.at("4m")
+	f.end(v1alpha1.PhaseFailed, f.Runs[0])
+	f.Now = f.Now.Add(time.Second)
+	f.end(v1alpha1.PhaseError, f.Runs[1:]...)
+	for _, run := range f.Runs[1:] {
 		run.Annotations = map[string]string{v1alpha1.AnnotationStartedAs: run.Name + "/original"}
 		run.Status.Reason = v1alpha1.ReasonRestored
 	}
 
-	if got := RunsOverHistoryLimits(w.Trigger.History, &w.Workflow.Status, w.Runs, w.Now); len(got) != 0 {
+	if got := RunsOverHistoryLimits(f.Trigger.History, &f.Workflow.Status, f.Runs, f.Now); len(got) != 0 {
 		t.Errorf("%d runs go straight after the restore", len(got))
 	}
-	later := w.Now.Add(backup.GracePeriod)
-	if got := RunsOverHistoryLimits(w.Trigger.History, &w.Workflow.Status, w.Runs, later); len(got) != len(w.Runs)-1 {
-		t.Errorf("%d of %d runs go after the grace period, want all but one", len(got), len(w.Runs))
+	later := f.Now.Add(backup.GracePeriod)
+	if got := RunsOverHistoryLimits(f.Trigger.History, &f.Workflow.Status, f.Runs, later); len(got) != len(f.Runs)-1 {
+		t.Errorf("%d of %d runs go after the grace period, want all but one", len(got), len(f.Runs))
 	}
 }
 
@@ -194,71 +194,71 @@ func TestNoSlotStartsTwice(t *testing.T) {
 		policy := rapid.SampledFrom([]string{"Allow", "Forbid", "Replace", "Queue"}).Draw(t, "policy")
 		deadline := rapid.SampledFrom([]string{"", "90s", "24h"}).Draw(t, "deadline")
 		key := rapid.SampledFrom([]string{"", byParity}).Draw(t, "key")
-		w := newFixture(t, "history: {succeeded: 0}, concurrency: "+policy+", "+key, deadline)
+		f := newFixture(t, "history: {succeeded: 0}, concurrency: "+policy+", "+key, deadline)
 		t.Repeat(map[string]func(*rapid.T){
 			"wait": func(t *rapid.T) {
-				if w.Now.Sub(epoch) < 90*time.Minute { // the bound on catching up stays out of reach
-					w.Now = w.Now.Add(time.Duration(rapid.IntRange(1, 200).Draw(t, "seconds")) * time.Second)
+				if f.Now.Sub(epoch) < 90*time.Minute { // the bound on catching up stays out of reach
+					f.Now = f.Now.Add(time.Duration(rapid.IntRange(1, 200).Draw(t, "seconds")) * time.Second)
 				}
 			},
 			"reconcile": func(t *rapid.T) {
-				w.reconcile()
-				stored := w.status()
-				again := w.decide()
+				f.reconcile()
+				stored := f.status()
+				again := f.decide()
 				if len(again.Starts)+len(again.Events) > 0 || !equality.Semantic.DeepEqual(again.Status, stored) {
 					t.Fatalf("a second look turns %+v into %+v", stored, again)
 				}
 			},
 			"fail": func(t *rapid.T) {
-				decision := w.decide()
+				decision := f.decide()
 				done := rapid.IntRange(0, len(decision.Starts)).Draw(t, "done")
-				w.carryOut(decision, decision.Starts[:done])
+				f.applyDecision(decision, decision.Starts[:done])
 				if done < len(decision.Starts) && rapid.Bool().Draw(t, "refused") {
-					decision.RecordStartFailed(decision.Starts[done], w.Now, "no")
-					w.store(decision)
+					decision.RecordStartFailed(decision.Starts[done], f.Now, "no")
+					f.store(decision)
 				}
 			},
 			"end": func(t *rapid.T) {
-				if active := w.active(); len(active) > 0 {
-					w.end(v1alpha1.PhaseSucceeded, active[rapid.IntRange(0, len(active)-1).Draw(t, "run")])
+				if active := f.active(); len(active) > 0 {
+					f.end(v1alpha1.PhaseSucceeded, active[rapid.IntRange(0, len(active)-1).Draw(t, "run")])
 				}
-				surplus := RunsOverHistoryLimits(w.Trigger.History, &w.Workflow.Status, w.Runs, w.Now)
-				w.Runs = slices.DeleteFunc(w.Runs, func(run *v1alpha1.WorkflowRun) bool {
+				surplus := RunsOverHistoryLimits(f.Trigger.History, &f.Workflow.Status, f.Runs, f.Now)
+				f.Runs = slices.DeleteFunc(f.Runs, func(run *v1alpha1.WorkflowRun) bool {
 					return slices.Contains(surplus, run)
 				})
 			},
-			"": func(*rapid.T) { w.checkInvariants() },
+			"": func(*rapid.T) { f.checkInvariants() },
 		})
-		for w.reconcile(); len(w.status().Waiting) > 0; w.reconcile() {
-			w.end(v1alpha1.PhaseSucceeded, w.active()...)
+		for f.reconcile(); len(f.status().Waiting) > 0; f.reconcile() {
+			f.end(v1alpha1.PhaseSucceeded, f.active()...)
 		}
-		w.checkInvariants()
+		f.checkInvariants()
 		lossless := policy != "Replace" && deadline == "24h" || policy == "Queue" && deadline == ""
-		if slots := int(w.Now.Sub(epoch).Minutes()); lossless && len(w.made) != slots {
-			t.Fatalf("made %v for %d slots", w.made, slots)
+		if slots := int(f.Now.Sub(epoch).Minutes()); lossless && len(f.made) != slots {
+			t.Fatalf("made %v for %d slots", f.made, slots)
 		}
 	})
 }
 
-func (w *fixture) checkInvariants() {
+func (f *fixture) checkInvariants() {
 	last := map[int]int{}
-	for _, slot := range w.made {
+	for _, slot := range f.made {
 		group := 0
-		if w.Trigger.ConcurrencyKey != "" {
+		if f.Trigger.ConcurrencyKey != "" {
 			group = slot % 2
 		}
-		if slot <= last[group] || float64(slot) > w.Now.Sub(epoch).Minutes() {
-			w.t.Fatalf("slot %d is repeated, out of order or early in %v", slot, w.made)
+		if slot <= last[group] || float64(slot) > f.Now.Sub(epoch).Minutes() {
+			f.t.Fatalf("slot %d is repeated, out of order or early in %v", slot, f.made)
 		}
 		last[group] = slot
 	}
 	busy := map[string]bool{}
-	for _, run := range w.active() {
-		if run.Spec.Cancel != "" || w.Trigger.Concurrency == v1alpha1.ConcurrencyAllow {
+	for _, run := range f.active() {
+		if run.Spec.Cancel != "" || f.Trigger.Concurrency == v1alpha1.ConcurrencyAllow {
 			continue
 		}
 		if busy[concurrencyKey(run)] {
-			w.t.Fatalf("slot %d runs beside another", minute(run))
+			f.t.Fatalf("slot %d runs beside another", minute(run))
 		}
 		busy[concurrencyKey(run)] = true
 	}

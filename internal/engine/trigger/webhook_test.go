@@ -12,37 +12,37 @@ import (
 )
 
 func newWebhookFixture(t *testing.T, fields string) *fixture {
-	w := newFixture(t, fields, "")
-	w.Trigger.Cron, w.Trigger.Webhook = nil, &v1alpha1.Webhook{}
-	w.reconcile()
-	return w
+	f := newFixture(t, fields, "")
+	f.Trigger.Cron, f.Trigger.Webhook = nil, &v1alpha1.Webhook{}
+	f.reconcile()
+	return f
 }
 
-func (w *fixture) receive(identity Identity, body string) (*v1alpha1.WorkflowRun, Response, error) {
+func (f *fixture) receive(identity Identity, body string) (*v1alpha1.WorkflowRun, Response, error) {
 	event, err := DeliveryRequest{Body: []byte(body)}.ParseEvent()
 	if err != nil {
-		w.t.Fatal(err)
+		f.t.Fatal(err)
 	}
-	return BuildRunForDelivery(w.Input, Delivery{Identity: identity, Event: event, Nonce: strconv.Itoa(len(w.Runs))})
+	return BuildRunForDelivery(f.Input, Delivery{Identity: identity, Event: event, Nonce: strconv.Itoa(len(f.Runs))})
 }
 
-func (w *fixture) deliver(identity Identity, body string) (Response, error) {
-	run, answer, err := w.receive(identity, body)
+func (f *fixture) deliver(identity Identity, body string) (Response, error) {
+	run, answer, err := f.receive(identity, body)
 	if run != nil {
-		answer, err = AcceptDelivery(w.Input, identity, run)
+		answer, err = AcceptDelivery(f.Input, identity, run)
 		if answer.Outcome == Accepted {
-			w.Runs = append(w.Runs, run)
+			f.Runs = append(f.Runs, run)
 		}
 	}
 	return answer, err
 }
 
 // push delivers an event for each key, and returns the outcomes.
-func (w *fixture) push(keys ...string) (outcomes []Outcome) {
+func (f *fixture) push(keys ...string) (outcomes []Outcome) {
 	for _, key := range keys {
-		answer, err := w.deliver(Identity{}, fmt.Sprintf(`{"key": %q}`, key))
+		answer, err := f.deliver(Identity{}, fmt.Sprintf(`{"key": %q}`, key))
 		if err != nil {
-			w.t.Fatal(err)
+			f.t.Fatal(err)
 		}
 		outcomes = append(outcomes, answer.Outcome)
 	}
@@ -50,18 +50,18 @@ func (w *fixture) push(keys ...string) (outcomes []Outcome) {
 }
 
 // drain returns the indexes of the runs that leave the queue. If lost is true, the new status is not stored.
-func (w *fixture) drain(lost bool) (indexes []int) {
-	decision := DecideQueue(w.Input)
+func (f *fixture) drain(lost bool) (indexes []int) {
+	decision := DecideQueue(f.Input)
 	for _, start := range decision.Starts {
 		for _, old := range start.Replaces {
 			old.Spec.Cancel = v1alpha1.CancelStop
 		}
 		delete(start.Run.Annotations, v1alpha1.AnnotationQueued)
 		decision.RecordReleased(start)
-		indexes = append(indexes, slices.Index(w.Runs, start.Run))
+		indexes = append(indexes, slices.Index(f.Runs, start.Run))
 	}
 	if !lost {
-		w.store(decision)
+		f.store(decision)
 	}
 	return indexes
 }
@@ -95,79 +95,79 @@ func TestTheOutcomeOfAnEvent(t *testing.T) {
 }
 
 func TestADeliveryIsRememberedByItsIDAndItsSignedBody(t *testing.T) {
-	g, w := NewWithT(t), newWebhookFixture(t, "")
-	first, err := w.deliver(Identity{ID: "a", Body: "x"}, "")
+	g, f := NewWithT(t), newWebhookFixture(t, "")
+	first, err := f.deliver(Identity{ID: "a", Body: "x"}, "")
 	g.Expect(err).NotTo(HaveOccurred())
-	w.reconcile()
+	f.reconcile()
 	for _, again := range []Identity{{ID: "a", Body: "y"}, {ID: "b", Body: "x"}, {Body: "x"}, {ID: "a"}} {
-		g.Expect(w.deliver(again, "")).To(And(HaveField("Outcome", Duplicate), HaveField("Run", first.Run)))
+		g.Expect(f.deliver(again, "")).To(And(HaveField("Outcome", Duplicate), HaveField("Run", first.Run)))
 	}
-	g.Expect(w.push("", "")).To(HaveEach(Accepted))
+	g.Expect(f.push("", "")).To(HaveEach(Accepted))
 }
 
 func TestTheOldestDeliveryIsForgotten(t *testing.T) {
-	g, w := NewWithT(t), newWebhookFixture(t, "")
-	w.Workflow.Spec.Triggers = slices.Repeat(w.Workflow.Spec.Triggers, 10)
+	g, f := NewWithT(t), newWebhookFixture(t, "")
+	f.Workflow.Spec.Triggers = slices.Repeat(f.Workflow.Spec.Triggers, 10)
 	for i := range MaxRememberedDeliveries/10 + 1 {
-		g.Expect(w.deliver(Identity{ID: strconv.Itoa(i)}, "")).To(HaveField("Outcome", Accepted))
-		w.drain(false)
+		g.Expect(f.deliver(Identity{ID: strconv.Itoa(i)}, "")).To(HaveField("Outcome", Accepted))
+		f.drain(false)
 	}
-	g.Expect(w.deliver(Identity{ID: "1"}, "")).To(HaveField("Outcome", Duplicate))
-	g.Expect(w.deliver(Identity{ID: "0"}, "")).To(HaveField("Outcome", Accepted))
+	g.Expect(f.deliver(Identity{ID: "1"}, "")).To(HaveField("Outcome", Duplicate))
+	g.Expect(f.deliver(Identity{ID: "0"}, "")).To(HaveField("Outcome", Accepted))
 }
 
 func TestForbidCountsOnlyAcceptedRunsWithTheKey(t *testing.T) {
-	g, w := NewWithT(t), newWebhookFixture(t, byKey+"Forbid")
-	stray, _, err := w.receive(Identity{}, `{"key": "a"}`)
+	g, f := NewWithT(t), newWebhookFixture(t, byKey+"Forbid")
+	stray, _, err := f.receive(Identity{}, `{"key": "a"}`)
 	g.Expect(err).NotTo(HaveOccurred())
-	w.Runs = append(w.Runs, stray)
-	g.Expect(w.push("a", "a", "b")).To(HaveExactElements(Accepted, Forbidden, Accepted))
-	g.Expect(UnacceptedRunExpiry(&w.Workflow.Status, stray)).To(BeTemporally(">", w.Now.Add(AcceptTimeout)))
-	g.Expect(UnacceptedRunExpiry(&w.Workflow.Status, w.Runs[1])).To(BeZero())
-	g.Expect(w.drain(false)).To(HaveExactElements(1, 2))
-	g.Expect(UnacceptedRunExpiry(&w.Workflow.Status, w.Runs[1])).To(BeZero())
-	w.end(v1alpha1.PhaseFailed, w.Runs[1])
-	g.Expect(w.push("a", "b")).To(HaveExactElements(Accepted, Forbidden))
+	f.Runs = append(f.Runs, stray)
+	g.Expect(f.push("a", "a", "b")).To(HaveExactElements(Accepted, Forbidden, Accepted))
+	g.Expect(UnacceptedRunExpiry(&f.Workflow.Status, stray)).To(BeTemporally(">", f.Now.Add(AcceptTimeout)))
+	g.Expect(UnacceptedRunExpiry(&f.Workflow.Status, f.Runs[1])).To(BeZero())
+	g.Expect(f.drain(false)).To(HaveExactElements(1, 2))
+	g.Expect(UnacceptedRunExpiry(&f.Workflow.Status, f.Runs[1])).To(BeZero())
+	f.end(v1alpha1.PhaseFailed, f.Runs[1])
+	g.Expect(f.push("a", "b")).To(HaveExactElements(Accepted, Forbidden))
 }
 
 func TestAQueueKeepsItsOrder(t *testing.T) {
-	g, w := NewWithT(t), newWebhookFixture(t, byKey+"Queue")
-	w.push("a", "a", "b", "a", "a")
-	g.Expect(w.drain(true)).To(HaveExactElements(0, 2))
-	g.Expect(w.drain(false)).To(BeEmpty())
-	g.Expect(w.status()).To(And(
+	g, f := NewWithT(t), newWebhookFixture(t, byKey+"Queue")
+	f.push("a", "a", "b", "a", "a")
+	g.Expect(f.drain(true)).To(HaveExactElements(0, 2))
+	g.Expect(f.drain(false)).To(BeEmpty())
+	g.Expect(f.status()).To(And(
 		HaveField("Queue", HaveLen(3)),
-		HaveField("Message", ContainSubstring("waits for run "+w.Runs[0].Name)),
+		HaveField("Message", ContainSubstring("waits for run "+f.Runs[0].Name)),
 	))
 
-	w.end(v1alpha1.PhaseSucceeded, w.Runs[0])
-	w.Runs[1].Spec.Cancel, w.Trigger.Suspend = v1alpha1.CancelStop, true
-	g.Expect(w.push("c")).To(HaveExactElements(Suspended))
-	g.Expect(w.drain(false)).To(BeEmpty())
-	w.Trigger.Suspend = false
-	g.Expect(w.drain(false)).To(HaveExactElements(3))
+	f.end(v1alpha1.PhaseSucceeded, f.Runs[0])
+	f.Runs[1].Spec.Cancel, f.Trigger.Suspend = v1alpha1.CancelStop, true
+	g.Expect(f.push("c")).To(HaveExactElements(Suspended))
+	g.Expect(f.drain(false)).To(BeEmpty())
+	f.Trigger.Suspend = false
+	g.Expect(f.drain(false)).To(HaveExactElements(3))
 }
 
 func TestAFullQueueRefuses(t *testing.T) {
-	g, w := NewWithT(t), newWebhookFixture(t, "")
-	w.push(make([]string, MaxPending)...)
-	g.Expect(w.deliver(Identity{ID: "a"}, "")).Error().To(MatchError(ErrQueueFull))
-	w.Runs = w.Runs[1:]
-	g.Expect(w.drain(false)).To(HaveLen(MaxPending - 1))
-	g.Expect(w.status().Queue).To(BeEmpty())
+	g, f := NewWithT(t), newWebhookFixture(t, "")
+	f.push(make([]string, MaxPending)...)
+	g.Expect(f.deliver(Identity{ID: "a"}, "")).Error().To(MatchError(ErrQueueFull))
+	f.Runs = f.Runs[1:]
+	g.Expect(f.drain(false)).To(HaveLen(MaxPending - 1))
+	g.Expect(f.status().Queue).To(BeEmpty())
 }
 
 func TestReplaceStartsOnlyTheLatest(t *testing.T) {
-	g, w := NewWithT(t), newWebhookFixture(t, byKey+"Replace")
-	w.push("a", "b")
-	w.drain(false)
-	w.push("a", "a")
-	g.Expect(w.drain(true)).To(HaveExactElements(3))
-	g.Expect(w.drain(false)).To(BeEmpty())
+	g, f := NewWithT(t), newWebhookFixture(t, byKey+"Replace")
+	f.push("a", "b")
+	f.drain(false)
+	f.push("a", "a")
+	g.Expect(f.drain(true)).To(HaveExactElements(3))
+	g.Expect(f.drain(false)).To(BeEmpty())
 	cancelled, spared := HaveField("Spec.Cancel", v1alpha1.CancelStop), HaveField("Spec.Cancel", BeEmpty())
-	g.Expect(w.Runs).To(HaveExactElements(cancelled, spared, cancelled, spared))
+	g.Expect(f.Runs).To(HaveExactElements(cancelled, spared, cancelled, spared))
 
-	w.end(v1alpha1.PhaseCancelled, w.Runs[2])
-	g.Expect(w.drain(false)).To(HaveExactElements(2))
-	g.Expect(w.status().Queue).To(BeEmpty())
+	f.end(v1alpha1.PhaseCancelled, f.Runs[2])
+	g.Expect(f.drain(false)).To(HaveExactElements(2))
+	g.Expect(f.status().Queue).To(BeEmpty())
 }

@@ -25,8 +25,8 @@ var specialText = rapid.Custom(func(t *rapid.T) string {
 	return strings.ReplaceAll(strings.Join(pieces, ""), "\x00", "")
 })
 
-// stored returns a scope in which params.v is value, encoded as JSON and decoded again like any stored value.
-func stored(t *rapid.T, value any) Vars {
+// varsWith returns a scope in which params.v is value, encoded as JSON and decoded again like any stored value.
+func varsWith(t *rapid.T, value any) Vars {
 	raw, _ := json.Marshal(value)
 	vars, err := NewVars(&v1alpha1.ExpressionScope{
 		Params: map[string]v1alpha1.TypedValue{"v": {Value: v1alpha1.Value{Raw: raw}}},
@@ -161,7 +161,7 @@ func TestAnyTextArrivesAsItIs(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := specialText.Draw(t, "text")
 		for _, template := range []string{"<${{ params.v }}>", "<${{ fromJSON(toJSON(params.v)) }}>"} {
-			if got, err := stored(t, text).Render(template); got != "<"+text+">" {
+			if got, err := varsWith(t, text).Render(template); got != "<"+text+">" {
 				t.Fatalf("%s gives %q, %v", template, got, err)
 			}
 		}
@@ -171,7 +171,7 @@ func TestAnyTextArrivesAsItIs(t *testing.T) {
 func TestAnyIntegerKeepsItsDigits(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		number := rapid.Int64().Draw(t, "number")
-		got, err := stored(t, []int64{number}).Render("${{ params.v[0] + 0 }} ${{ params.v }}")
+		got, err := varsWith(t, []int64{number}).Render("${{ params.v[0] + 0 }} ${{ params.v }}")
 		if want := fmt.Sprintf("%d [%[1]d]", number); got != want {
 			t.Fatalf("got %q, %v", got, err)
 		}
@@ -182,7 +182,7 @@ func TestAnyTextSurvivesQuoteInAShell(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
 		text := specialText.Draw(rt, "text")
 		const template = `v=${{ quote(params.v) }}; printf '[%s]' ${{ quote(params.v) }} "$v"`
-		script, err := stored(rt, text).Render(template, GuardCode)
+		script, err := varsWith(rt, text).Render(template, GuardCode)
 		if err != nil {
 			rt.Fatal(err)
 		}
@@ -217,7 +217,7 @@ func TestAnyTextSurvivesTheKubelet(t *testing.T) {
 			"x=$(kill $$ @ @)":  "x=$(kill $$ @ @)",
 			"$(a) $(b $(c @) @": "$(a) $(b $(c @) @",
 		} {
-			rendered, err := stored(t, text).RenderForKubelet(strings.ReplaceAll(template, "@", "${{ params.v }}"))
+			rendered, err := varsWith(t, text).RenderForKubelet(strings.ReplaceAll(template, "@", "${{ params.v }}"))
 			if got := kubeletExpand(rendered); got != strings.ReplaceAll(want, "@", text) {
 				t.Fatalf("%s gives %q, %v", template, got, err)
 			}
@@ -228,7 +228,7 @@ func TestAnyTextSurvivesTheKubelet(t *testing.T) {
 func TestAnyTextStaysInItsPartOfAURL(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := specialText.Filter(func(text string) bool { return text != ".." }).Draw(t, "text")
-		rendered, err := stored(t, text).Render("http://h/a/${{ params.v }}/b?q=${{ params.v }}", GuardURL)
+		rendered, err := varsWith(t, text).Render("http://h/a/${{ params.v }}/b?q=${{ params.v }}", GuardURL)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -29,10 +29,10 @@ func object(fields map[string]*rapid.Generator[any]) *rapid.Generator[any] {
 	})
 }
 
-func among(values ...any) *rapid.Generator[any] { return rapid.SampledFrom(values) }
+func oneOf(values ...any) *rapid.Generator[any] { return rapid.SampledFrom(values) }
 
 func listOf(entry *rapid.Generator[any]) *rapid.Generator[any] {
-	return rapid.OneOf(rapid.SliceOfN(entry, 0, 3).AsAny(), among(nil))
+	return rapid.OneOf(rapid.SliceOfN(entry, 0, 3).AsAny(), oneOf(nil))
 }
 
 func TestAnAcceptedPatchKeepsTheMainContainer(t *testing.T) {
@@ -40,12 +40,12 @@ func TestAnAcceptedPatchKeepsTheMainContainer(t *testing.T) {
 		t.Fatal(err)
 	}
 	type fields = map[string]*rapid.Generator[any]
-	name, actions := among("main", "side", "${{ 'main' }}"), among(actionReplace, actionDelete, "${{ 'delete' }}", nil)
+	name, actions := oneOf("main", "side", "${{ 'main' }}"), oneOf(actionReplace, actionDelete, "${{ 'delete' }}", nil)
 	named := object(fields{"name": name, patchDirective: actions})
 	container := object(fields{
 		"name":                       name,
 		patchDirective:               actions,
-		retainKeysDirective:          among([]string{"name"}, nil),
+		retainKeysDirective:          oneOf([]string{"name"}, nil),
 		"env":                        listOf(named),
 		orderDirectivePrefix + "env": listOf(named),
 	})
@@ -53,8 +53,8 @@ func TestAnAcceptedPatchKeepsTheMainContainer(t *testing.T) {
 		"containers":                        listOf(container),
 		"initContainers":                    listOf(container),
 		orderDirectivePrefix + "containers": listOf(named),
-		"restartPolicy":                     among("Never", "${{ 'Always' }}"),
-		"nodeSelector":                      object(fields{"a": among("b", nil), patchDirective: actions}),
+		"restartPolicy":                     oneOf("Never", "${{ 'Always' }}"),
+		"nodeSelector":                      object(fields{"a": oneOf("b", nil), patchDirective: actions}),
 	})
 	rapid.Check(t, func(t *rapid.T) {
 		spec := corev1.PodSpec{

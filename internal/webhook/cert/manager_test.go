@@ -48,7 +48,7 @@ func secret(data map[string][]byte) *corev1.Secret {
 	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: secretName}, Data: data}
 }
 
-func installation(data map[string][]byte, mutatingTrusts, validatingTrusts []byte) client.Client {
+func newCluster(data map[string][]byte, mutatingTrusts, validatingTrusts []byte) client.Client {
 	return fake.NewClientBuilder().WithObjects(
 		secret(data),
 		&admissionv1.MutatingWebhookConfiguration{
@@ -76,13 +76,13 @@ func TestReadyOnlyWhileEveryWebhookTrustsTheCertificate(t *testing.T) {
 		return certificates.CheckReady(httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/readyz", nil))
 	}
 
-	g.Expect(ready(installation(good.data, good.authority, good.authority))).To(Succeed())
+	g.Expect(ready(newCluster(good.data, good.authority, good.authority))).To(Succeed())
 	for want, cluster := range map[string]client.Reader{
-		"no certificate in Secret":        installation(nil, nil, nil),
-		"webhook default does not trust":  installation(good.data, nil, good.authority),
-		"webhook validate does not trust": installation(good.data, good.authority, expired.authority),
-		"expired":                         installation(expired.data, expired.authority, expired.authority),
-		"valid for elsewhere.svc":         installation(misnamed.data, misnamed.authority, misnamed.authority),
+		"no certificate in Secret":        newCluster(nil, nil, nil),
+		"webhook default does not trust":  newCluster(good.data, nil, good.authority),
+		"webhook validate does not trust": newCluster(good.data, good.authority, expired.authority),
+		"expired":                         newCluster(expired.data, expired.authority, expired.authority),
+		"valid for elsewhere.svc":         newCluster(misnamed.data, misnamed.authority, misnamed.authority),
 		mutatingName + `" not found`:      fake.NewClientBuilder().WithObjects(secret(good.data)).Build(),
 	} {
 		g.Expect(ready(cluster)).To(MatchError(ContainSubstring(want)))
@@ -91,7 +91,7 @@ func TestReadyOnlyWhileEveryWebhookTrustsTheCertificate(t *testing.T) {
 
 func TestTheGatewaysAuthorityIsThatOfItsOwnSecret(t *testing.T) {
 	g := NewWithT(t)
-	cluster := installation(map[string][]byte{protocol.CAKey: []byte("the webhooks'")}, nil, nil)
+	cluster := newCluster(map[string][]byte{protocol.CAKey: []byte("the webhooks'")}, nil, nil)
 	certificates, own := Manager{namespace: namespace, reader: cluster}, secret(nil)
 	own.Name = protocol.CertificateSecret
 	g.Expect(cluster.Create(t.Context(), own)).To(Succeed())
@@ -105,7 +105,7 @@ func TestTheGatewaysAuthorityIsThatOfItsOwnSecret(t *testing.T) {
 func TestARotatedCertificateIsServedAtTheNextHandshake(t *testing.T) {
 	g := NewWithT(t)
 	first, second := issue(g, host, time.Hour), issue(g, host, time.Hour)
-	cluster := installation(first.data, nil, nil)
+	cluster := newCluster(first.data, nil, nil)
 	server := httptest.NewUnstartedServer(http.NotFoundHandler())
 	server.TLS = &tls.Config{}
 	(&Manager{namespace: namespace, reader: cluster}).ConfigureTLS(server.TLS)

@@ -38,31 +38,31 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T, concurrency v1alpha1.ConcurrencyPolicy) *fixture {
-	s := &fixture{WithT: NewWithT(t), t: t, clock: clocktesting.NewFakePassiveClock(time.Now())}
-	s.secret = &corev1.Secret{
+	f := &fixture{WithT: NewWithT(t), t: t, clock: clocktesting.NewFakePassiveClock(time.Now())}
+	f.secret = &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "s"},
 		Data:       map[string][]byte{"k": []byte("key\n")},
 	}
 	var workflow v1alpha1.Workflow
-	s.Expect(yaml.UnmarshalStrict(fmt.Appendf(nil, `
+	f.Expect(yaml.UnmarshalStrict(fmt.Appendf(nil, `
 metadata: {namespace: ns, name: w, uid: u}
 spec:
   stages: [{name: a, sleep: 1s}]
   triggers: [{name: t, webhook: {secretKeyRef: {name: s, key: k}}, concurrency: %s}]`, concurrency),
 		&workflow)).To(Succeed())
 	scheme := runtime.NewScheme()
-	s.Expect([]error{corev1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)}).To(HaveEach(Succeed()))
-	s.server = fake.NewClientBuilder().
+	f.Expect([]error{corev1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)}).To(HaveEach(Succeed()))
+	f.server = fake.NewClientBuilder().
 		WithScheme(scheme).
-		WithObjects(&workflow, s.secret).
+		WithObjects(&workflow, f.secret).
 		WithStatusSubresource(&workflow).
 		Build()
-	return s
+	return f
 }
 
-// replica returns a manager's receiver, as a function that delivers to it.
-func (s *fixture) replica(faults interceptor.Funcs) func(token, id string) int {
-	live := interceptor.NewClient(s.server, interceptor.Funcs{
+// newReplica returns a manager's receiver, as a function that delivers to it.
+func (f *fixture) newReplica(faults interceptor.Funcs) func(token, id string) int {
+	live := interceptor.NewClient(f.server, interceptor.Funcs{
 		Get: func(
 			ctx context.Context,
 			server client.WithWatch,
@@ -70,16 +70,16 @@ func (s *fixture) replica(faults interceptor.Funcs) func(token, id string) int {
 			object client.Object,
 			_ ...client.GetOption,
 		) error {
-			s.reads++
+			f.reads++
 			return server.Get(ctx, key, object)
 		},
 	})
 	mux := http.NewServeMux()
-	cached := interceptor.NewClient(s.server, faults)
-	mux.Handle(protocol.DeliveryRoute, newReceiver(cached, live, &events.FakeRecorder{}, compile.NewCache(), s.clock))
+	cached := interceptor.NewClient(f.server, faults)
+	mux.Handle(protocol.DeliveryRoute, newReceiver(cached, live, &events.FakeRecorder{}, compile.NewCache(), f.clock))
 	return func(token, id string) int {
 		body := strings.NewReader("{}")
-		request := httptest.NewRequestWithContext(s.t.Context(), http.MethodPost, "/v1/hooks/ns/w/t", body)
+		request := httptest.NewRequestWithContext(f.t.Context(), http.MethodPost, "/v1/hooks/ns/w/t", body)
 		response := httptest.NewRecorder()
 		request.Header.Set("Authorization", "Bearer "+token)
 		request.Header.Set("Idempotency-Key", id)
@@ -88,44 +88,44 @@ func (s *fixture) replica(faults interceptor.Funcs) func(token, id string) int {
 		}
 		mux.ServeHTTP(response, request)
 		if response.Code == http.StatusTooManyRequests {
-			s.Expect(response.Header().Get("Retry-After")).NotTo(BeEmpty())
+			f.Expect(response.Header().Get("Retry-After")).NotTo(BeEmpty())
 		}
 		return response.Code
 	}
 }
 
-func (s *fixture) runs() []v1alpha1.WorkflowRun {
+func (f *fixture) runs() []v1alpha1.WorkflowRun {
 	var runs v1alpha1.WorkflowRunList
-	s.Expect(s.server.List(s.t.Context(), &runs)).To(Succeed())
+	f.Expect(f.server.List(f.t.Context(), &runs)).To(Succeed())
 	return runs.Items
 }
 
 func TestOnlyNewAndAuthenticDeliveriesUseUpTheRate(t *testing.T) {
-	s := newFixture(t, v1alpha1.ConcurrencyAllow)
-	send := s.replica(interceptor.Funcs{})
+	f := newFixture(t, v1alpha1.ConcurrencyAllow)
+	send := f.newReplica(interceptor.Funcs{})
 	for i := range burst {
-		s.Expect([]int{send("wrong", "x"), send("key", strconv.Itoa(i)), send("key", "0")}).
+		f.Expect([]int{send("wrong", "x"), send("key", strconv.Itoa(i)), send("key", "0")}).
 			To(HaveExactElements(http.StatusUnauthorized, http.StatusAccepted, http.StatusOK))
 	}
-	s.Expect(send("key", "next")).To(Equal(http.StatusTooManyRequests))
-	s.Expect(send("key", "gitlab-next")).To(Equal(http.StatusServiceUnavailable))
-	s.clock.SetTime(s.clock.Now().Add(time.Second))
-	s.Expect(send("key", "next")).To(Equal(http.StatusAccepted))
+	f.Expect(send("key", "next")).To(Equal(http.StatusTooManyRequests))
+	f.Expect(send("key", "gitlab-next")).To(Equal(http.StatusServiceUnavailable))
+	f.clock.SetTime(f.clock.Now().Add(time.Second))
+	f.Expect(send("key", "next")).To(Equal(http.StatusAccepted))
 }
 
 func TestStrangersShareOneReadOfTheSecretWhichExpires(t *testing.T) {
-	s := newFixture(t, v1alpha1.ConcurrencyAllow)
-	send := s.replica(interceptor.Funcs{})
+	f := newFixture(t, v1alpha1.ConcurrencyAllow)
+	send := f.newReplica(interceptor.Funcs{})
 	for _, value := range []string{"", "new"} {
-		s.secret.Data["k"], s.reads = []byte(value), 0
-		s.Expect(s.server.Update(t.Context(), s.secret)).To(Succeed())
-		s.clock.SetTime(s.clock.Now().Add(2 * secretTTL))
+		f.secret.Data["k"], f.reads = []byte(value), 0
+		f.Expect(f.server.Update(t.Context(), f.secret)).To(Succeed())
+		f.clock.SetTime(f.clock.Now().Add(2 * secretTTL))
 		for range 10 {
-			s.Expect([]int{send("", ""), send("key", "")}).To(HaveEach(http.StatusUnauthorized))
+			f.Expect([]int{send("", ""), send("key", "")}).To(HaveEach(http.StatusUnauthorized))
 		}
-		s.Expect(s.reads).To(Equal(1))
+		f.Expect(f.reads).To(Equal(1))
 	}
-	s.Expect(send("new", "")).To(Equal(http.StatusAccepted))
+	f.Expect(send("new", "")).To(Equal(http.StatusAccepted))
 }
 
 func TestAnotherReplicaGetsAhead(t *testing.T) {
@@ -138,16 +138,16 @@ func TestAnotherReplicaGetsAhead(t *testing.T) {
 		{v1alpha1.ConcurrencyForbid, "b", http.StatusOK, 1},
 		{v1alpha1.ConcurrencyQueue, "b", http.StatusAccepted, 2},
 	} {
-		s := newFixture(t, each.concurrency)
-		other := s.replica(interceptor.Funcs{})
-		send := s.replica(interceptor.Funcs{Create: func(
+		f := newFixture(t, each.concurrency)
+		other := f.newReplica(interceptor.Funcs{})
+		send := f.newReplica(interceptor.Funcs{Create: func(
 			ctx context.Context, server client.WithWatch, run client.Object, _ ...client.CreateOption,
 		) error {
 			err := server.Create(ctx, run)
-			s.Expect(other("key", "a")).To(Equal(http.StatusAccepted))
+			f.Expect(other("key", "a")).To(Equal(http.StatusAccepted))
 			return err
 		}})
-		s.Expect(send("key", each.id)).To(Equal(each.want))
-		s.Expect(s.runs()).To(HaveLen(each.runs))
+		f.Expect(send("key", each.id)).To(Equal(each.want))
+		f.Expect(f.runs()).To(HaveLen(each.runs))
 	}
 }

@@ -16,7 +16,7 @@ import (
 
 func TestAMinuteIntoAWait(t *testing.T) {
 	began := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
-	const ask = `approval: {prompt: "${{ 1 + 1 }}?", users: [ann], groups: [ops]}, ` +
+	const approval = `approval: {prompt: "${{ 1 + 1 }}?", users: [ann], groups: [ops]}, ` +
 		`outputs: [{name: o, type: array, default: []}], `
 	for _, c := range []struct{ spec, record, want string }{
 		{"sleep: 2m", "", "sleeping for 2m0s"},
@@ -24,14 +24,14 @@ func TestAMinuteIntoAWait(t *testing.T) {
 		{"sleep: 30s", `deadline: "2030-01-01T00:00:10.000000Z"`, "sleeping for 30s"},
 		{"sleep: 1m", "stop: {phase: Cancelled}", "Cancelled"},
 		{`sleep: "${{ 'soon' }}"`, "", "Error sleep: "},
-		{ask, "", "waiting for approval by ann or group ops: 2?"},
+		{approval, "", "waiting for approval by ann or group ops: 2?"},
 		{
-			ask + "result: {phase: Succeeded, completedBy: ann, outputs: {o: [9007199254740993]}}",
+			approval + "result: {phase: Succeeded, completedBy: ann, outputs: {o: [9007199254740993]}}",
 			"",
 			"Succeeded approved by ann [9007199254740993]",
 		},
 		{
-			ask + "result: {phase: Failed, completedBy: ann, message: too late}",
+			approval + "result: {phase: Failed, completedBy: ann, message: too late}",
 			"",
 			"Failed rejected by ann: too late []",
 		},

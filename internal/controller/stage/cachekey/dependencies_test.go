@@ -83,8 +83,8 @@ func reading(field string) string {
 	return `container: {image: "i:1", env: [{name: V, valueFrom: {fieldRef: {fieldPath: "` + field + `"}}}]}`
 }
 
-// alone returns a workflow with a single stage.
-func alone(stage string) string { return "stages: [{name: a, " + stage + "}]" }
+// asOnlyStage returns a workflow with a single stage.
+func asOnlyStage(stage string) string { return "stages: [{name: a, " + stage + "}]" }
 
 // inGraph returns a workflow in which the stage is nested two graphs deep.
 func inGraph(stage string) string {
@@ -143,7 +143,7 @@ func TestWhatAStageDependsOn(t *testing.T) {
 			"^never: .* deleted with its run"},
 	} {
 		stage := strings.ReplaceAll(c.stage, "\n\t\t", "")
-		for _, workflow := range []string{alone(stage), inGraph(stage)} {
+		for _, workflow := range []string{asOnlyStage(stage), inGraph(stage)} {
 			NewWithT(t).Expect(summary(dependenciesOf(t, "r", workflow, nil))).To(MatchRegexp(c.want), workflow)
 		}
 	}
@@ -162,7 +162,7 @@ func TestWhatAGraphDependsOn(t *testing.T) {
 defaults: {pod: {sidecars: [{name: proxy, image: proxy}]}}
 templates: [{name: lent, container: {image: "i:1"}}]
 volumeClaims: [{name: own, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]
-`+alone(mounting("own", "")))}
+`+asOnlyStage(mounting("own", "")))}
 	for _, c := range []struct{ stage, want string }{
 		{`uses: {template: leaf}, with: {text: "${{ params.p }}"}`, "^ConfigMap/m-given$"},
 		{`uses: {template: leaf}, with: {text: "${{ stages.first.outputs.o }}", map: fixed}`, "^ConfigMap/fixed$"},
@@ -212,9 +212,9 @@ func TestAPluginIsKnownOnlyIfItsContainerSaysAll(t *testing.T) {
 func TestTwoRunsDifferOnlyWhereTheirNameIsRead(t *testing.T) {
 	const labelled = `pod: {labels: {run: "${{ run.name }}"}}, `
 	for workflow, differ := range map[string]bool{
-		alone(labelled + `container: {image: "i:1"}`):                        false,
-		alone(labelled + reading("metadata.labels['run']")):                  true,
-		alone(reading("metadata.labels['windlass.dev/run']")):                true,
+		asOnlyStage(labelled + `container: {image: "i:1"}`):                  false,
+		asOnlyStage(labelled + reading("metadata.labels['run']")):            true,
+		asOnlyStage(reading("metadata.labels['windlass.dev/run']")):          true,
 		inGraph(`container: {image: "i:1"}`):                                 false,
 		inGraph(`container: {image: "i:1", args: ["${{ run.namespace }}"]}`): false,
 		inGraph(`container: {image: "i:1", args: ["${{ run.name }}"]}`):      true,
