@@ -59,6 +59,7 @@ func (o *lintOptions) run(command *cobra.Command, paths []string) error {
 		return exitError{exitFailed, errors.New(manifest.ExplainNoWindlassObjects(objects))}
 	}
 	report.Findings = append(manifest.ReadErrorFindings(readErrs), report.Findings...)
+	report.SortByLine()
 	if err := o.printReport(report); err != nil {
 		return exitError{exitFailed, err}
 	}

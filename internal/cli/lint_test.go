@@ -39,6 +39,23 @@ func TestLintPrintsEveryMistakeWithItsPosition(t *testing.T) {
 	g.Expect(got.Err).To(Equal("3 objects checked, 5 mistakes\n"))
 }
 
+func TestLintPrintsTheMistakesOfAFileInLineOrder(t *testing.T) {
+	const workflow = `apiVersion: windlass.dev/v1alpha1
+kind: Workflow
+spec:
+  stages:
+    - {name: a, sleep: 1s, needs: [nope]}
+    - {name: b, sleep: 1s, timout: 1s}
+metadata: {name: Bad}
+`
+	got := windlass(t, workflow, "lint", "-")
+	NewWithT(t).Expect(strings.Split(strings.TrimSpace(got.Out), "\n")).To(HaveExactElements(
+		HavePrefix("error: standard input:5:"),
+		HavePrefix("error: standard input:6:"),
+		HavePrefix("error: standard input:7:"),
+	))
+}
+
 func TestLintExitCodesAndMessages(t *testing.T) {
 	workflow := object("Workflow", "name: counting, namespace: a", counting)
 	for name, c := range map[string]struct {

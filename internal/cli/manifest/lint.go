@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -52,6 +53,20 @@ func (r LintReport) ErrorCount() int {
 		}
 	}
 	return count
+}
+
+// SortByLine puts the findings of each file together, in the order of their lines. The files keep the order in which
+// they first appear, and so do the findings on one line.
+func (r LintReport) SortByLine() {
+	fileOrder := map[string]int{}
+	for _, finding := range r.Findings {
+		if _, found := fileOrder[finding.File]; !found {
+			fileOrder[finding.File] = len(fileOrder)
+		}
+	}
+	slices.SortStableFunc(r.Findings, func(a, b Finding) int {
+		return cmp.Or(cmp.Compare(fileOrder[a.File], fileOrder[b.File]), cmp.Compare(a.Line, b.Line))
+	})
 }
 
 // ReadErrorFindings converts the errors of Read to findings.
