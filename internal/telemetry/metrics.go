@@ -69,10 +69,9 @@ func init() {
 	phases := []v1alpha1.Phase{
 		v1alpha1.PhaseSucceeded, v1alpha1.PhaseFailed, v1alpha1.PhaseError, v1alpha1.PhaseCancelled,
 	}
-	executors := []kind.Executor{kind.ExecutorPod, kind.ExecutorCall, kind.ExecutorNested, kind.ExecutorInProcess}
 	for _, phase := range phases {
 		runsTotal.WithLabelValues(string(phase))
-		for _, executor := range executors {
+		for _, executor := range kind.Executors {
 			stagesTotal.WithLabelValues(string(executor), string(phase))
 			attemptsTotal.WithLabelValues(string(executor), string(phase))
 		}

@@ -5,6 +5,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/spec/expr"
+	"windlass.dev/windlass/internal/spec/kinds"
 )
 
 // kindChecker implements kind.Checker, through which the package of a workload kind uses the compiler's checks.
@@ -55,4 +56,8 @@ func (k kindChecker) CheckRequest(request *v1alpha1.HTTP, path *field.Path, scop
 
 func (k kindChecker) CheckUnique(seen map[string]*field.Path, name string, path *field.Path) {
 	k.checker.checkUnique(seen, name, path)
+}
+
+func (kindChecker) BuiltInOutputs(work *v1alpha1.Work) map[string]v1alpha1.ValueType {
+	return kinds.Of(work).BuiltInOutputs
 }

@@ -12,6 +12,7 @@ import (
 )
 
 // TestEachKindChecksItsOwnBlock goes through the compiler, which is the only implementation of kind.Checker.
+// A new kind can make the same test in its own folder, as docs/development/adding-a-workload.md shows.
 func TestEachKindChecksItsOwnBlock(t *testing.T) {
 	for stage, wantError := range map[string]string{
 		`container: {name: other, image: i}`: "spec.container.name",

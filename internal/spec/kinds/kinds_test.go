@@ -83,6 +83,8 @@ func findMissingField(workloadKind v1alpha1.WorkloadKind, definition *kind.Defin
 	switch executor := definition.Executor; {
 	case executor == "":
 		return "an Executor"
+	case !slices.Contains(kind.Executors, executor):
+		return "its Executor to be listed in kind.Executors"
 	case executor == kind.ExecutorInProcess && definition.Evaluate == nil:
 		return "Evaluate"
 	case executor == kind.ExecutorPod && definition.Container == nil && !isBuiltIntoExecutor:

@@ -38,6 +38,9 @@ type Checker interface {
 	CheckRequest(request *v1alpha1.HTTP, path *field.Path, scope *expr.Shape)
 	// CheckUnique reports a name that is in seen already, and otherwise adds it.
 	CheckUnique(seen map[string]*field.Path, name string, path *field.Path)
+
+	// BuiltInOutputs returns the Definition.BuiltInOutputs of the work's kind, for checks that several kinds share.
+	BuiltInOutputs(work *v1alpha1.Work) map[string]v1alpha1.ValueType
 }
 
 // IsFileOutput reports whether an output is declared to be read from a file or from standard output.
@@ -53,8 +56,19 @@ func RefuseFileOutput(c Checker, _ *v1alpha1.Work, output v1alpha1.Output, path 
 // RequireOutputValue is a Definition.CheckOutput for a kind whose declared outputs must each have a `value`.
 func RequireOutputValue(c Checker, work *v1alpha1.Work, output v1alpha1.Output, path *field.Path) {
 	RefuseFileOutput(c, work, output, path)
-	if !IsFileOutput(output) && output.Value == nil {
-		message := fmt.Sprintf("the %s workload produces nothing by itself: give a value", work.WorkloadKind())
+	if IsFileOutput(output) || output.Value != nil {
+		return
+	}
+	workloadKind, builtIn := work.WorkloadKind(), c.BuiltInOutputs(work)
+	_, isBuiltIn := builtIn[output.Name]
+	switch {
+	case isBuiltIn:
+		c.Invalidf(path, "the output %s is built into the %s workload: remove this entry", output.Name, workloadKind)
+	case len(builtIn) > 0:
+		message := fmt.Sprintf("the %s workload has no built-in output of this name: give a value", workloadKind)
+		c.Required(path.Child("value"), message)
+	default:
+		message := fmt.Sprintf("the %s workload produces nothing by itself: give a value", workloadKind)
 		c.Required(path.Child("value"), message)
 	}
 }

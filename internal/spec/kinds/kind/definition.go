@@ -15,9 +15,10 @@ import (
 // Its value is also the `workload` label of the metrics.
 type Executor string
 
-// The executors.
+// The executors. Add a new one to Executors too.
 const (
 	// ExecutorInProcess runs an attempt inside the manager, by calling Definition.Evaluate. It creates no object.
+	// Its value differs from its name because users' dashboards and alerts select on the label, which cannot change.
 	ExecutorInProcess Executor = "wait"
 	// ExecutorPod runs an attempt as a pod.
 	ExecutorPod Executor = "pod"
@@ -27,7 +28,13 @@ const (
 	ExecutorNested Executor = "nested"
 )
 
-// Definition describes one kind of workload. Only Executor is required, together with the function that it needs.
+// Executors lists every executor. Package telemetry creates the series of its metrics from this list.
+var Executors = []Executor{ExecutorInProcess, ExecutorPod, ExecutorCall, ExecutorNested}
+
+// Definition describes one kind of workload. It must have an Executor, the function that this executor needs, Check,
+// and either CheckOutput or HasFiles. The other fields are optional. The exception is a kind with ExecutorNested,
+// which needs nothing more, because the compiler checks it.
+//
 // The functions must be pure, because they run in admission and in the CLI as well as in the manager.
 // They are called only with work that has the kind's field set.
 type Definition struct {
@@ -61,7 +68,7 @@ type Definition struct {
 	HasFiles bool
 
 	// CheckOutput validates where one declared output, which is at path, gets its value from.
-	// If it is nil, any source is accepted. Most kinds use RequireOutputValue.
+	// Most kinds use RequireOutputValue. A kind with HasFiles may leave it nil, which accepts any source.
 	CheckOutput func(c Checker, work *v1alpha1.Work, output v1alpha1.Output, path *field.Path)
 	// BuiltInOutputs has the name and the type of each output that the kind produces without it being declared.
 	BuiltInOutputs map[string]v1alpha1.ValueType
