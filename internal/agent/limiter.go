@@ -80,8 +80,9 @@ func (l *requestLimiter) release(run string) {
 	l.wakeWaiters()
 }
 
-// wakeWaiters wakes the oldest waiter of each run that could get a permit. A waiter that was woken must call it again
-// afterwards. Otherwise a permit that this waiter no longer wants would never be offered to the next one.
+// wakeWaiters wakes the oldest waiter of each run that could get a permit. A waiter that was woken must call
+// wakeWaiters in turn, whether or not it takes a permit. Otherwise a permit that this waiter does not want any more
+// would never be offered to the next waiter.
 func (l *requestLimiter) wakeWaiters() {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()

@@ -34,7 +34,8 @@ func (s *Session) FitResult(ctx context.Context, result Result, containers int) 
 	if s.Gateway.NoGateway {
 		return result.fitWithoutGateway(limit)
 	}
-	// A result within this limit is cut only if containers were injected. That is too rare to wait out an outage for.
+	// A result within this limit is cut only if containers were injected. That is rare, so the upload is not
+	// retried: if the gateway is down, the step reports the result as it is and does not wait.
 	if len(encoded) <= limit {
 		s.Gateway.RetryTimeout = 0
 	}

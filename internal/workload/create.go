@@ -62,7 +62,7 @@ func (c Clients) CreateChild(
 func (c Clients) FindChild(ctx context.Context, launch attempt.Launch, object client.Object) (bool, error) {
 	key := client.ObjectKey{Namespace: launch.Stage.Namespace, Name: launch.ObjectMeta().Name}
 	err := c.Get(ctx, key, object)
-	if apierrors.IsNotFound(err) && launch.Status.Name != "" {
+	if apierrors.IsNotFound(err) && launch.IsCreationRecorded() {
 		err = c.APIReader.Get(ctx, key, object)
 	}
 	if client.IgnoreNotFound(err) != nil {

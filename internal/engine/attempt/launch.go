@@ -54,6 +54,11 @@ type Launch struct {
 	Now         time.Time
 }
 
+// IsCreationRecorded reports whether the Stage's status says that the launch's pod, TaskSet or run was created.
+// It tells an executor what a missing object means. Without the record, the launch has yet to be started, as after a
+// retry, which gives the status a new launch. With the record, the object was deleted or the cache is behind.
+func (l Launch) IsCreationRecorded() bool { return l.Status.Name != "" }
+
 // ObjectMeta returns the metadata of the launch's pod, TaskSet or nested run. The name depends only on the Stage, the
 // item and the launch's number, so a second try to create the object finds the first.
 func (l Launch) ObjectMeta() metav1.ObjectMeta {

@@ -85,7 +85,7 @@ func (e Executor) Observe(ctx context.Context, launch attempt.Launch) (attempt.O
 		return attempt.Observation{}, err
 	case taskSet != nil:
 		return e.observeAndCloseCallback(ctx, taskSet, launch)
-	case launch.Status.Name == "":
+	case !launch.IsCreationRecorded():
 		return attempt.Observation{Progress: attempt.NotCreated}, nil
 	case stop != nil && stop.Phase == v1alpha1.PhaseCancelled:
 		return attempt.EndedIn(stop.State), nil
@@ -132,7 +132,7 @@ func (e Executor) findTaskSet(ctx context.Context, launch attempt.Launch) (*v1al
 	taskSet := &v1alpha1.TaskSet{}
 	key := client.ObjectKey{Namespace: launch.Stage.Namespace, Name: taskSetName(launch)}
 	err := e.Get(ctx, key, taskSet, client.UnsafeDisableDeepCopy)
-	if apierrors.IsNotFound(err) && launch.Status.Name != "" {
+	if apierrors.IsNotFound(err) && launch.IsCreationRecorded() {
 		err = e.APIReader.Get(ctx, key, taskSet)
 	}
 	if client.IgnoreNotFound(err) != nil {

@@ -46,7 +46,7 @@ func (e Executor) Observe(ctx context.Context, launch attempt.Launch) (attempt.O
 	switch {
 	case err != nil:
 		return attempt.Observation{}, err
-	case !found && launch.Status.Name == "":
+	case !found && !launch.IsCreationRecorded():
 		return attempt.Observation{Progress: attempt.NotCreated}, nil
 	case !found:
 		return runDeleted(launch.Status.Name), nil

@@ -74,7 +74,7 @@ func (e Executor) Observe(ctx context.Context, launch attempt.Launch) (attempt.O
 		return attempt.Observation{}, err
 	case found:
 		return e.observeExisting(ctx, &pod, launch)
-	case launch.Status.Name == "":
+	case !launch.IsCreationRecorded():
 		return attempt.Observation{Progress: attempt.NotCreated}, nil
 	case isOrphan && !HasStopped(&pod):
 		// Someone has removed the pod's owner reference. The pod must stop before a retry starts, and its changes do

@@ -53,7 +53,7 @@ func (e Executor) Observe(_ context.Context, launch attempt.Launch) (attempt.Obs
 			return target.SendIfDue(launch.Stage, newEventsRequest(remotePod))
 		},
 	}
-	if state.watchedPod == nil && launch.Status.Name != "" && state.watch.Synced {
+	if state.watchedPod == nil && launch.IsCreationRecorded() && state.watch.Synced {
 		state.lookup = lookUpPod(target, launch)
 	}
 	return state.observe(launch), nil

@@ -44,7 +44,7 @@ func (s remoteState) observe(launch attempt.Launch) attempt.Observation {
 		return s.waitFor(launch, s.create)
 	case s.watchedPod != nil:
 		return s.observePod(s.watchedPod, launch)
-	case launch.Status.Name == "":
+	case !launch.IsCreationRecorded():
 		return s.observeUncreated(launch)
 	case !s.watch.Synced:
 		return s.waitFor(launch, Reply{At: s.watch.Since, Err: s.watch.Err})
@@ -143,7 +143,7 @@ func (s remoteState) waitFor(launch attempt.Launch, reply Reply) attempt.Observa
 		observation.Wait = attempt.Wait{Reason: v1alpha1.ReasonCluster, Message: message}
 	}
 	// A pod that exists may still be doing its work, so only its timeout or a cancellation ends the wait.
-	if launch.Status.Name != "" {
+	if launch.IsCreationRecorded() {
 		observation.Wait.Stuck = false
 	}
 	if stop := launch.Status.Stop; stop != nil {
