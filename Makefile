@@ -57,7 +57,7 @@ release: build ## Write an archive of the CLI into bin/release, for VERSION, OS 
 	ln -s windlass bin/release/$(NAME)/kubectl-windlass
 	ln -s windlass bin/release/$(NAME)/kubectl_complete-windlass
 	bin/windlass schema >bin/release/$(NAME)/windlass.schema.json
-	cp -R LICENSE README.md CHANGELOG.md docs examples bin/release/$(NAME)
+	cp -R LICENSE README.md CHANGELOG.md CONTRIBUTING.md docs examples bin/release/$(NAME)
 	tar -czf bin/release/$(NAME).tar.gz -C bin/release $(NAME)
 	rm -rf bin/release/$(NAME)
 

@@ -50,9 +50,13 @@ func ReadPage(path string) (Page, error) {
 	return parsePage(path, string(text)), nil
 }
 
-// ReadPages reads README.md, CHANGELOG.md and every page under docs/, in the repository at root.
+// ReadPages reads the pages at the top of the repository at root, and every page under docs/.
 func ReadPages(root string) ([]Page, error) {
-	paths := []string{filepath.Join(root, "README.md"), filepath.Join(root, "CHANGELOG.md")}
+	paths := []string{
+		filepath.Join(root, "README.md"),
+		filepath.Join(root, "CHANGELOG.md"),
+		filepath.Join(root, "CONTRIBUTING.md"),
+	}
 	err := filepath.WalkDir(filepath.Join(root, "docs"), func(path string, _ fs.DirEntry, err error) error {
 		if filepath.Ext(path) == ".md" {
 			paths = append(paths, path)
