@@ -64,6 +64,18 @@ func (s *fixture) call(context.Context, *gatewayclient.Client) response {
 	return s.next
 }
 
+func (s *fixture) callCount() int {
+	s.store.mutex.Lock()
+	defer s.store.mutex.Unlock()
+	return s.calls
+}
+
+func (s *fixture) usedBytes() int64 {
+	s.store.mutex.Lock()
+	defer s.store.mutex.Unlock()
+	return s.store.usedBytes
+}
+
 // waitOf returns the state of a Session that is pending, or nil.
 func waitOf(session *Session) *v1alpha1.State {
 	if pending, ok := errors.AsType[*PendingError](session.Err()); ok {
@@ -96,7 +108,7 @@ func TestAnAnswerIsFetchedOnceAndForgottenWhenUnused(t *testing.T) {
 			got, _ = s.fetch(forever, false)
 			s.Expect(got).To(Equal(s.next))
 		}
-		s.Expect(s.calls).To(Equal(1))
+		s.Expect(s.callCount()).To(Equal(1))
 
 		time.Sleep(2 * idleTimeout)
 		synctest.Wait()
@@ -147,19 +159,21 @@ func TestABurstOfLargeValuesTakesTurns(t *testing.T) {
 			} else {
 				reasons.Insert(waitOf(session).Reason)
 			}
-			s.Expect(s.store.usedBytes).To(BeNumerically("<=", 2*(hardLimitBytes+expr.MaxValueSize)))
+			s.Expect(s.usedBytes()).To(BeNumerically("<=", 2*(hardLimitBytes+expr.MaxValueSize)))
 		}
-		s.Expect(s.calls).To(Equal(2*decisions), "each value is loaded once")
+		s.Expect(s.callCount()).To(Equal(2*decisions), "each value is loaded once")
 		s.Expect(reasons).To(HaveKey(v1alpha1.ReasonManagerMemory))
 	})
 }
 
 func TestValuesOverTheSoftLimitAreForgottenSoonOnceRead(t *testing.T) {
 	withFixture(t, func(s *fixture) {
+		s.store.mutex.Lock()
 		s.store.usedBytes = softLimitBytes
+		s.store.mutex.Unlock()
 		for _, calls := range []int{1, 1, 2} {
 			s.load("s", "it")
-			s.Expect(s.calls).To(Equal(calls))
+			s.Expect(s.callCount()).To(Equal(calls))
 			time.Sleep(2 * shortIdleTimeout)
 		}
 	})
