@@ -27,7 +27,12 @@ ARCH ?= $(shell go env GOARCH)
 PROGRAMS := manager agent runner courier gateway
 # The integration tests mostly wait, so several processes run them, each with an API server of its own.
 integration-tests = go tool ginkgo --tags $(TAGS) --procs 3 --timeout 25m --silence-skips $(1) ./test/integration
-CONCURRENT_PACKAGES := $(foreach folder,agent controller gateway kube runner,./internal/$(folder)/...)
+# The race detector is slow, so it runs only the packages and the integration tests in which goroutines share the most.
+RACE_PACKAGES ?= $(addprefix ./internal/,agent runner ui/live spec/expr workload/pod/entrypoint workload/remotepod \
+	controller/lockmanager controller/podlogs controller/stage \
+	gateway/client gateway/history/recorder gateway/retention gateway/values \
+	kube/async kube/expectations kube/summarycache kube/throttle)
+RACE_FILES ?= /(cleanup|large_values|locks|logs|loop|remote_namespace|run_controls|taskset|webhook_triggers)_test
 USE_TEST_CLUSTER := eval "$$(hack/testcluster env)"
 IN_TEST_CLUSTER := $(CURDIR)/hack/testcluster exec
 
@@ -105,12 +110,15 @@ test-unit: ## Run only the quick tests, which start no server
 	go test -short ./api/... ./cmd/... ./config/... ./internal/...
 
 # The race detector needs cgo, and so a C compiler. Without GORACE, each program that a test starts sleeps for a second.
-.PHONY: test-race
-test-race: export CGO_ENABLED := 1
+.PHONY: test-race build-race
+test-race build-race: export CGO_ENABLED := 1
 test-race: export GORACE := atexit_sleep_ms=0
-test-race: ## Run the concurrent packages' quick tests, and the integration tests, with the race detector
-	go test -race -short $(CONCURRENT_PACKAGES)
-	$(call integration-tests,--race)
+test-race: ## Run the concurrent code's tests with the race detector; RACE_FILES=. runs every integration test
+	go test -race -short $(RACE_PACKAGES)
+	$(call integration-tests,--race --focus-file '$(RACE_FILES)')
+
+build-race: ## Compile what test-race needs ahead of its use
+	go list -race -export -test -f '' $(RACE_PACKAGES) ./test/integration >/dev/null
 
 .PHONY: test-browser
 test-browser: ## Test the UI in Chromium, which must be installed
