@@ -7,7 +7,9 @@ import (
 	"testing"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/spec/expr"
 	"windlass.dev/windlass/internal/spec/kinds/kind"
+	"windlass.dev/windlass/internal/spec/outputs"
 	"windlass.dev/windlass/test/literal"
 )
 
@@ -97,6 +99,71 @@ func findMissingField(workloadKind v1alpha1.WorkloadKind, definition *kind.Defin
 		return "CheckOutput, such as kind.RequireOutputValue"
 	}
 	return ""
+}
+
+func TestNoKindSetsAFieldThatItsExecutorIgnores(t *testing.T) {
+	for _, workloadKind := range v1alpha1.WorkloadKinds {
+		if problem := findUnsupportedField(Get(workloadKind)); problem != "" {
+			t.Errorf("the definition of the kind %q sets %s", workloadKind, problem)
+		}
+	}
+}
+
+// findUnsupportedField names a field of a definition that its executor does not honour, and the fix, or returns "".
+// With such a field, a workflow could pass admission and then not work.
+func findUnsupportedField(definition *kind.Definition) string {
+	executor := definition.Executor
+	isPod := executor == kind.ExecutorPod
+	switch {
+	case definition.Evaluate != nil && executor != kind.ExecutorInProcess:
+		return "Evaluate, which only ExecutorInProcess calls: remove it"
+	case definition.Container != nil && !isPod:
+		return "Container, which only ExecutorPod runs: remove it"
+	case definition.Request != nil && executor != kind.ExecutorCall:
+		return "Request, which only ExecutorCall sends: remove it"
+	case definition.HasFiles && !isPod:
+		return "HasFiles, but only a pod has files: remove it"
+	case definition.IsBatched && executor != kind.ExecutorCall:
+		return "IsBatched, but only calls can be batched: remove it"
+	case len(definition.BuiltInOutputs) > 0 && isPod:
+		return "BuiltInOutputs, but a pod gives only the outputs that its stage declares, so these would never " +
+			"arrive: remove it, set HasFiles, and have the stage declare an output, such as one with `stdout: true`"
+	case len(definition.BuiltInOutputs) > 0 && executor == kind.ExecutorNested:
+		return "BuiltInOutputs, but a nested run gives only the outputs of its workflow: remove it"
+	case definition.HasUndeclaredOutputs && (isPod || definition.Request != nil):
+		return "HasUndeclaredOutputs, but a pod or a request cannot give outputs of any name: remove it"
+	case definition.OutputScope != nil && definition.Container != nil:
+		return "OutputScope, but nothing sets those variables for a container: remove it"
+	}
+	for name := range definition.BuiltInOutputs {
+		if definition.Request != nil && name != outputs.StatusCode && name != outputs.Body {
+			return "the built-in output " + name + ", but a request gives only statusCode and body: remove it"
+		}
+	}
+	return ""
+}
+
+func TestUnsupportedFieldsAreFound(t *testing.T) {
+	container, request := Get(v1alpha1.WorkloadContainer).Container, Get(v1alpha1.WorkloadHTTP).Request
+	count := map[string]v1alpha1.ValueType{"count": v1alpha1.TypeInteger}
+	for want, definition := range map[string]kind.Definition{
+		"Evaluate,":                    {Executor: kind.ExecutorPod, Evaluate: Get(v1alpha1.WorkloadSleep).Evaluate},
+		"Container,":                   {Executor: kind.ExecutorCall, Container: container},
+		"Request,":                     {Executor: kind.ExecutorPod, Request: request},
+		"HasFiles,":                    {Executor: kind.ExecutorCall, HasFiles: true},
+		"IsBatched,":                   {Executor: kind.ExecutorPod, IsBatched: true},
+		"BuiltInOutputs, but a pod":    {Executor: kind.ExecutorPod, BuiltInOutputs: count},
+		"BuiltInOutputs, but a nested": {Executor: kind.ExecutorNested, BuiltInOutputs: count},
+		"HasUndeclaredOutputs,":        {Executor: kind.ExecutorPod, HasUndeclaredOutputs: true},
+		"the built-in output count,":   {Executor: kind.ExecutorCall, Request: request, BuiltInOutputs: count},
+		"OutputScope,": {
+			Executor: kind.ExecutorPod, Container: container, OutputScope: (*expr.Shape).WithExchange,
+		},
+	} {
+		if got := findUnsupportedField(&definition); !strings.HasPrefix(got, want) {
+			t.Errorf("got %q, want it to start with %q", got, want)
+		}
+	}
 }
 
 func TestMovesFiles(t *testing.T) {

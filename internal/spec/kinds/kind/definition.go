@@ -33,7 +33,8 @@ var Executors = []Executor{ExecutorInProcess, ExecutorPod, ExecutorCall, Executo
 
 // Definition describes one kind of workload. It must have an Executor, the function that this executor needs, Check,
 // and either CheckOutput or HasFiles. The other fields are optional. The exception is a kind with ExecutorNested,
-// which needs nothing more, because the compiler checks it.
+// which needs nothing more, because the compiler checks it. Some fields work only with the executors that their
+// comments name, and a test in package kinds refuses them with any other.
 //
 // The functions must be pure, because they run in admission and in the CLI as well as in the manager.
 // They are called only with work that has the kind's field set.
@@ -41,7 +42,7 @@ type Definition struct {
 	// Executor says what runs the kind's attempts.
 	Executor Executor
 	// Evaluate is required for ExecutorInProcess. It returns the state of an attempt at Input.Now, and is called on
-	// every reconcile until that state is an end. An error ends the attempt in Error, with the reason Expression.
+	// every reconcile until that state is an end. An error ends the attempt in Error, with the reason ExpressionError.
 	Evaluate func(in Input) (Result, error)
 	// Container makes a kind with ExecutorPod run one container. It returns the container with its expressions
 	// unrendered. Only such a kind can be a daemon.
@@ -65,20 +66,29 @@ type Definition struct {
 	// Refusals lists the stage fields that the kind does not allow.
 	Refusals Refusals
 	// HasFiles is true if the kind allows `inputs`, and outputs that are read from files or standard output.
+	// It is for kinds with ExecutorPod.
 	HasFiles bool
 
 	// CheckOutput validates where one declared output, which is at path, gets its value from.
 	// Most kinds use RequireOutputValue. A kind with HasFiles may leave it nil, which accepts any source.
 	CheckOutput func(c Checker, work *v1alpha1.Work, output v1alpha1.Output, path *field.Path)
-	// BuiltInOutputs has the name and the type of each output that the kind produces without it being declared.
+	// BuiltInOutputs tells the compiler the name and the type of each output that a stage has without declaring it.
+	// It does not produce the values. Where they come from depends on the executor:
+	//   - With ExecutorInProcess, Evaluate must pass them to Succeed.
+	//   - With ExecutorCall, the agent produces a fixed set: `statusCode` and `body` for a Request, and `result` for
+	//     a plugin. A kind can list no others.
+	//   - ExecutorPod and ExecutorNested produce none. A stage must declare each output that it wants from a pod.
 	BuiltInOutputs map[string]v1alpha1.ValueType
-	// HasUndeclaredOutputs is true if a stage that declares no outputs may still produce outputs of any name.
+	// HasUndeclaredOutputs tells the compiler that a stage that declares no outputs may still produce outputs of any
+	// name. Only a plugin, or the Evaluate of a kind with ExecutorInProcess, can produce them.
 	HasUndeclaredOutputs bool
-	// OutputScope adds the variables that only an output's `value` may read, such as `response`.
+	// OutputScope tells the compiler of the variables that only an output's `value` may read. It does not set them.
+	// The agent sets `request` and `response` for a Request, and Evaluate can add variables to Input.Vars before it
+	// calls Succeed. A kind with a Container has no way to set any.
 	OutputScope func(scope *expr.Shape) *expr.Shape
 
-	// UsesParallelism is true if an attempt counts against `parallelism`.
-	// The workflow's `defaults` apply only to such kinds.
+	// UsesParallelism is true if an attempt counts against `parallelism`. Only such kinds get the workflow's
+	// `defaults` and volumes, so a kind with ExecutorPod should set it.
 	UsesParallelism bool
 	// IsBatched is true if the items of a loop share TaskSets. It is for kinds with ExecutorCall.
 	IsBatched bool
