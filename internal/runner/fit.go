@@ -30,23 +30,23 @@ func (s *Session) FitResult(ctx context.Context, result Result, containers int) 
 	if len(encoded) <= ResultSizeLimit(containers+maxInjectedContainers) {
 		return result
 	}
-	limit := ResultSizeLimit(containers)
+	limitWithoutInjection := ResultSizeLimit(containers)
 	if s.Gateway.NoGateway {
-		return result.fitWithoutGateway(limit)
+		return result.fitWithoutGateway(limitWithoutInjection)
 	}
-	// A result within this limit is cut only if containers were injected. That is rare, so the upload is not
+	// A result that fits unless a webhook has injected containers will probably arrive whole. So its upload is not
 	// retried: if the gateway is down, the step reports the result as it is and does not wait.
-	if len(encoded) <= limit {
+	if len(encoded) <= limitWithoutInjection {
 		s.Gateway.RetryTimeout = 0
 	}
 	blob, err := s.Gateway.PutBytes(ctx, s.StorageScope, encoded)
 	if err == nil {
 		return Result{ResultBlob: &blob, EndCause: result.EndCause}
 	}
-	if len(encoded) > limit && result.Failure == nil {
+	if len(encoded) > limitWithoutInjection && result.Failure == nil {
 		result.Failure = transferFailure(fmt.Errorf("outputs: %w", err))
 	}
-	return result.withoutLargestOutputs(limit)
+	return result.withoutLargestOutputs(limitWithoutInjection)
 }
 
 // fitWithoutGateway is FitResult for a remote pod, which cannot reach the gateway. If the outputs do not fit in limit

@@ -31,7 +31,9 @@ type Clients struct {
 func (c Clients) CreateChild(
 	ctx context.Context, launch attempt.Launch, object, existing client.Object,
 ) (client.Object, attempt.Observation, error) {
-	// The mark tells an object from one that was restored from a backup. Admission tells that of a pod by its labels.
+	// If a backup tool creates this object again, the annotation shows that its work has already been started.
+	// A pod needs no annotation: a webhook treats any pod that has a step's labels, and that the manager did not
+	// create, as restored.
 	if _, isPod := object.(*corev1.Pod); !isPod {
 		v1alpha1.MarkChildAsStarted(object)
 	}
@@ -40,7 +42,7 @@ func (c Clients) CreateChild(
 		return object, attempt.Observation{}, nil
 	}
 	if !apierrors.IsAlreadyExists(err) {
-		wait, isPermanent := ClassifyCreateError(err)
+		wait, isPermanent := ClassifyLocalCreateError(err)
 		if isPermanent {
 			return nil, attempt.EndedInError(wait.Reason, wait.Message), nil
 		}
@@ -71,12 +73,11 @@ func (c Clients) FindChild(ctx context.Context, launch attempt.Launch, object cl
 	return err == nil && metav1.IsControlledBy(object, launch.Stage), nil
 }
 
-// ClassifyCreateError explains why the manager could not create an object in its own cluster, and reports whether
-// trying again is pointless.
+// ClassifyLocalCreateError is ClassifyCreateError for an object that the manager creates with its own credentials.
 //
-// It differs from ClassifyRemoteCreateError in that a missing RBAC permission is waited for. The manager's roles are
-// no fault of the run, and an API server that has just started denies requests until it has loaded the roles.
-func ClassifyCreateError(err error) (wait attempt.Wait, isPermanent bool) {
+// It differs in that a missing RBAC permission is waited for. The manager's roles are no fault of the run, and an
+// API server that has just started denies requests until it has loaded the roles.
+func ClassifyLocalCreateError(err error) (wait attempt.Wait, isPermanent bool) {
 	if apierrors.IsForbidden(err) && strings.Contains(err.Error(), "cannot create resource") {
 		return attempt.Wait{
 			Reason:  v1alpha1.ReasonCreateBlocked,
@@ -84,12 +85,13 @@ func ClassifyCreateError(err error) (wait attempt.Wait, isPermanent bool) {
 			Stuck:   true,
 		}, false
 	}
-	return ClassifyRemoteCreateError(err)
+	return ClassifyCreateError(err)
 }
 
-// ClassifyRemoteCreateError explains why an object could not be created, and reports whether trying again is pointless.
+// ClassifyCreateError explains why an object could not be created, and reports whether trying again is pointless.
 // Only a definite refusal is permanent. After a timeout, for example, the object may still appear.
-func ClassifyRemoteCreateError(err error) (wait attempt.Wait, isPermanent bool) {
+// These rules hold in any cluster. Remote pods use them as they are, and ClassifyLocalCreateError adds one.
+func ClassifyCreateError(err error) (wait attempt.Wait, isPermanent bool) {
 	message := err.Error()
 	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
 		message = status.ErrStatus.Message

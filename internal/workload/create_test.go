@@ -68,7 +68,7 @@ func TestAStaleCacheDoesNotLoseARecordedLaunch(t *testing.T) {
 	}
 }
 
-func TestClassifyCreateError(t *testing.T) {
+func TestClassifyLocalCreateError(t *testing.T) {
 	forbidden := func(why string, causes ...metav1.StatusCause) error {
 		err := apierrors.NewForbidden(corev1.Resource("pods"), "p", errors.New(why))
 		err.ErrStatus.Details.Causes = causes
@@ -104,7 +104,7 @@ func TestClassifyCreateError(t *testing.T) {
 			final:  true,
 		},
 	} {
-		wait, final := ClassifyCreateError(c.err)
+		wait, final := ClassifyLocalCreateError(c.err)
 		if wait.Reason != c.reason || wait.Stuck != c.stuck || final != c.final {
 			t.Errorf("%v: got %+v, %t", c.err, wait, final)
 		}

@@ -55,7 +55,7 @@ func (c Clients) CreateStage(
 	if err == nil {
 		return nil
 	}
-	wait, isPermanent := ClassifyCreateError(err)
+	wait, isPermanent := ClassifyLocalCreateError(err)
 	state := &v1alpha1.State{Phase: v1alpha1.PhasePending, Reason: wait.Reason, Message: wait.Message}
 	if isPermanent {
 		state.Phase = v1alpha1.PhaseError

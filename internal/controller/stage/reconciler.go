@@ -117,7 +117,7 @@ func priorityOf(stage *v1alpha1.Stage) throttle.Priority {
 	if len(stage.Status.Items) > throttle.MaxSmallLoop {
 		return throttle.Bulk
 	}
-	return throttle.Step
+	return throttle.Normal
 }
 
 func (r *Reconciler) newState(stored *v1alpha1.Stage) *reconcileState {

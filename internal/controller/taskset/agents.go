@@ -113,11 +113,11 @@ func (m agentManager) ensureRunning(
 // create creates an agent's pod and what it needs. It reports a failure in the status, where the user can see it.
 func (m agentManager) create(ctx context.Context, agentPod *corev1.Pod) (status agentStatus, shouldRetry bool) {
 	if err := pod.AddGatewayAddress(agentPod, m.gateway); err != nil {
-		return agentWaiting(workload.ClassifyCreateError(err)), true
+		return agentWaiting(workload.ClassifyLocalCreateError(err)), true
 	}
 	for _, object := range buildAgentRBAC(agentPod) {
 		if err := m.client.Create(ctx, object); client.IgnoreAlreadyExists(err) != nil {
-			return agentWaiting(workload.ClassifyCreateError(err)), true
+			return agentWaiting(workload.ClassifyLocalCreateError(err)), true
 		}
 	}
 	err := m.client.Create(ctx, agentPod)
@@ -125,7 +125,7 @@ func (m agentManager) create(ctx context.Context, agentPod *corev1.Pod) (status 
 		return m.explainExistingPod(ctx, client.ObjectKeyFromObject(agentPod)), true
 	}
 	if err != nil {
-		return agentWaiting(workload.ClassifyCreateError(err)), true
+		return agentWaiting(workload.ClassifyLocalCreateError(err)), true
 	}
 	return agentStarting, false
 }

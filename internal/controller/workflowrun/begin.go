@@ -171,7 +171,7 @@ func (s *reconcileState) markAsStarted(ctx context.Context) error {
 	changes := metav1.ObjectMeta{Annotations: backup.RunAnnotations(s.run), Finalizers: s.desiredFinalizers()}
 	patched, err := restore.PatchMetadata(ctx, s.clients.Client, s.run, changes)
 	if err != nil {
-		if refusal, isFinal := workload.ClassifyCreateError(err); isFinal {
+		if refusal, isFinal := workload.ClassifyLocalCreateError(err); isFinal {
 			return permanent(refusal.Reason, errors.New("recording its start in an annotation: "+refusal.Message))
 		}
 		return fmt.Errorf("marking the run as started: %w", err)

@@ -101,7 +101,7 @@ func (s *reconcileState) reportPendingValue(pending *values.PendingError) error 
 // explainFailedCreate returns the error for a run that could not create an object that it needs in order to begin.
 // If the API server may accept the object later, as after a full quota, the run tries again after a delay.
 func (s *reconcileState) explainFailedCreate(what string, cause error) error {
-	wait, isFinal := workload.ClassifyCreateError(cause)
+	wait, isFinal := workload.ClassifyLocalCreateError(cause)
 	message := what + ": " + wait.Message
 	if isFinal {
 		return permanent(wait.Reason, errors.New(message))

@@ -70,7 +70,7 @@ func (s *reconcileState) addHistoryFinalizer(ctx context.Context) error {
 	patched, err := restore.PatchMetadata(ctx, s.clients.Client, s.run, metav1.ObjectMeta{Finalizers: finalizers})
 	if err != nil {
 		// An admission policy may refuse the finalizer. The run is then still recorded, unless it is deleted first.
-		if _, isFinal := workload.ClassifyCreateError(err); isFinal {
+		if _, isFinal := workload.ClassifyLocalCreateError(err); isFinal {
 			return nil
 		}
 		return fmt.Errorf("adding the finalizer for history: %w", err)

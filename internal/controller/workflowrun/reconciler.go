@@ -66,7 +66,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if run == nil {
 		return requeue.Result(ctx, r.Clock, err)
 	}
-	turn, admitted := r.gate.Admit(ctx, run, throttle.Step)
+	turn, admitted := r.gate.Admit(ctx, run, throttle.Normal)
 	if !admitted {
 		return reconcile.Result{}, nil // The gate requeues the run.
 	}

@@ -29,7 +29,8 @@ func endAttempt(status *v1alpha1.ExecutionStatus, observation Observation, in In
 	}
 
 	// A pod that was lost before it started has done no work, so it is replaced without using an attempt.
-	// Launches are numbered from 0 and attempts from 1, and each launch beyond an attempt's first was a replacement.
+	// Every launch so far either began an attempt or was a replacement. Launches are numbered from 0 and attempts
+	// from 1. For example, at launch 3 in attempt 2, there have been four launches, of which two were replacements.
 	replacements := status.Launch.Number + 1 - status.Attempt
 	if observation.NeverStarted && outcome.Reason == v1alpha1.ReasonPodLost && replacements < maxReplacements {
 		delay := time.Duration(replacements) * time.Second

@@ -54,7 +54,7 @@ type CacheLookup struct {
 	MaxAge time.Duration `json:"maxAge"`
 }
 
-// FinishedRound identifies a round of a run that has ended. The first execution is round 0, and each rerun adds one.
+// FinishedRound identifies a round of a run that has ended. The first round is number 0, and each rerun adds one.
 type FinishedRound struct {
 	Number   int32     `json:"number"`
 	Finished time.Time `json:"finished"`

@@ -21,7 +21,9 @@ type hold struct {
 	Keys []string `json:"keys"`
 	// Until is set in the hold of a cache entry. It is when the entry expires.
 	Until time.Time `json:"until,omitzero"`
-	// User is set in the hold of a run or Stage that has used a cache entry. It is that owner, written KIND/NAME/UID.
+	// User is the run or the Stage that got these blobs from a cache hit, written KIND/NAME/UID. The hold lasts as
+	// long as that object does. In this package a "user" is always such an object, never a person. The word is part
+	// of the stored format.
 	User string `json:"user,omitempty"`
 }
 

@@ -19,14 +19,14 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 )
 
-// These limits apply to Step and Bulk reconciles.
+// These limits apply to Normal and Bulk reconciles.
 const (
-	// MaxSmallLoop is the most items that a loop can have and still get the priority Step.
+	// MaxSmallLoop is the most items that a loop can have and still get the priority Normal.
 	MaxSmallLoop = 8
 	// slowReconcile is how long a reconcile may take before the other objects of the same run have to wait for it.
 	// That keeps one run from occupying all of a controller's workers.
 	slowReconcile = time.Second
-	// maxBulkWorkers is how many workers Bulk reconciles may occupy at once, so that some are left for single steps.
+	// maxBulkWorkers is how many workers Bulk reconciles may occupy at once, so that some are left for Normal ones.
 	maxBulkWorkers = 8
 	// bulkRetryDelay is how long a Bulk reconcile waits if those workers are all in use.
 	bulkRetryDelay = 100 * time.Millisecond
@@ -99,7 +99,7 @@ type Turn struct {
 	startedAt time.Time
 }
 
-// Admit reports whether a Step or Bulk reconcile of a run or a Stage may start now.
+// Admit reports whether a Normal or Bulk reconcile of a run or a Stage may start now.
 func (g *Gate) Admit(ctx context.Context, object client.Object, priority Priority) (turn *Turn, admitted bool) {
 	runName := cmp.Or(object.GetLabels()[v1alpha1.LabelRun], object.GetName())
 	turn = &Turn{

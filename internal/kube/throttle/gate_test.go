@@ -48,17 +48,17 @@ func TestOnlyTheRunWithASlowReconcileWaits(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, gate := NewWithT(t), startGate(t, NewScheduler())
 		expectAdmitted := func(namespace, run string) {
-			turn, _ := gate.Admit(t.Context(), newStage(namespace, run), Step)
+			turn, _ := gate.Admit(t.Context(), newStage(namespace, run), Normal)
 			g.Expect(turn).NotTo(BeNil())
 			turn.Done()
 		}
-		slow, _ := gate.Admit(t.Context(), newStage("a", "r"), Step)
+		slow, _ := gate.Admit(t.Context(), newStage("a", "r"), Normal)
 		expectAdmitted("a", "r")
 		time.Sleep(slowReconcile)
 		expectAdmitted("a", "r")
 
 		time.Sleep(slowReconcile)
-		refused, _ := gate.Admit(t.Context(), newStage("a", "r"), Step)
+		refused, _ := gate.Admit(t.Context(), newStage("a", "r"), Normal)
 		g.Expect(refused).To(BeNil())
 		g.Expect(waitForRequeue(gate)).To(Equal(slowReconcile))
 		expectAdmitted("a", "other")
@@ -70,7 +70,7 @@ func TestOnlyTheRunWithASlowReconcileWaits(t *testing.T) {
 	})
 }
 
-func TestLoopsLeaveWorkersForSteps(t *testing.T) {
+func TestLoopsLeaveWorkersForNormalReconciles(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, gate := NewWithT(t), startGate(t, NewScheduler())
 		var last *Turn
@@ -82,7 +82,7 @@ func TestLoopsLeaveWorkersForSteps(t *testing.T) {
 		g.Expect(admitted).To(BeFalse())
 		g.Expect(waitForRequeue(gate)).To(Equal(bulkRetryDelay))
 
-		_, admitted = gate.Admit(t.Context(), newStage("a", "step"), Step)
+		_, admitted = gate.Admit(t.Context(), newStage("a", "step"), Normal)
 		g.Expect(admitted).To(BeTrue())
 
 		last.Done()

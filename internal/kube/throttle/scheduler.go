@@ -1,7 +1,7 @@
 // Package throttle is the manager's scheduler. It chooses which work goes first when the API server or the reconcile
 // workers are the bottleneck. Package manager creates the one Scheduler, and the reconcilers share it.
 //
-// All work has one of three priorities: Step, Bulk or Cleanup. The Scheduler applies them at two points:
+// All work has one of three priorities: Normal, Bulk or Cleanup. The Scheduler applies them at two points:
 //
 //   - Before a reconcile starts, the reconciler asks its Gate (gate.go). A reconcile that is not admitted goes back
 //     into the controller's work queue, so it does not occupy a worker while it waits.
@@ -23,8 +23,8 @@ import (
 type Priority int
 
 const (
-	// Step is the default priority. It is for work that a single step is waiting for.
-	Step Priority = iota
+	// Normal is the default priority. It is for work that a run, a single stage or a small loop is waiting for.
+	Normal Priority = iota
 	// Bulk is for the work of a loop with many items.
 	Bulk
 	// Cleanup is for work that nothing waits for, such as removing finalizers and deleting finished pods.
@@ -68,7 +68,7 @@ type Scheduler struct {
 
 	// writes has the recent activity of each Priority.
 	writes [Cleanup + 1]activity
-	// lastBurst is when more than burstSize Step writes were last in flight at once.
+	// lastBurst is when more than burstSize Normal writes were last in flight at once.
 	lastBurst timestamp
 }
 
@@ -83,7 +83,7 @@ func NewScheduler() *Scheduler {
 
 // isBusy reports whether the manager is starting work or recording its results.
 func (s *Scheduler) isBusy() bool {
-	return s.writes[Step].isRecent() || s.writes[Bulk].isRecent()
+	return s.writes[Normal].isRecent() || s.writes[Bulk].isRecent()
 }
 
 // activity tracks the writes of one Priority.

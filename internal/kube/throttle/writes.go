@@ -11,12 +11,12 @@ import (
 )
 
 const (
-	// maxWrites is how many Bulk and Cleanup writes may be in flight at once. Step writes are never limited.
+	// maxWrites is how many Bulk and Cleanup writes may be in flight at once. Normal writes are never limited.
 	maxWrites = 8
-	// maxWritesBesideSteps replaces maxWrites while a few Step writes are being made, so that those do not queue
+	// maxWritesBesideNormal replaces maxWrites while a few Normal writes are being made, so that those do not queue
 	// behind many others in the API server. It does not apply during a burst, which would starve everything else.
-	maxWritesBesideSteps = 2
-	// burstSize is the number of Step writes in flight above which they count as a burst.
+	maxWritesBesideNormal = 2
+	// burstSize is the number of Normal writes in flight above which they count as a burst.
 	burstSize = 4
 	// maxSlotTime is how long a write keeps its slot. A slower write is waiting for something other than the API
 	// server, such as one namespace's admission webhook, and must not hold up the rest.
@@ -54,7 +54,7 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	defer writes.inFlight.Add(-1)
 	defer writes.lastEnded.setToNow()
 
-	if priority == Step {
+	if priority == Normal {
 		if inFlight > burstSize {
 			t.scheduler.lastBurst.setToNow()
 		}
@@ -71,7 +71,7 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	return t.next.RoundTrip(request)
 }
 
-// waitForBurstToEnd delays a Kubernetes event during a burst of Step writes. That blocks no reconciler, because the
+// waitForBurstToEnd delays a Kubernetes event during a burst of Normal writes. That blocks no reconciler, because the
 // event recorder sends each event from a goroutine of its own.
 func (s *Scheduler) waitForBurstToEnd(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, maxEventDelay)
@@ -96,8 +96,8 @@ func (s *Scheduler) acquireWriteSlot(ctx context.Context, priority Priority) (re
 	}
 	// Taking several slots for each write lowers the limit without resizing the semaphore.
 	slots := int64(1)
-	if s.writes[Step].isRecent() && !s.lastBurst.isRecent() {
-		slots = maxWrites / maxWritesBesideSteps
+	if s.writes[Normal].isRecent() && !s.lastBurst.isRecent() {
+		slots = maxWrites / maxWritesBesideNormal
 	}
 	if err := s.writeSlots.Acquire(ctx, slots); err != nil {
 		return nil, err

@@ -39,7 +39,7 @@ func TestWhichWritesWaitForASlot(t *testing.T) {
 	const many = 50
 	for name, c := range map[string]struct{ steps, cleanups, want int }{
 		"alone":                {0, many, maxWrites},
-		"beside a step":        {1, many, maxWritesBesideSteps},
+		"beside a step":        {1, many, maxWritesBesideNormal},
 		"beside a whole burst": {many, many, maxWrites},
 	} {
 		synctest.Test(t, func(t *testing.T) {

@@ -123,7 +123,7 @@ func (s remoteState) findRefusal() *attempt.Observation {
 	if secretErr, ok := errors.AsType[*SecretError](s.create.Err); ok && secretErr.Refused {
 		return new(attempt.EndedInError(v1alpha1.ReasonKubeconfig, secretErr.Message))
 	}
-	if refusal, isPermanent := workload.ClassifyRemoteCreateError(s.create.Err); isPermanent {
+	if refusal, isPermanent := workload.ClassifyCreateError(s.create.Err); isPermanent {
 		return new(attempt.EndedInError(refusal.Reason, s.targetName+": "+refusal.Message))
 	}
 	return nil
@@ -164,7 +164,7 @@ func (s remoteState) describeError(err error) attempt.Wait {
 		message := "waiting for a kubeconfig: " + err.Error()
 		return attempt.Wait{Reason: v1alpha1.ReasonKubeconfig, Message: message, Stuck: true}
 	}
-	if createWait, isPermanent := workload.ClassifyRemoteCreateError(err); !isPermanent && apierrors.IsForbidden(err) {
+	if createWait, isPermanent := workload.ClassifyCreateError(err); !isPermanent && apierrors.IsForbidden(err) {
 		createWait.Message += " (" + s.targetName + ")"
 		return createWait
 	}
