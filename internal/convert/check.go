@@ -41,8 +41,8 @@ func (o *inputObject) check(ctx context.Context) error {
 	} else if o.isLibrary() {
 		request.Name = o.name
 	}
-	verdict, err := admission.Reviewer{Programs: compile.NewCache()}.Review(ctx, request)
-	for _, mistake := range slices.Concat(mistakes, verdict.Errors) {
+	review, err := admission.Reviewer{Programs: compile.NewCache()}.Review(ctx, request)
+	for _, mistake := range slices.Concat(mistakes, review.Errors) {
 		// A run's required params can be given when it is started.
 		param, isParam := strings.CutPrefix(mistake.Field, "spec.params.")
 		if isParam && mistake.Type == field.ErrorTypeRequired {
