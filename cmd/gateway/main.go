@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"runtime/debug"
 	"strings"
 	"time"
 
@@ -31,10 +30,6 @@ import (
 	"windlass.dev/windlass/internal/gateway/server"
 )
 
-// gcPercent makes the garbage collector run more often than it does by default. That saves memory and costs little,
-// because most of the heap is byte buffers, which the collector does not have to scan.
-const gcPercent = 25
-
 // flags holds the values of the command-line flags.
 type flags struct {
 	options        server.Options
@@ -52,9 +47,6 @@ type flags struct {
 
 func main() {
 	f := parseFlags()
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
 	log := zap.New(zap.UseFlagOptions(&f.logging))
 	logf.SetLogger(log)
 	klog.SetLogger(log)

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/recorder"
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/agent/plugin"
@@ -85,10 +86,11 @@ func New(config *rest.Config, options Options) (manager.Manager, error) {
 	scheduledConfig := rest.CopyConfig(config)
 	scheduledConfig.Wrap(listwatch.LimitJSONDepth)
 	scheduledConfig.Wrap(scheduler.WrapTransport)
-	mgr, err := manager.New(scheduledConfig, managerOptions)
+	standard, err := manager.New(scheduledConfig, managerOptions)
 	if err != nil {
 		return nil, fmt.Errorf("creating the manager: %w", err)
 	}
+	mgr := eventLimitingManager{Manager: standard, scheduler: scheduler}
 
 	policyResolver, err := policies.Setup(mgr, options.Namespace, options.Clock)
 	if err != nil {
@@ -115,6 +117,16 @@ func New(config *rest.Config, options Options) (manager.Manager, error) {
 		return nil, fmt.Errorf("setting up the controllers: %w", err)
 	}
 	return mgr, nil
+}
+
+// eventLimitingManager gives every controller an event recorder that the scheduler limits.
+type eventLimitingManager struct {
+	manager.Manager
+	scheduler *throttle.Scheduler
+}
+
+func (m eventLimitingManager) GetEventRecorder(name string) recorder.EventRecorder {
+	return m.scheduler.LimitEvents(m.Manager.GetEventRecorder(name))
 }
 
 // dependencies holds what several controllers and webhooks share.

@@ -76,6 +76,8 @@ type sample struct {
 	duration time.Duration
 	// untilQuiet also includes the cleanup that follows, such as removing finalizers. The table calls it "Until clean".
 	untilQuiet time.Duration
+	// profile says which programs used the processors until the work had ended.
+	profile string
 	// usage is what the work cost, including that cleanup.
 	usage
 }
@@ -92,6 +94,7 @@ func (b *bench) measure(ctx context.Context, name string, run implementation, w 
 	log.Printf("%s, %d steps: %.2f s, clean at %.2f s, %.2f writes a step",
 		name, w.steps, result.duration.Seconds(), result.untilQuiet.Seconds(), result.writes()/steps)
 	if b.verbose {
+		log.Printf("processor time until the end: %s", result.profile)
 		log.Printf("manager %.2f s, %.1f KiB a step, %v",
 			result.managerCPU.Seconds(), result.etcdBytes/1024/steps, result.requests)
 	}
@@ -109,12 +112,21 @@ func (b *bench) takeSample(ctx context.Context, namespace string, run implementa
 	if err != nil {
 		return sample{}, err
 	}
+	timesBefore, err := readProcessorTimes()
+	if err != nil {
+		return sample{}, err
+	}
 	duration, err := run(ctx, namespace, w)
 	result := sample{duration: duration}
 	if err != nil {
 		return result, err
 	}
 	endedAt := time.Now()
+	timesAfter, err := readProcessorTimes()
+	if err != nil {
+		return result, err
+	}
+	result.profile = timesAfter.describeSince(timesBefore)
 	quietSince, err := waitUntilQuiet(ctx)
 	if err != nil {
 		return result, err

@@ -177,7 +177,7 @@ func (s *reconcileState) markAsStarted(ctx context.Context) error {
 	}
 	// The same patch adds the finalizer for history, which saves a request.
 	changes := metav1.ObjectMeta{Annotations: backup.RunAnnotations(s.run), Finalizers: s.desiredFinalizers()}
-	patched, err := restore.PatchMetadata(ctx, s.clients.Client, s.run, changes)
+	patched, err := restore.PatchMetadata(s.withStartPriority(ctx), s.clients.Client, s.run, changes)
 	if err != nil {
 		if refusal, isFinal := workload.ClassifyLocalCreateError(err); isFinal {
 			return permanent(refusal.Reason, errors.New("recording its start in an annotation: "+refusal.Message))

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"golang.org/x/time/rate"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -34,6 +35,8 @@ type Reconciler struct {
 	valueStore *values.AsyncStore
 	logWatcher *podlogs.Watcher
 	seenStages seenStages
+	// promptStarts limits the runs that begin with the priority Normal.
+	promptStarts *rate.Limiter
 }
 
 // reconcileState is the working state of one reconcile of one run.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 
+	"golang.org/x/time/rate"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -68,14 +69,15 @@ type Options struct {
 // NewReconciler returns a Reconciler that is not connected to any watch. Setup connects one.
 func NewReconciler(clients workload.Clients, recorder events.EventRecorder, options Options) *Reconciler {
 	return &Reconciler{
-		Options:    options,
-		clients:    clients,
-		recorder:   recorder,
-		tracker:    expectations.New(clients.Client, clients.APIReader).WithClock(options.Clock),
-		gate:       options.Scheduler.NewGate(),
-		valueStore: values.NewAsyncStore(options.Gateway).WithLimiter(options.Limiter),
-		logWatcher: options.Logs.NewWatcher(),
-		seenStages: newSeenStages(),
+		Options:      options,
+		clients:      clients,
+		recorder:     recorder,
+		tracker:      expectations.New(clients.Client, clients.APIReader).WithClock(options.Clock),
+		gate:         options.Scheduler.NewGate(),
+		valueStore:   values.NewAsyncStore(options.Gateway).WithLimiter(options.Limiter),
+		logWatcher:   options.Logs.NewWatcher(),
+		seenStages:   newSeenStages(),
+		promptStarts: rate.NewLimiter(promptStartRate, promptStartBurst),
 	}
 }
 
@@ -104,7 +106,8 @@ func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
 	clients := workload.Clients{Client: mgr.GetClient(), APIReader: mgr.GetAPIReader()}
 	r := NewReconciler(clients, mgr.GetEventRecorder("windlass.dev/workflowrun"), options)
 	return policies.Watch(builder.ControllerManagedBy(mgr), r.findUnstartedRuns).
-		For(&v1alpha1.WorkflowRun{}).
+		Named("workflowrun").
+		Watches(&v1alpha1.WorkflowRun{}, &enqueueRun{}).
 		Watches(&v1alpha1.Stage{}, ownerindex.EnqueueOwner(v1alpha1.KindWorkflowRun)).
 		Watches(&v1alpha1.Workflow{}, handler.EnqueueRequestsFromMapFunc(r.findRunsWaitingFor)).
 		// Each of these sources requeues a run when something that it waits for has happened.

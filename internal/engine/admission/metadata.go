@@ -2,7 +2,10 @@ package admission
 
 import (
 	"encoding/json"
+	"slices"
 
+	"gomodules.xyz/jsonpatch/v2"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -54,6 +57,24 @@ func checkInstanceLabel(request Request) field.ErrorList {
 		return field.ErrorList{field.Invalid(path, instance, err.Error())}
 	}
 	return nil
+}
+
+// dropManagedFields returns a patch that removes managedFields from a new run, unless the run is being applied. The API
+// server then stops tracking who owns each field. Only a later apply has a use for that, and it makes each of the run's
+// writes much more costly.
+func dropManagedFields(request Request) []jsonpatch.Operation {
+	if request.Kind != v1alpha1.KindWorkflowRun || request.Old != nil {
+		return nil
+	}
+	run := metadataOf(request.Object)
+	isApplied := metav1.HasAnnotation(run.ObjectMeta, corev1.LastAppliedConfigAnnotation) ||
+		slices.ContainsFunc(run.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+			return entry.Operation == metav1.ManagedFieldsOperationApply
+		})
+	if isApplied || len(run.ManagedFields) == 0 {
+		return nil
+	}
+	return []jsonpatch.Operation{jsonpatch.NewOperation("remove", "/metadata/managedFields", nil)}
 }
 
 // metadataOf returns as much of an object's metadata as can be decoded.

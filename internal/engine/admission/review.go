@@ -111,7 +111,7 @@ func (r Reviewer) Review(ctx context.Context, request Request) (Result, error) {
 		Errors:   slices.Concat(checkInstanceLabel(request), checkLargeNumbers(request), result.Errors),
 		Missing:  state.workflows.missing,
 		Warnings: state.warnings,
-		Patch:    slices.Concat(state.specPatch, patchMetadata(request)),
+		Patch:    slices.Concat(state.specPatch, patchMetadata(request), dropManagedFields(request)),
 	}, errors.Join(err, state.workflows.err)
 }
 

@@ -6,6 +6,7 @@
 //   - Before a reconcile starts, the reconciler asks its Gate (gate.go). A reconcile that is not admitted goes back
 //     into the controller's work queue, so it does not occupy a worker while it waits.
 //   - Before a write is sent to the API server, it passes through WrapTransport (writes.go).
+//     Kubernetes events go last, and are dropped if too many are waiting (events.go).
 //
 // For example, while the manager is creating the pods of a large loop, a small run's writes are sent at once, the
 // loop's writes share a few slots, and removing finalizers from finished pods waits for up to a minute.
@@ -25,7 +26,7 @@ type Priority int
 const (
 	// Normal is the default priority. It is for work that a run, a single stage or a small loop is waiting for.
 	Normal Priority = iota
-	// Bulk is for the work of a loop with many items.
+	// Bulk is for the work of a loop with many items, and for beginning runs that are submitted in a burst.
 	Bulk
 	// Cleanup is for work that nothing waits for, such as removing finalizers and deleting finished pods.
 	Cleanup
@@ -63,8 +64,9 @@ type Scheduler struct {
 	// bulkWaiters limits how many Bulk writes queue for writeSlots. Without it, loops would outnumber the clean-up
 	// that they cause, and finished pods would pile up.
 	bulkWaiters *semaphore.Weighted
-	// eventWaiter lets only one Kubernetes event at a time poll for the end of a burst.
-	eventWaiter *semaphore.Weighted
+	// eventWaiter is held by the Kubernetes event that is sent next, and waitingEvents counts all that wait.
+	eventWaiter   *semaphore.Weighted
+	waitingEvents atomic.Int32
 
 	// writes has the recent activity of each Priority.
 	writes [Cleanup + 1]activity

@@ -6,8 +6,6 @@ import (
 	"strings"
 	"sync"
 	"time"
-
-	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 const (
@@ -21,8 +19,6 @@ const (
 	// maxSlotTime is how long a write keeps its slot. A slower write is waiting for something other than the API
 	// server, such as one namespace's admission webhook, and must not hold up the rest.
 	maxSlotTime = 250 * time.Millisecond
-	// maxEventDelay is the longest that a burst delays a Kubernetes event.
-	maxEventDelay = 20 * time.Second
 )
 
 // WrapTransport returns a transport that schedules each write by the Priority in its context.
@@ -43,11 +39,14 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 
 	ctx := request.Context()
-	priority := priorityFrom(ctx)
 	if strings.Contains(request.URL.Path, "/apis/events.k8s.io/") {
-		t.scheduler.waitForBurstToEnd(ctx)
-		priority = Cleanup
+		release, err := t.scheduler.acquireEventSlot(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return t.sendInSlot(request, release)
 	}
+	priority := priorityFrom(ctx)
 
 	writes := &t.scheduler.writes[priority]
 	inFlight := writes.inFlight.Add(1)
@@ -65,25 +64,15 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
+	return t.sendInSlot(request, release)
+}
+
+// sendInSlot sends a write that holds a slot, and releases the slot.
+func (t transport) sendInSlot(request *http.Request, release func()) (*http.Response, error) {
 	defer release()
 	timer := time.AfterFunc(maxSlotTime, release)
 	defer timer.Stop()
 	return t.next.RoundTrip(request)
-}
-
-// waitForBurstToEnd delays a Kubernetes event during a burst of Normal writes. That blocks no reconciler, because the
-// event recorder sends each event from a goroutine of its own.
-func (s *Scheduler) waitForBurstToEnd(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, maxEventDelay)
-	defer cancel()
-	if s.eventWaiter.Acquire(ctx, 1) != nil {
-		return
-	}
-	defer s.eventWaiter.Release(1)
-	// The only error is the timeout, after which the event is sent anyway.
-	_ = wait.PollUntilContextCancel(ctx, pollInterval, true, func(context.Context) (bool, error) {
-		return !s.lastBurst.isRecent(), nil
-	})
 }
 
 // acquireWriteSlot waits until a Bulk or Cleanup write may be sent. It is safe to call release more than once.
