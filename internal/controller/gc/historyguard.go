@@ -23,6 +23,8 @@ const logsRecheckInterval = time.Second
 type historyChecker interface {
 	// IsRecorded does not block. If it returns false, it requeues the waiter when the answer may have changed.
 	IsRecorded(waiter client.Object, run *v1alpha1.WorkflowRun, recorder events.EventRecorder) bool
+	// IsInBacklog reports whether a run that is not recorded is only waiting for its turn.
+	IsInBacklog(run *v1alpha1.WorkflowRun) bool
 }
 
 // HistoryGuard keeps a finished run from being deleted until history has its record and its logs. Each controller that

@@ -16,12 +16,20 @@ import (
 	"windlass.dev/windlass/internal/kube/throttle"
 )
 
-// fakeHistory has recorded either every run or none.
-type fakeHistory bool
+// fakeHistory gives the same answer for every run.
+type fakeHistory int
+
+const (
+	historyIsDown fakeHistory = iota
+	historyIsBehind
+	historyHasAll
+)
 
 func (h fakeHistory) IsRecorded(client.Object, *v1alpha1.WorkflowRun, events.EventRecorder) bool {
-	return bool(h)
+	return h == historyHasAll
 }
+
+func (h fakeHistory) IsInBacklog(*v1alpha1.WorkflowRun) bool { return h == historyIsBehind }
 
 func newClient(objects ...client.Object) client.Client {
 	builder := kubetest.NewBuilder(objects...)
@@ -47,18 +55,18 @@ func TestTTL(t *testing.T) {
 	const awaitingLogs = `finalizers: [windlass.dev/outcome], annotations: {windlass.dev/logs: "{}"}`
 	for name, c := range map[string]struct {
 		ttl, pod         string
-		isRecorded       fakeHistory
+		history          fakeHistory
 		wantDeleted      bool
 		wantRequeueAfter time.Duration
 	}{
-		"the time is up":            {ttl: "1h", isRecorded: true, wantDeleted: true},
-		"there is time left":        {ttl: "3h", isRecorded: true, wantRequeueAfter: 2 * time.Hour},
-		"history lacks the run":     {ttl: "1h"},
-		"a log is not archived yet": {ttl: "1h", pod: awaitingLogs, isRecorded: true, wantRequeueAfter: time.Second},
+		"the time is up":        {ttl: "1h", history: historyHasAll, wantDeleted: true},
+		"there is time left":    {ttl: "3h", history: historyHasAll, wantRequeueAfter: 2 * time.Hour},
+		"history lacks the run": {ttl: "1h", history: historyIsDown},
+		"history lacks a log":   {ttl: "1h", pod: awaitingLogs, history: historyHasAll, wantRequeueAfter: time.Second},
 	} {
 		g, run := NewWithT(t), newRun(t, "", `phase: Succeeded, ttl: {succeeded: `+c.ttl+`}`)
 		cluster := newClient(run, newPod(t, c.pod))
-		guard := HistoryGuard{history: c.isRecorded, cache: cluster}
+		guard := HistoryGuard{history: c.history, cache: cluster}
 		r := ttlReconciler{client: cluster, clock: kubetest.NewClock(), historyGuard: guard}
 		g.Expect(kubetest.Reconcile(t, r, run).RequeueAfter).To(Equal(c.wantRequeueAfter), name)
 		g.Expect(kubetest.Reload(t, cluster, run) == nil).To(Equal(c.wantDeleted), name)
@@ -107,14 +115,15 @@ func TestWhenTheRecordFinalizerIsRemoved(t *testing.T) {
 	const deleted = `deletionTimestamp: "2030-01-01T11:30:00Z"`
 	for name, c := range map[string]struct {
 		run, namespace string
-		isRecorded     fakeHistory
+		history        fakeHistory
 		leaderFor      time.Duration
 		wantRemoved    bool
 	}{
-		"it is recorded":                 {isRecorded: true, wantRemoved: true},
+		"it is recorded":                 {history: historyHasAll, wantRemoved: true},
 		"it is not recorded":             {leaderFor: time.Hour},
 		"deleted, under a new leader":    {run: deleted, leaderFor: time.Minute},
 		"deleted, and the wait is over":  {run: deleted, leaderFor: time.Hour, wantRemoved: true},
+		"deleted, and history is behind": {run: deleted, history: historyIsBehind, leaderFor: time.Hour},
 		"its namespace is being deleted": {run: deleted, namespace: deleted, leaderFor: time.Minute, wantRemoved: true},
 	} {
 		run := newRun(t, `finalizers: [windlass.dev/record, example.com/keep], `+c.run, "phase: Failed")
@@ -123,7 +132,7 @@ func TestWhenTheRecordFinalizerIsRemoved(t *testing.T) {
 		var noArchiver *podlogs.Archiver
 		kubetest.Reconcile(t, &recordReconciler{
 			client: cluster, apiReader: cluster, clock: kubetest.NewClock(),
-			history: c.isRecorded, logs: noArchiver.NewWatcher(), gate: throttle.NewScheduler().NewGate(),
+			history: c.history, logs: noArchiver.NewWatcher(), gate: throttle.NewScheduler().NewGate(),
 			leaderSince: func() time.Time { return kubetest.Now.Add(-c.leaderFor) },
 		}, run)
 		NewWithT(t).Expect(awaitsRecord(kubetest.Reload(t, cluster, run))).To(Equal(!c.wantRemoved), name)

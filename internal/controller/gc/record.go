@@ -140,10 +140,14 @@ func (r *recordReconciler) releaseIfRecorded(
 }
 
 // shouldGiveUp reports whether a deleted run should go without its record, because it has waited for recordTimeout or
-// its namespace is being deleted. In either case, the gateway first gets a moment to answer.
+// its namespace is being deleted. In either case, the gateway first gets a moment to answer. A gateway that works, and
+// is only behind, is waited for however long it takes.
 func (r *recordReconciler) shouldGiveUp(
 	ctx context.Context, run *v1alpha1.WorkflowRun, leaderSince time.Time,
 ) (bool, error) {
+	if r.history.IsInBacklog(run) {
+		return false, nil
+	}
 	timeAsLeader := r.clock.Since(leaderSince)
 	if min(timeAsLeader, r.clock.Since(run.DeletionTimestamp.Time)) < deletedRunRecheckInterval {
 		return false, nil

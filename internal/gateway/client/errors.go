@@ -53,6 +53,9 @@ func IsUnavailable(err error) bool {
 // IsHistoryDisabled reports whether err says that history is turned off in this installation.
 func IsHistoryDisabled(err error) bool { return hasStatus(err, protocol.StatusNoHistory) }
 
+// IsBacklog reports whether err says that a run's record is waiting for its turn.
+func IsBacklog(err error) bool { return hasStatus(err, protocol.StatusBacklog) }
+
 // IsNotFound reports whether err says that the gateway does not have what was requested.
 func IsNotFound(err error) bool { return hasStatus(err, http.StatusNotFound) }
 

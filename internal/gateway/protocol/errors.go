@@ -13,6 +13,8 @@ const (
 	StatusMisconfigured = http.StatusFailedDependency
 	// StatusNoHistory means that history is turned off in this installation.
 	StatusNoHistory = http.StatusGone
+	// StatusBacklog means that a run has no record yet only because others are ahead of it.
+	StatusBacklog = http.StatusTooEarly
 	// StatusNodeFailed means that a log could not be archived because the pod's node did not serve it.
 	StatusNodeFailed = http.StatusBadGateway
 )

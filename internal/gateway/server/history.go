@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"strconv"
 
@@ -157,7 +158,11 @@ func (g *Gateway) confirmRecord(w http.ResponseWriter, r *http.Request, _ caller
 		key := types.NamespacedName{Namespace: run.Namespace, Name: run.Name}
 		if err := g.recorder.Confirm(r.Context(), key, run.UID, round); err != nil {
 			// Returning the error would log it for every run and every retry. The recorder logs the cause once.
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			status := http.StatusServiceUnavailable
+			if errors.Is(err, recorder.ErrBacklog) {
+				status = protocol.StatusBacklog
+			}
+			http.Error(w, err.Error(), status)
 			return nil
 		}
 	}

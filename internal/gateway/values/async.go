@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"cel.dev/cel-go/common/types/ref"
@@ -49,6 +50,8 @@ type AsyncStore struct {
 	waker    *async.Waker
 	// fetcher makes the requests. Its errors are the outages. Any other error is final, and is part of the response.
 	fetcher *async.Fetcher[string, response]
+	// lastRecordAnswer is when the gateway last confirmed a record or reported a backlog, in Unix nanoseconds.
+	lastRecordAnswer atomic.Int64
 
 	mutex sync.Mutex
 	// usage has an entry for each key in the fetcher, so that responses can be dropped when they are no longer used.

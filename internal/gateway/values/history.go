@@ -25,6 +25,8 @@ const (
 	// maxHistoryRetryDelay bounds the delay between two requests about one run. It is long, because an outage can
 	// leave thousands of runs waiting.
 	maxHistoryRetryDelay = 2 * time.Minute
+	// maxHistorySilence is how long the gateway may answer no request about a record before it counts as down.
+	maxHistorySilence = 10 * time.Second
 )
 
 // IsRecorded reports whether a finished run can be deleted without a loss to history. If it cannot, the waiter is
@@ -38,6 +40,9 @@ func (s *AsyncStore) IsRecorded(waiter client.Object, run *v1alpha1.WorkflowRun,
 	round := protocol.FinishedRound{Number: run.Status.Round.Number, Finished: history.FinishedAt(run)}
 	confirm := func(ctx context.Context, gateway *gatewayclient.Client) response {
 		err := gateway.ConfirmRecord(ctx, namespace, name, uid, round)
+		if err == nil || gatewayclient.IsBacklog(err) {
+			s.lastRecordAnswer.Store(time.Now().UnixNano())
+		}
 		// A refusal is treated like an outage, so that the request is repeated until it succeeds.
 		if err != nil && !gatewayclient.IsUnavailable(err) {
 			err = &gatewayclient.UnavailableError{Cause: err}
@@ -45,13 +50,27 @@ func (s *AsyncStore) IsRecorded(waiter client.Object, run *v1alpha1.WorkflowRun,
 		return response{err: err}
 	}
 
-	key := fmt.Sprint("record ", uid, round.Number)
-	result := s.fetch(key, client.ObjectKeyFromObject(waiter), maxHistoryRetryDelay, confirm)
-	if result.FirstErr != nil && time.Since(result.FailingSince) > notRecordedWarningDelay {
+	result := s.fetch(recordKey(run), client.ObjectKeyFromObject(waiter), maxHistoryRetryDelay, confirm)
+	hasFailed := result.Err != nil && !gatewayclient.IsBacklog(result.Err)
+	if hasFailed && time.Since(result.FailingSince) > notRecordedWarningDelay {
 		recorder.Eventf(run, nil, corev1.EventTypeWarning, ReasonNotRecorded, "Delete",
 			"kept until history has it: %.500v", errors.Unwrap(result.Err))
 	}
 	return result.Succeeded()
+}
+
+// IsInBacklog reports whether a run that IsRecorded has just denied is only waiting for its turn: in the gateway, or
+// among the requests to a gateway that is answering.
+func (s *AsyncStore) IsInBacklog(run *v1alpha1.WorkflowRun) bool {
+	result := s.fetcher.Peek(recordKey(run))
+	if result.Running && result.EndedAt.IsZero() {
+		return time.Since(time.Unix(0, s.lastRecordAnswer.Load())) < maxHistorySilence
+	}
+	return gatewayclient.IsBacklog(result.Err)
+}
+
+func recordKey(run *v1alpha1.WorkflowRun) string {
+	return fmt.Sprint("record ", run.UID, run.Status.Round.Number)
 }
 
 // RecordedOutcomes returns how a restored run and its children ended, according to history. The error says why

@@ -8,18 +8,28 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/events"
 )
 
-const podsPath = "/api/v1/pods"
+const (
+	podsPath   = "/api/v1/pods"
+	eventsPath = "/apis/events.k8s.io/v1/events"
+)
 
 // stalledServer is an API server that answers nothing until the request is cancelled.
 type stalledServer struct {
 	*Scheduler
-	arrived atomic.Int32
+	// arrived counts all requests, and deletes those with the method DELETE.
+	arrived, deletes atomic.Int32
 }
 
 func (s *stalledServer) RoundTrip(request *http.Request) (*http.Response, error) {
 	s.arrived.Add(1)
+	if request.Method == http.MethodDelete {
+		s.deletes.Add(1)
+	}
 	<-request.Context().Done()
 	return nil, request.Context().Err()
 }
@@ -67,11 +77,44 @@ func TestWhichWritesWaitForASlot(t *testing.T) {
 	}
 }
 
+func TestEventsDoNotCrowdOutTheCleanup(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		api := &stalledServer{Scheduler: NewScheduler()}
+		api.send(t.Context(), 100*maxWrites, http.MethodPost, eventsPath)
+		api.send(WithCleanupPriority(t.Context()), maxWrites, http.MethodDelete, podsPath)
+		time.Sleep(2 * maxSlotTime)
+		synctest.Wait()
+		if waiting := api.writes[Cleanup].inFlight.Load() - api.deletes.Load(); waiting != 0 {
+			t.Errorf("%d clean-up writes are still waiting behind the events", waiting)
+		}
+	})
+}
+
+func TestEventsAreDroppedWhileTooManyWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		api, sink := &stalledServer{Scheduler: NewScheduler()}, events.NewFakeRecorder(10)
+		recordBoth := func() (kept int) {
+			before := len(sink.Events)
+			for _, eventType := range []string{corev1.EventTypeNormal, corev1.EventTypeWarning} {
+				api.LimitEvents(sink).Eventf(&corev1.Pod{}, nil, eventType, "Reason", "Action", "note")
+			}
+			return len(sink.Events) - before
+		}
+		api.send(t.Context(), burstSize+1, http.MethodPost, podsPath)
+		for want := 2; want >= 0; want-- {
+			if kept := recordBoth(); kept != want {
+				t.Errorf("%d events were kept while %d wait, want %d", kept, api.waitingEvents.Load(), want)
+			}
+			api.send(t.Context(), maxWaitingNormalEvents, http.MethodPost, eventsPath)
+		}
+	})
+}
+
 func TestEventsWaitForTheEndOfABurst(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		api := &stalledServer{Scheduler: NewScheduler()}
 		steps := api.send(t.Context(), burstSize+1, http.MethodPost, podsPath)
-		if sent := api.send(t.Context(), 2, http.MethodPost, "/apis/events.k8s.io/v1/events"); sent != 0 {
+		if sent := api.send(t.Context(), 2, http.MethodPost, eventsPath); sent != 0 {
 			t.Fatalf("%d events were sent during a burst", sent)
 		}
 		time.Sleep(quietPeriod + pollInterval)

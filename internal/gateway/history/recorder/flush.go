@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/gateway/namespaces"
 )
 
 const (
@@ -34,9 +35,7 @@ func (r *Recorder) runFlusher(ctx context.Context) {
 		err := r.reopenAfterFailure(ctx)
 		signalFirstOpen()
 		if err == nil {
-			err = r.spool.drain(func(run *v1alpha1.WorkflowRun, record io.Reader) error {
-				return r.storeRecord(ctx, run, record)
-			})
+			err = r.flushSpool(ctx)
 		}
 		// Expired records are deleted even if storing has just failed, because that may free the space it needed.
 		if isExpiryDue && r.retention > 0 && r.readErr.Load() == nil {
@@ -87,16 +86,32 @@ func (r *Recorder) reopenAfterFailure(ctx context.Context) error {
 	return nil
 }
 
-func (r *Recorder) storeRecord(ctx context.Context, run *v1alpha1.WorkflowRun, record io.Reader) error {
-	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
-	defer cancel()
-	namespace, err := r.namespaces.ForObject(ctx, run)
-	if err != nil {
-		return err
-	}
+// flushSpool moves the records that are in the spool to the database. It asks the API server for each namespace only
+// once, because a busy API server would otherwise limit how many runs can be recorded. The answer holds for all of these
+// records, since they were captured before it was asked.
+func (r *Recorder) flushSpool(ctx context.Context) error {
+	known := map[string]namespaces.Identity{}
+	return r.spool.drain(func(run *v1alpha1.WorkflowRun, record io.Reader) (err error) {
+		ctx, cancel := context.WithTimeout(ctx, transferTimeout)
+		defer cancel()
+		namespace := known[run.Namespace]
+		if !namespace.Exists || run.CreationTimestamp.Time.Before(namespace.Created) {
+			if namespace, err = r.namespaces.ForObject(ctx, run); err != nil {
+				return err
+			}
+			known[run.Namespace] = namespace
+		}
+		return r.storeRecord(ctx, namespace, run, record)
+	})
+}
+
+func (r *Recorder) storeRecord(
+	ctx context.Context, namespace namespaces.Identity, run *v1alpha1.WorkflowRun, record io.Reader,
+) error {
 	if err := r.db.Put(ctx, namespace.UID, run, record); err != nil {
 		return err
 	}
+	r.lastStored.Store(time.Now().UnixNano())
 	r.log.V(2).Info("Moved a record from the spool to the database",
 		"run", client.ObjectKeyFromObject(run), "round", run.Status.Round.Number, "namespaceUID", namespace.UID)
 	return nil

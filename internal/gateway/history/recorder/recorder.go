@@ -36,7 +36,13 @@ const (
 	// Confirm waits up to confirmTimeout for a record that is being written, and checks every confirmInterval.
 	confirmTimeout  = time.Second
 	confirmInterval = 25 * time.Millisecond
+
+	// stallTimeout is how long the recorder may store nothing before its backlog counts as a failure.
+	stallTimeout = 30 * time.Second
 )
+
+// ErrBacklog is Confirm's error for a run that only has to wait until others have been recorded.
+var ErrBacklog = errors.New("the run is not recorded yet, because others are ahead of it")
 
 var errNotOpenedYet = errors.New("it has not been opened")
 
@@ -75,6 +81,8 @@ type Recorder struct {
 	// all is well. They differ when, for example, the database's disk is full.
 	readErr  atomic.Pointer[error]
 	writeErr atomic.Pointer[error]
+	// lastStored is when a record last reached the database, in real time as Unix nanoseconds.
+	lastStored atomic.Int64
 	// firstOpenDone is closed after the first attempt to open the database, whether or not it succeeded.
 	firstOpenDone chan struct{}
 }
@@ -118,8 +126,7 @@ func New(
 
 // Start starts the recorder's goroutines and adds them to tasks. They run until ctx ends.
 func (r *Recorder) Start(ctx context.Context, tasks *sync.WaitGroup) {
-	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[runKey](100*time.Millisecond, time.Minute)
-	r.queue = workqueue.NewTypedRateLimitingQueue(backoff)
+	r.queue = newQueue()
 	context.AfterFunc(ctx, r.queue.ShutDown)
 	r.spool.removeTempFiles()
 	tasks.Go(func() {
@@ -127,6 +134,11 @@ func (r *Recorder) Start(ctx context.Context, tasks *sync.WaitGroup) {
 		r.runFlusher(ctx)
 	})
 	tasks.Go(func() { r.watchRuns(ctx) })
+}
+
+func newQueue() workqueue.TypedRateLimitingInterface[runKey] {
+	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[runKey](100*time.Millisecond, time.Minute)
+	return workqueue.NewTypedRateLimitingQueue(backoff)
 }
 
 // Database returns the database, or an error that says why it cannot be read at the moment. Just after Start, it waits
@@ -218,14 +230,24 @@ func (r *Recorder) Confirm(
 
 	// The run is queued again in case it was captured once, but the database has lost the record since.
 	r.log.V(2).Info("Waiting for a record before confirming it", "run", run, "round", round.Number)
-	r.queue.Add(runKey{NamespacedName: run, uid: uid})
+	key := runKey{NamespacedName: run, uid: uid}
+	r.queue.Add(key)
 
 	// The manager asks as soon as a run ends, so the record is usually moments away. Waiting for it here is quicker
 	// than the manager's next retry, and a user may be waiting for the run to be deleted.
 	check := func(context.Context) (bool, error) { return r.isRecorded(ctx, run.Namespace, uid, round) }
 	err = wait.PollUntilContextTimeout(ctx, confirmInterval, confirmTimeout, false, check)
 	if wait.Interrupted(err) {
-		return cmp.Or(r.CheckRoom(ctx, run.Namespace), errors.New("the run is not recorded yet"))
+		return cmp.Or(r.CheckRoom(ctx, run.Namespace), r.explainDelay(key, round.Number))
 	}
 	return err
+}
+
+// explainDelay returns the error for a round that has no record although nothing is known to be wrong.
+func (r *Recorder) explainDelay(key runKey, round int32) error {
+	isInLine := r.spool.hasRound(key.uid, round) || r.queue.Len() > 0 && r.queue.NumRequeues(key) == 0
+	if isInLine && time.Since(time.Unix(0, r.lastStored.Load())) < stallTimeout {
+		return ErrBacklog
+	}
+	return errors.New("the run is not recorded yet")
 }

@@ -71,9 +71,7 @@ func (f *fixture) tryCapture() error {
 }
 
 func (f *fixture) flush() {
-	f.Expect(f.spool.drain(func(run *v1alpha1.WorkflowRun, record io.Reader) error {
-		return f.storeRecord(f.ctx, run, record)
-	})).To(Succeed())
+	f.Expect(f.flushSpool(f.ctx)).To(Succeed())
 }
 
 func (f *fixture) confirm() error {
@@ -145,6 +143,22 @@ func TestConfirmSaysWhyARecordCannotBeWritten(t *testing.T) {
 	f.Expect(f.confirm()).To(MatchError(ContainSubstring("volume is full")))
 	f.setWriteError(errors.New("the disk has failed"))
 	f.Expect(f.confirm()).To(MatchError("history's database cannot be used: the disk has failed"))
+}
+
+func TestABacklogIsToldFromAFailure(t *testing.T) {
+	f := newFixture(t, unchanged)
+	f.queue = newQueue()
+	defer f.queue.ShutDown()
+	waiting := runKey{uid: "waiting-uid"}
+	f.queue.Add(waiting)
+	f.Expect(f.explainDelay(waiting, 0)).NotTo(MatchError(ErrBacklog), "nothing has ever been stored")
+
+	f.captureRun()
+	f.flush()
+	f.Expect(f.explainDelay(waiting, 0)).To(MatchError(ErrBacklog))
+
+	f.queue.AddRateLimited(waiting)
+	f.Expect(f.explainDelay(waiting, 0)).NotTo(MatchError(ErrBacklog), "capturing this run has failed")
 }
 
 func TestADamagedFileIsPutAsideAndTheRestIsStored(t *testing.T) {
