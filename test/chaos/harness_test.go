@@ -36,7 +36,7 @@ const (
 	faultsPerBatch = 6
 	// pollInterval is the pause between two batches of faults, and between two polls.
 	pollInterval = 200 * time.Millisecond
-	// settleTimeout limits each wait after the last fault.
+	// settleTimeout limits each wait for the cluster to recover.
 	settleTimeout = 3 * time.Minute
 )
 
@@ -118,9 +118,10 @@ func (h *harness) must(err error) {
 }
 
 // retry repeats an operation until it succeeds, since a fault may have taken the API server or the webhooks down.
+// After a restart of the API server, client-go alone can take a minute to watch again.
 func (h *harness) retry(ctx context.Context, operation func() error) {
 	h.t.Helper()
-	NewWithT(h.t).Eventually(operation).WithContext(ctx).Within(time.Minute).ProbeEvery(pollInterval).Should(Succeed())
+	NewWithT(h.t).Eventually(operation).WithContext(ctx).Within(settleTimeout).ProbeEvery(pollInterval).Should(Succeed())
 }
 
 // addNamespace creates a namespace with a name that has not been used, and returns the name.

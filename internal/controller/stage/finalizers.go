@@ -27,7 +27,9 @@ import (
 // that it cannot disappear before its outcome is in the Stage's status. The controller then removes the finalizer.
 func setupFinalizers(mgr manager.Manager, scheduler *throttle.Scheduler, logs *podlogs.Watcher) error {
 	mustKeepPod := func(ctx context.Context, child *corev1.Pod) bool {
-		return logs.MustKeepPod(ctx, child) || lockmanager.MustKeepPod(child)
+		// A pod that seems to be waiting for a node has either just been deleted, or has run and is outdated in the
+		// cache. An event follows in both cases, and only then is it known whether there are logs.
+		return pod.IsAwaitingNode(child) || logs.MustKeepPod(ctx, child) || lockmanager.MustKeepPod(child)
 	}
 	return errors.Join(
 		finalizer.Setup(mgr, scheduler, finalizer.Rule[*v1alpha1.Stage, *corev1.Pod]{

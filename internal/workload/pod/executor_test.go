@@ -85,3 +85,20 @@ func TestStopKeepsTheLogsOfAPodThatRan(t *testing.T) {
 		}
 	}
 }
+
+func TestStopKeepsTheLogsOfAPodThatIsOutdatedInTheCache(t *testing.T) {
+	for latestStatus, wantKept := range map[string]bool{
+		"startTime: @01, phase: Succeeded": true,
+		"startTime: @01, " + mainRunning:   true,
+		"phase: Pending":                   false,
+	} {
+		cached := newPod(t, "name: p, resourceVersion: '1'", "")
+		cached.Spec.NodeName = ""
+		latest := newPod(t, "name: p, resourceVersion: '2'", latestStatus)
+		server := fake.NewClientBuilder().WithObjects(latest).Build()
+		must(t, Stop(t.Context(), server, cached))
+		if isKept := server.Get(t.Context(), client.ObjectKeyFromObject(latest), latest) == nil; isKept != wantKept {
+			t.Errorf("%s: the pod was kept: %t, want %t", latestStatus, isKept, wantKept)
+		}
+	}
+}

@@ -32,24 +32,46 @@ func terminate(ctx context.Context, writer client.Writer, pod *corev1.Pod) error
 	if !hasUnfinishedContainer(pod) || pod.DeletionTimestamp != nil {
 		return nil
 	}
-	var err error
-	shouldDelete := pod.Status.StartTime == nil || hasNodeFailed(pod)
-	if !shouldDelete && ptr.Deref(pod.Spec.ActiveDeadlineSeconds, 0) != expiredDeadlineSeconds {
-		expired := pod.DeepCopy()
-		expired.Spec.ActiveDeadlineSeconds = new(int64(expiredDeadlineSeconds))
-		err = writer.Patch(ctx, expired, client.MergeFrom(pod))
-		// A deadline moves a pod into the quota scope Terminating, which may have no room for it. An admission policy
-		// may refuse the change too. The pod must stop all the same.
-		shouldDelete = apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
-	}
-	if shouldDelete {
-		log.FromContext(ctx).V(2).Info("Deleting the pod to stop it", "pod", pod.Name, "deadlineRefusal", err)
-		err = writer.Delete(ctx, pod, client.Preconditions{UID: &pod.UID})
-	}
+	err := expireOrDelete(ctx, writer, pod)
 	if client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("stopping pod %s: %w", pod.Name, err)
 	}
 	return nil
+}
+
+func expireOrDelete(ctx context.Context, writer client.Writer, pod *corev1.Pod) error {
+	logger := log.FromContext(ctx).V(2)
+	if IsAwaitingNode(pod) {
+		// The pod may be an old version from a cache. A later one may have run, and deleting it would lose its logs.
+		logger.Info("Deleting the pod to stop it, unless it has changed", "pod", pod.Name)
+		err := writer.Delete(ctx, pod, client.Preconditions{UID: &pod.UID, ResourceVersion: &pod.ResourceVersion})
+		if !apierrors.IsConflict(err) {
+			return err
+		}
+	}
+	latest := pod.DeepCopy()
+	var refusal error
+	if !hasNodeFailed(pod) && ptr.Deref(pod.Spec.ActiveDeadlineSeconds, 0) != expiredDeadlineSeconds {
+		latest.Spec.ActiveDeadlineSeconds = new(int64(expiredDeadlineSeconds))
+		// A deadline moves a pod into the quota scope Terminating, which may have no room for it. An admission policy
+		// may refuse the change too. The pod must stop all the same.
+		err := writer.Patch(ctx, latest, client.MergeFrom(pod))
+		if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
+			refusal = err
+		} else if err != nil {
+			return err
+		}
+	}
+	if refusal == nil && !hasNodeFailed(pod) && !IsAwaitingNode(latest) {
+		return nil
+	}
+	logger.Info("Deleting the pod to stop it", "pod", pod.Name, "deadlineRefusal", refusal)
+	return writer.Delete(ctx, pod, client.Preconditions{UID: &pod.UID})
+}
+
+// IsAwaitingNode reports whether a pod is waiting for a kubelet to accept it. Stop deletes such a pod.
+func IsAwaitingNode(pod *corev1.Pod) bool {
+	return pod.Status.StartTime == nil && pod.DeletionTimestamp == nil && hasUnfinishedContainer(pod)
 }
 
 // hasUnfinishedContainer reports whether a container of the pod is running, or may still start.
