@@ -6,9 +6,13 @@ import "k8s.io/apimachinery/pkg/util/intstr"
 // +kubebuilder:pruning:PreserveUnknownFields
 type RetryPolicy struct {
 	// Limit is the number of attempts after the first. It may be an expression, and -1 means no limit.
-	// It may be left out only if `maxDuration` is set, and there is then no limit.
+	// If it is left out, there is no limit with `maxDuration`, and otherwise only `disruptions` are retried.
 	// +optional
 	Limit *intstr.IntOrString `json:"limit,omitempty"`
+	// Disruptions is the number of further attempts after `PodLost` that do not count against `limit`, and that `when`
+	// is not asked about. It may be an expression. The default is 0.
+	// +optional
+	Disruptions *intstr.IntOrString `json:"disruptions,omitempty"`
 	// MaxDuration is the time after which no further attempt starts, counted from the start of the first attempt.
 	// Time spent waiting for a lock or a `parallelism` limit does not count.
 	// +optional

@@ -31,7 +31,7 @@ type StageVariables struct {
 	// Outputs are the stage's outputs.
 	// +optional
 	Outputs map[string]TypedValue `json:"outputs,omitempty"`
-	// Items lists the items of a loop, each with its phase and outputs.
+	// Items lists the items of a loop, each with its phase, message and outputs.
 	// +optional
 	Items *Value `json:"items,omitempty"`
 	// IP is the address of a daemon.

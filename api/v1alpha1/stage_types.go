@@ -65,6 +65,9 @@ type StageStatus struct {
 type ExecutionStatus struct {
 	Outcome        `json:",inline"`
 	AttemptHistory `json:",inline"`
+	// Disruptions is the number of lost attempts that `retry.disruptions` has allowed for.
+	// +optional
+	Disruptions int32 `json:"disruptions,omitempty"`
 	// Outputs holds the outputs, once the last attempt has ended.
 	// +optional
 	// +kubebuilder:validation:Schemaless

@@ -76,9 +76,6 @@ func (c *Condition) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// Duration is a length of time such as `500ms`, `90s` or `1h30m`, or an expression that gives one.
-type Duration string
-
 // Quantity is a Kubernetes quantity such as `250m`, `64Mi` or `2`, or an expression that gives one.
 type Quantity string
 

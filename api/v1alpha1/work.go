@@ -32,12 +32,19 @@ type Work struct {
 	// +optional
 	FailFast *bool `json:"failFast,omitempty"`
 	// MaxFailures is the number of items that may fail without failing the loop. The default is 0.
+	// It may be a percentage of all the items, such as `5%`, which is rounded down.
 	// The outputs of a failed item are null.
 	// +optional
 	MaxFailures *intstr.IntOrString `json:"maxFailures,omitempty"`
 	// Retry runs the stage, or an item of its loop, again when it does not succeed.
 	// +optional
 	Retry *RetryPolicy `json:"retry,omitempty"`
+	// Checkpoint gives a `container` or `steps` the folder `$CHECKPOINT`. It is saved when an attempt fails or is told to
+	// stop, and is there again for the next attempt, also after a rerun. It is `true`, or a map such as `{every: 10m}`.
+	// +optional
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Checkpoint *Checkpoint `json:"checkpoint,omitempty"`
 	// Timeout limits each attempt, counted from when its pod is created or its call begins.
 	// The default is `30s` for an `http` call that does not poll. Other workloads have no default.
 	// +optional
@@ -54,6 +61,7 @@ type Work struct {
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Inputs []Input `json:"inputs,omitempty"`
 	// Outputs are the values that the stage produces.
+	// A stage that has no workload computes them from their `value`, without a pod.
 	// +optional
 	Outputs []Output `json:"outputs,omitempty"`
 	// Daemon keeps the container running until the other stages of its graph have ended. They reach it at
@@ -136,6 +144,8 @@ const (
 	WorkloadFail      WorkloadKind = "fail"
 	WorkloadApproval  WorkloadKind = "approval"
 	WorkloadUses      WorkloadKind = "uses"
+	// WorkloadOutputs is the kind of work that has no other workload, and computes the `value` of its outputs.
+	WorkloadOutputs WorkloadKind = "outputs"
 )
 
 // WorkloadKinds lists every kind, in the order in which messages name them.
@@ -150,6 +160,7 @@ var WorkloadKinds = []WorkloadKind{
 	WorkloadFail,
 	WorkloadApproval,
 	WorkloadUses,
+	WorkloadOutputs,
 }
 
 // HasWorkload reports whether the field of a kind is set.
@@ -175,6 +186,10 @@ func (w *Work) HasWorkload(kind WorkloadKind) bool {
 		return w.Approval != nil
 	case WorkloadUses:
 		return w.Uses != nil
+	case WorkloadOutputs:
+		hasOther := func(other WorkloadKind) bool { return other != WorkloadOutputs && w.HasWorkload(other) }
+		hasValue := func(output Output) bool { return output.Value != nil }
+		return slices.ContainsFunc(w.Outputs, hasValue) && !slices.ContainsFunc(WorkloadKinds, hasOther)
 	}
 	return false
 }

@@ -74,7 +74,9 @@ func results(url, delegate, texts string) map[string]result {
 			out: exactly("failed=[0]", "quotients=[28,null,21]"),
 			log: `\[divide#2\] Failed (?s:.*): 4 items, 1 failed, 1 skipped`,
 		},
-		"reuse.yaml": {out: exactly("largest=39601")},
+		"checkpoint.yaml": {log: exactly("[train] | starting after epoch 4")},
+		"sweep.yaml":      {out: exactly(`problems=["8: exit code 3"]`, "rate=2"), log: "best:model with rate 2"},
+		"reuse.yaml":      {out: exactly("largest=39601")},
 		"matrix.yaml": {
 			out: exactly(`binaries=["app-linux-amd64","app-linux-arm64","app-darwin-arm64"]`),
 			log: exactly("[build#3] | app-darwin-arm64"),

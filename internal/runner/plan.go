@@ -34,6 +34,7 @@ type Plan struct {
 	// InputsBlob holds Inputs as JSON, if they are too large for the annotation.
 	InputsBlob *protocol.Blob `json:"inputsBlob,omitempty"`
 	Outputs    []Output       `json:"outputs,omitempty"`
+	Checkpoint *Checkpoint    `json:"checkpoint,omitempty"`
 	// BlobsToSend maps the names of outputs to their blobs, in a pod that has only a sender and runs no command.
 	BlobsToSend map[string]protocol.Blob `json:"stored,omitzero"`
 	// MountIsDir says of each mounted input whether it is expected to be a folder. It is set only if
@@ -122,6 +123,8 @@ type Session struct {
 	sharedDir  string
 	// downloadDir is where a staged input is downloaded before it is packed.
 	downloadDir string
+	// savedCheckpoint is the version of the checkpoint's folder that the gateway has, if that is known.
+	savedCheckpoint folderVersion
 	// variables has $INPUTS and $OUTPUTS for an attempt in a shared pod. Otherwise they are this process's.
 	variables map[string]string
 }

@@ -26,6 +26,8 @@ const (
 const (
 	InputsDir  = "inputs"
 	OutputsDir = "outputs"
+	// CheckpointDir exists only if the plan has a Checkpoint.
+	CheckpointDir = "checkpoint"
 	// MountsDir has a file or a folder for each input that the pod mounts at a path of its own.
 	MountsDir  = "mounts"
 	scratchDir = "scratch"

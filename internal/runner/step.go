@@ -59,7 +59,10 @@ func (s *Session) runCommand(options Options, command []string) (int, map[string
 	} else if slices.ContainsFunc(s.Outputs, isFromStdout) {
 		stdout = &headBuffer{}
 	}
-	exit, err := supervise(command, stdout, signals, KillDelay(options.GracePeriod, len(s.Outputs) > 0))
+	killDelay := KillDelay(options.GracePeriod, len(s.Outputs) > 0 || s.Checkpoint != nil)
+	stopSavingCheckpoints := s.startSavingCheckpoints()
+	exit, err := supervise(command, stdout, signals, killDelay)
+	stopSavingCheckpoints()
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", Program, err)
 		return exit.code, nil, options.writeResult(Result{StartError: fmt.Sprintf("%.200s", err)})
@@ -90,6 +93,9 @@ func (s *Session) prepareFiles(ctx context.Context, options Options) error {
 	if err := s.placeInputs(ctx, options.Inputs); err != nil {
 		return err
 	}
+	if err := s.restoreCheckpoint(ctx); err != nil {
+		return err
+	}
 	return enterWorkingDir(options.WorkingDir)
 }
 
@@ -107,19 +113,26 @@ func (s *Session) saveOutputs(options Options, exit commandExit, stdout *headBuf
 		return options.writeResult(result)
 	}
 	// The result so far is written before each upload, in case the container is killed during that upload.
-	checkpoint := func(result Result) error {
+	writeSoFar := func(result Result) error {
 		return write(result.withoutLargestOutputs(ResultSizeLimit(options.ContainerCount)))
 	}
 
 	result := s.collectTexts(stdout)
 	result.EndCause = exit.cause
-	if err := checkpoint(result); err != nil {
+	if err := writeSoFar(result); err != nil {
 		return nil, err
 	}
 	if options.HasNextStep && succeeded {
 		return nil, nil // The step that ends the pod uploads the outputs.
 	}
-	s.uploadOutputs(context.Background(), &result, succeeded, checkpoint)
+	// After a failure, the checkpoint goes first, because the next attempt needs it and the grace period may be short.
+	if !succeeded {
+		reportUnsavedCheckpoint(s.saveCheckpoint(context.Background()))
+	}
+	s.uploadOutputs(context.Background(), &result, succeeded, writeSoFar)
+	if succeeded && result.Failure != nil {
+		reportUnsavedCheckpoint(s.saveCheckpoint(context.Background()))
+	}
 	err := write(s.FitResult(context.Background(), result, options.ContainerCount))
 	if err != nil || !succeeded || result.Failure != nil {
 		return nil, err

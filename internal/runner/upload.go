@@ -21,11 +21,11 @@ import (
 const maxInlineText = 64 << 10
 
 // uploadOutputs uploads the artifacts and the large texts to the gateway, and records them in result. It calls
-// checkpoint after each upload.
+// writeSoFar after each upload.
 //
 // If the command has succeeded, it then sends artifacts to the locations that have no Secret. Locations with a Secret
 // are left to the sender's container.
-func (s *Session) uploadOutputs(ctx context.Context, result *Result, succeeded bool, checkpoint func(Result) error) {
+func (s *Session) uploadOutputs(ctx context.Context, result *Result, succeeded bool, writeSoFar func(Result) error) {
 	result.Refs = map[string]OutputRef{}
 	for _, output := range s.Outputs {
 		var err error
@@ -36,7 +36,7 @@ func (s *Session) uploadOutputs(ctx context.Context, result *Result, succeeded b
 		}
 		result.noteTransferError(output, err)
 		if _, uploaded := result.Refs[output.Name]; uploaded {
-			result.noteTransferError(output, checkpoint(*result))
+			result.noteTransferError(output, writeSoFar(*result))
 		}
 	}
 	if !succeeded {

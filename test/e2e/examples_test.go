@@ -53,6 +53,8 @@ var expectations = map[string]expectation{
 	},
 	"plugin.yaml":         {outputPattern: "said=ahoy, Beagle"},
 	"word-frequency.yaml": {args: []string{"-p", "files=3"}, outputPattern: `[1-9]\d* words in 3 files under /etc`},
+	"checkpoint.yaml":     {outputPattern: "starting after epoch 4"},
+	"sweep.yaml":          {outputPattern: "best:model with rate 2"},
 	"reuse.yaml":          {outputPattern: `largest=39601`},
 	"loops.yaml":          {outputPattern: `quotients=\[28,null,21\]`},
 	"run-policy.yaml":     {exitCode: 1, outputPattern: `\[soak\] Cancelled`},

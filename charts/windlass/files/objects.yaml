@@ -748,6 +748,11 @@ CustomResourceDefinition/stages.windlass.dev:
                   - Stop
                   - Terminate
                   type: string
+                checkpoint:
+                  description: |-
+                    Checkpoint gives a `container` or `steps` the folder `$CHECKPOINT`. It is saved when an attempt fails or is told to
+                    stop, and is there again for the next attempt, also after a rerun. It is `true`, or a map such as `{every: 10m}`.
+                  x-kubernetes-preserve-unknown-fields: true
                 container:
                   description: Container runs one container in a pod. It has the fields
                     of a Kubernetes container, and also `script`.
@@ -1025,6 +1030,7 @@ CustomResourceDefinition/stages.windlass.dev:
                   - type: string
                   description: |-
                     MaxFailures is the number of items that may fail without failing the loop. The default is 0.
+                    It may be a percentage of all the items, such as `5%`, which is rounded down.
                     The outputs of a failed item are null.
                   x-kubernetes-int-or-string: true
                 origin:
@@ -1034,7 +1040,9 @@ CustomResourceDefinition/stages.windlass.dev:
                   x-kubernetes-map-type: atomic
                   x-kubernetes-preserve-unknown-fields: true
                 outputs:
-                  description: Outputs are the values that the stage produces.
+                  description: |-
+                    Outputs are the values that the stage produces.
+                    A stage that has no workload computes them from their `value`, without a pod.
                   items:
                     description: |-
                       Output declares a value that a stage produces. It has at most one source: `path`, `stdout` or `value`.
@@ -1220,13 +1228,21 @@ CustomResourceDefinition/stages.windlass.dev:
                           type: string
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    disruptions:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      description: |-
+                        Disruptions is the number of further attempts after `PodLost` that do not count against `limit`, and that `when`
+                        is not asked about. It may be an expression. The default is 0.
+                      x-kubernetes-int-or-string: true
                     limit:
                       anyOf:
                       - type: integer
                       - type: string
                       description: |-
                         Limit is the number of attempts after the first. It may be an expression, and -1 means no limit.
-                        It may be left out only if `maxDuration` is set, and there is then no limit.
+                        If it is left out, there is no limit with `maxDuration`, and otherwise only `disruptions` are retried.
                       x-kubernetes-int-or-string: true
                     maxDuration:
                       description: |-
@@ -1366,7 +1382,7 @@ CustomResourceDefinition/stages.windlass.dev:
                             type: string
                           items:
                             description: Items lists the items of a loop, each with
-                              its phase and outputs.
+                              its phase, message and outputs.
                             x-kubernetes-preserve-unknown-fields: true
                           message:
                             description: Message explains the reason in a sentence.
@@ -1563,6 +1579,11 @@ CustomResourceDefinition/stages.windlass.dev:
                   x-kubernetes-list-map-keys:
                   - type
                   x-kubernetes-list-type: map
+                disruptions:
+                  description: Disruptions is the number of lost attempts that `retry.disruptions`
+                    has allowed for.
+                  format: int32
+                  type: integer
                 exitCode:
                   description: ExitCode is the exit code of the main container, if
                     that has exited.
@@ -2160,13 +2181,21 @@ CustomResourceDefinition/workflowpolicies.windlass.dev:
                               type: string
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                        disruptions:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: |-
+                            Disruptions is the number of further attempts after `PodLost` that do not count against `limit`, and that `when`
+                            is not asked about. It may be an expression. The default is 0.
+                          x-kubernetes-int-or-string: true
                         limit:
                           anyOf:
                           - type: integer
                           - type: string
                           description: |-
                             Limit is the number of attempts after the first. It may be an expression, and -1 means no limit.
-                            It may be left out only if `maxDuration` is set, and there is then no limit.
+                            If it is left out, there is no limit with `maxDuration`, and otherwise only `disruptions` are retried.
                           x-kubernetes-int-or-string: true
                         maxDuration:
                           description: |-
@@ -3023,13 +3052,21 @@ CustomResourceDefinition/workflows.windlass.dev:
                               type: string
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                        disruptions:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: |-
+                            Disruptions is the number of further attempts after `PodLost` that do not count against `limit`, and that `when`
+                            is not asked about. It may be an expression. The default is 0.
+                          x-kubernetes-int-or-string: true
                         limit:
                           anyOf:
                           - type: integer
                           - type: string
                           description: |-
                             Limit is the number of attempts after the first. It may be an expression, and -1 means no limit.
-                            It may be left out only if `maxDuration` is set, and there is then no limit.
+                            If it is left out, there is no limit with `maxDuration`, and otherwise only `disruptions` are retried.
                           x-kubernetes-int-or-string: true
                         maxDuration:
                           description: |-
@@ -3106,6 +3143,11 @@ CustomResourceDefinition/workflows.windlass.dev:
                               may be reused. The default is `168h`.
                             type: string
                         type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      checkpoint:
+                        description: |-
+                          Checkpoint gives a `container` or `steps` the folder `$CHECKPOINT`. It is saved when an attempt fails or is told to
+                          stop, and is there again for the next attempt, also after a rerun. It is `true`, or a map such as `{every: 10m}`.
                         x-kubernetes-preserve-unknown-fields: true
                       container:
                         description: Container runs one container in a pod. It has
@@ -3391,6 +3433,7 @@ CustomResourceDefinition/workflows.windlass.dev:
                         - type: string
                         description: |-
                           MaxFailures is the number of items that may fail without failing the loop. The default is 0.
+                          It may be a percentage of all the items, such as `5%`, which is rounded down.
                           The outputs of a failed item are null.
                         x-kubernetes-int-or-string: true
                       name:
@@ -3405,7 +3448,9 @@ CustomResourceDefinition/workflows.windlass.dev:
                           type: string
                         type: array
                       outputs:
-                        description: Outputs are the values that the stage produces.
+                        description: |-
+                          Outputs are the values that the stage produces.
+                          A stage that has no workload computes them from their `value`, without a pod.
                         items:
                           description: |-
                             Output declares a value that a stage produces. It has at most one source: `path`, `stdout` or `value`.
@@ -3565,13 +3610,21 @@ CustomResourceDefinition/workflows.windlass.dev:
                                 type: string
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                          disruptions:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            description: |-
+                              Disruptions is the number of further attempts after `PodLost` that do not count against `limit`, and that `when`
+                              is not asked about. It may be an expression. The default is 0.
+                            x-kubernetes-int-or-string: true
                           limit:
                             anyOf:
                             - type: integer
                             - type: string
                             description: |-
                               Limit is the number of attempts after the first. It may be an expression, and -1 means no limit.
-                              It may be left out only if `maxDuration` is set, and there is then no limit.
+                              If it is left out, there is no limit with `maxDuration`, and otherwise only `disruptions` are retried.
                             x-kubernetes-int-or-string: true
                           maxDuration:
                             description: |-
@@ -3846,6 +3899,11 @@ CustomResourceDefinition/workflows.windlass.dev:
                             type: string
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
+                      checkpoint:
+                        description: |-
+                          Checkpoint gives a `container` or `steps` the folder `$CHECKPOINT`. It is saved when an attempt fails or is told to
+                          stop, and is there again for the next attempt, also after a rerun. It is `true`, or a map such as `{every: 10m}`.
+                        x-kubernetes-preserve-unknown-fields: true
                       container:
                         description: Container runs one container in a pod. It has
                           the fields of a Kubernetes container, and also `script`.
@@ -4130,6 +4188,7 @@ CustomResourceDefinition/workflows.windlass.dev:
                         - type: string
                         description: |-
                           MaxFailures is the number of items that may fail without failing the loop. The default is 0.
+                          It may be a percentage of all the items, such as `5%`, which is rounded down.
                           The outputs of a failed item are null.
                         x-kubernetes-int-or-string: true
                       name:
@@ -4144,7 +4203,9 @@ CustomResourceDefinition/workflows.windlass.dev:
                           type: string
                         type: array
                       outputs:
-                        description: Outputs are the values that the stage produces.
+                        description: |-
+                          Outputs are the values that the stage produces.
+                          A stage that has no workload computes them from their `value`, without a pod.
                         items:
                           description: |-
                             Output declares a value that a stage produces. It has at most one source: `path`, `stdout` or `value`.
@@ -4304,13 +4365,21 @@ CustomResourceDefinition/workflows.windlass.dev:
                                 type: string
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                          disruptions:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            description: |-
+                              Disruptions is the number of further attempts after `PodLost` that do not count against `limit`, and that `when`
+                              is not asked about. It may be an expression. The default is 0.
+                            x-kubernetes-int-or-string: true
                           limit:
                             anyOf:
                             - type: integer
                             - type: string
                             description: |-
                               Limit is the number of attempts after the first. It may be an expression, and -1 means no limit.
-                              It may be left out only if `maxDuration` is set, and there is then no limit.
+                              If it is left out, there is no limit with `maxDuration`, and otherwise only `disruptions` are retried.
                             x-kubernetes-int-or-string: true
                           maxDuration:
                             description: |-
@@ -4414,6 +4483,11 @@ CustomResourceDefinition/workflows.windlass.dev:
                               may be reused. The default is `168h`.
                             type: string
                         type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      checkpoint:
+                        description: |-
+                          Checkpoint gives a `container` or `steps` the folder `$CHECKPOINT`. It is saved when an attempt fails or is told to
+                          stop, and is there again for the next attempt, also after a rerun. It is `true`, or a map such as `{every: 10m}`.
                         x-kubernetes-preserve-unknown-fields: true
                       container:
                         description: Container runs one container in a pod. It has
@@ -4553,6 +4627,11 @@ CustomResourceDefinition/workflows.windlass.dev:
                                     its outputs may be reused. The default is `168h`.
                                   type: string
                               type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            checkpoint:
+                              description: |-
+                                Checkpoint gives a `container` or `steps` the folder `$CHECKPOINT`. It is saved when an attempt fails or is told to
+                                stop, and is there again for the next attempt, also after a rerun. It is `true`, or a map such as `{every: 10m}`.
                               x-kubernetes-preserve-unknown-fields: true
                             container:
                               description: Container runs one container in a pod.
@@ -4850,6 +4929,7 @@ CustomResourceDefinition/workflows.windlass.dev:
                               - type: string
                               description: |-
                                 MaxFailures is the number of items that may fail without failing the loop. The default is 0.
+                                It may be a percentage of all the items, such as `5%`, which is rounded down.
                                 The outputs of a failed item are null.
                               x-kubernetes-int-or-string: true
                             name:
@@ -4864,7 +4944,9 @@ CustomResourceDefinition/workflows.windlass.dev:
                                 type: string
                               type: array
                             outputs:
-                              description: Outputs are the values that the stage produces.
+                              description: |-
+                                Outputs are the values that the stage produces.
+                                A stage that has no workload computes them from their `value`, without a pod.
                               items:
                                 description: |-
                                   Output declares a value that a stage produces. It has at most one source: `path`, `stdout` or `value`.
@@ -5028,13 +5110,21 @@ CustomResourceDefinition/workflows.windlass.dev:
                                       type: string
                                   type: object
                                   x-kubernetes-preserve-unknown-fields: true
+                                disruptions:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  description: |-
+                                    Disruptions is the number of further attempts after `PodLost` that do not count against `limit`, and that `when`
+                                    is not asked about. It may be an expression. The default is 0.
+                                  x-kubernetes-int-or-string: true
                                 limit:
                                   anyOf:
                                   - type: integer
                                   - type: string
                                   description: |-
                                     Limit is the number of attempts after the first. It may be an expression, and -1 means no limit.
-                                    It may be left out only if `maxDuration` is set, and there is then no limit.
+                                    If it is left out, there is no limit with `maxDuration`, and otherwise only `disruptions` are retried.
                                   x-kubernetes-int-or-string: true
                                 maxDuration:
                                   description: |-
@@ -5287,13 +5377,16 @@ CustomResourceDefinition/workflows.windlass.dev:
                         - type: string
                         description: |-
                           MaxFailures is the number of items that may fail without failing the loop. The default is 0.
+                          It may be a percentage of all the items, such as `5%`, which is rounded down.
                           The outputs of a failed item are null.
                         x-kubernetes-int-or-string: true
                       name:
                         description: Name is a DNS label, unique in the workflow.
                         type: string
                       outputs:
-                        description: Outputs are the values that the stage produces.
+                        description: |-
+                          Outputs are the values that the stage produces.
+                          A stage that has no workload computes them from their `value`, without a pod.
                         items:
                           description: |-
                             Output declares a value that a stage produces. It has at most one source: `path`, `stdout` or `value`.
@@ -5522,13 +5615,21 @@ CustomResourceDefinition/workflows.windlass.dev:
                                 type: string
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                          disruptions:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            description: |-
+                              Disruptions is the number of further attempts after `PodLost` that do not count against `limit`, and that `when`
+                              is not asked about. It may be an expression. The default is 0.
+                            x-kubernetes-int-or-string: true
                           limit:
                             anyOf:
                             - type: integer
                             - type: string
                             description: |-
                               Limit is the number of attempts after the first. It may be an expression, and -1 means no limit.
-                              It may be left out only if `maxDuration` is set, and there is then no limit.
+                              If it is left out, there is no limit with `maxDuration`, and otherwise only `disruptions` are retried.
                             x-kubernetes-int-or-string: true
                           maxDuration:
                             description: |-
@@ -5599,6 +5700,11 @@ CustomResourceDefinition/workflows.windlass.dev:
                                     its outputs may be reused. The default is `168h`.
                                   type: string
                               type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            checkpoint:
+                              description: |-
+                                Checkpoint gives a `container` or `steps` the folder `$CHECKPOINT`. It is saved when an attempt fails or is told to
+                                stop, and is there again for the next attempt, also after a rerun. It is `true`, or a map such as `{every: 10m}`.
                               x-kubernetes-preserve-unknown-fields: true
                             container:
                               description: Container runs one container in a pod.
@@ -5896,6 +6002,7 @@ CustomResourceDefinition/workflows.windlass.dev:
                               - type: string
                               description: |-
                                 MaxFailures is the number of items that may fail without failing the loop. The default is 0.
+                                It may be a percentage of all the items, such as `5%`, which is rounded down.
                                 The outputs of a failed item are null.
                               x-kubernetes-int-or-string: true
                             name:
@@ -5910,7 +6017,9 @@ CustomResourceDefinition/workflows.windlass.dev:
                                 type: string
                               type: array
                             outputs:
-                              description: Outputs are the values that the stage produces.
+                              description: |-
+                                Outputs are the values that the stage produces.
+                                A stage that has no workload computes them from their `value`, without a pod.
                               items:
                                 description: |-
                                   Output declares a value that a stage produces. It has at most one source: `path`, `stdout` or `value`.
@@ -6074,13 +6183,21 @@ CustomResourceDefinition/workflows.windlass.dev:
                                       type: string
                                   type: object
                                   x-kubernetes-preserve-unknown-fields: true
+                                disruptions:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  description: |-
+                                    Disruptions is the number of further attempts after `PodLost` that do not count against `limit`, and that `when`
+                                    is not asked about. It may be an expression. The default is 0.
+                                  x-kubernetes-int-or-string: true
                                 limit:
                                   anyOf:
                                   - type: integer
                                   - type: string
                                   description: |-
                                     Limit is the number of attempts after the first. It may be an expression, and -1 means no limit.
-                                    It may be left out only if `maxDuration` is set, and there is then no limit.
+                                    If it is left out, there is no limit with `maxDuration`, and otherwise only `disruptions` are retried.
                                   x-kubernetes-int-or-string: true
                                 maxDuration:
                                   description: |-

@@ -111,6 +111,11 @@ spec:
                 - Stop
                 - Terminate
                 type: string
+              checkpoint:
+                description: |-
+                  Checkpoint gives a `container` or `steps` the folder `$CHECKPOINT`. It is saved when an attempt fails or is told to
+                  stop, and is there again for the next attempt, also after a rerun. It is `true`, or a map such as `{every: 10m}`.
+                x-kubernetes-preserve-unknown-fields: true
               container:
                 description: Container runs one container in a pod. It has the fields
                   of a Kubernetes container, and also `script`.
@@ -388,6 +393,7 @@ spec:
                 - type: string
                 description: |-
                   MaxFailures is the number of items that may fail without failing the loop. The default is 0.
+                  It may be a percentage of all the items, such as `5%`, which is rounded down.
                   The outputs of a failed item are null.
                 x-kubernetes-int-or-string: true
               origin:
@@ -397,7 +403,9 @@ spec:
                 x-kubernetes-map-type: atomic
                 x-kubernetes-preserve-unknown-fields: true
               outputs:
-                description: Outputs are the values that the stage produces.
+                description: |-
+                  Outputs are the values that the stage produces.
+                  A stage that has no workload computes them from their `value`, without a pod.
                 items:
                   description: |-
                     Output declares a value that a stage produces. It has at most one source: `path`, `stdout` or `value`.
@@ -579,13 +587,21 @@ spec:
                         type: string
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  disruptions:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: |-
+                      Disruptions is the number of further attempts after `PodLost` that do not count against `limit`, and that `when`
+                      is not asked about. It may be an expression. The default is 0.
+                    x-kubernetes-int-or-string: true
                   limit:
                     anyOf:
                     - type: integer
                     - type: string
                     description: |-
                       Limit is the number of attempts after the first. It may be an expression, and -1 means no limit.
-                      It may be left out only if `maxDuration` is set, and there is then no limit.
+                      If it is left out, there is no limit with `maxDuration`, and otherwise only `disruptions` are retried.
                     x-kubernetes-int-or-string: true
                   maxDuration:
                     description: |-
@@ -724,7 +740,7 @@ spec:
                           type: string
                         items:
                           description: Items lists the items of a loop, each with
-                            its phase and outputs.
+                            its phase, message and outputs.
                           x-kubernetes-preserve-unknown-fields: true
                         message:
                           description: Message explains the reason in a sentence.
@@ -918,6 +934,11 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              disruptions:
+                description: Disruptions is the number of lost attempts that `retry.disruptions`
+                  has allowed for.
+                format: int32
+                type: integer
               exitCode:
                 description: ExitCode is the exit code of the main container, if that
                   has exited.

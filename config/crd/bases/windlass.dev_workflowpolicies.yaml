@@ -117,13 +117,21 @@ spec:
                             type: string
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
+                      disruptions:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        description: |-
+                          Disruptions is the number of further attempts after `PodLost` that do not count against `limit`, and that `when`
+                          is not asked about. It may be an expression. The default is 0.
+                        x-kubernetes-int-or-string: true
                       limit:
                         anyOf:
                         - type: integer
                         - type: string
                         description: |-
                           Limit is the number of attempts after the first. It may be an expression, and -1 means no limit.
-                          It may be left out only if `maxDuration` is set, and there is then no limit.
+                          If it is left out, there is no limit with `maxDuration`, and otherwise only `disruptions` are retried.
                         x-kubernetes-int-or-string: true
                       maxDuration:
                         description: |-

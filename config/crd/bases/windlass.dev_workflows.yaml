@@ -94,13 +94,21 @@ spec:
                             type: string
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
+                      disruptions:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        description: |-
+                          Disruptions is the number of further attempts after `PodLost` that do not count against `limit`, and that `when`
+                          is not asked about. It may be an expression. The default is 0.
+                        x-kubernetes-int-or-string: true
                       limit:
                         anyOf:
                         - type: integer
                         - type: string
                         description: |-
                           Limit is the number of attempts after the first. It may be an expression, and -1 means no limit.
-                          It may be left out only if `maxDuration` is set, and there is then no limit.
+                          If it is left out, there is no limit with `maxDuration`, and otherwise only `disruptions` are retried.
                         x-kubernetes-int-or-string: true
                       maxDuration:
                         description: |-
@@ -175,6 +183,11 @@ spec:
                             may be reused. The default is `168h`.
                           type: string
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    checkpoint:
+                      description: |-
+                        Checkpoint gives a `container` or `steps` the folder `$CHECKPOINT`. It is saved when an attempt fails or is told to
+                        stop, and is there again for the next attempt, also after a rerun. It is `true`, or a map such as `{every: 10m}`.
                       x-kubernetes-preserve-unknown-fields: true
                     container:
                       description: Container runs one container in a pod. It has the
@@ -458,6 +471,7 @@ spec:
                       - type: string
                       description: |-
                         MaxFailures is the number of items that may fail without failing the loop. The default is 0.
+                        It may be a percentage of all the items, such as `5%`, which is rounded down.
                         The outputs of a failed item are null.
                       x-kubernetes-int-or-string: true
                     name:
@@ -472,7 +486,9 @@ spec:
                         type: string
                       type: array
                     outputs:
-                      description: Outputs are the values that the stage produces.
+                      description: |-
+                        Outputs are the values that the stage produces.
+                        A stage that has no workload computes them from their `value`, without a pod.
                       items:
                         description: |-
                           Output declares a value that a stage produces. It has at most one source: `path`, `stdout` or `value`.
@@ -630,13 +646,21 @@ spec:
                               type: string
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                        disruptions:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: |-
+                            Disruptions is the number of further attempts after `PodLost` that do not count against `limit`, and that `when`
+                            is not asked about. It may be an expression. The default is 0.
+                          x-kubernetes-int-or-string: true
                         limit:
                           anyOf:
                           - type: integer
                           - type: string
                           description: |-
                             Limit is the number of attempts after the first. It may be an expression, and -1 means no limit.
-                            It may be left out only if `maxDuration` is set, and there is then no limit.
+                            If it is left out, there is no limit with `maxDuration`, and otherwise only `disruptions` are retried.
                           x-kubernetes-int-or-string: true
                         maxDuration:
                           description: |-
@@ -907,6 +931,11 @@ spec:
                           type: string
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    checkpoint:
+                      description: |-
+                        Checkpoint gives a `container` or `steps` the folder `$CHECKPOINT`. It is saved when an attempt fails or is told to
+                        stop, and is there again for the next attempt, also after a rerun. It is `true`, or a map such as `{every: 10m}`.
+                      x-kubernetes-preserve-unknown-fields: true
                     container:
                       description: Container runs one container in a pod. It has the
                         fields of a Kubernetes container, and also `script`.
@@ -1189,6 +1218,7 @@ spec:
                       - type: string
                       description: |-
                         MaxFailures is the number of items that may fail without failing the loop. The default is 0.
+                        It may be a percentage of all the items, such as `5%`, which is rounded down.
                         The outputs of a failed item are null.
                       x-kubernetes-int-or-string: true
                     name:
@@ -1203,7 +1233,9 @@ spec:
                         type: string
                       type: array
                     outputs:
-                      description: Outputs are the values that the stage produces.
+                      description: |-
+                        Outputs are the values that the stage produces.
+                        A stage that has no workload computes them from their `value`, without a pod.
                       items:
                         description: |-
                           Output declares a value that a stage produces. It has at most one source: `path`, `stdout` or `value`.
@@ -1361,13 +1393,21 @@ spec:
                               type: string
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                        disruptions:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: |-
+                            Disruptions is the number of further attempts after `PodLost` that do not count against `limit`, and that `when`
+                            is not asked about. It may be an expression. The default is 0.
+                          x-kubernetes-int-or-string: true
                         limit:
                           anyOf:
                           - type: integer
                           - type: string
                           description: |-
                             Limit is the number of attempts after the first. It may be an expression, and -1 means no limit.
-                            It may be left out only if `maxDuration` is set, and there is then no limit.
+                            If it is left out, there is no limit with `maxDuration`, and otherwise only `disruptions` are retried.
                           x-kubernetes-int-or-string: true
                         maxDuration:
                           description: |-
@@ -1470,6 +1510,11 @@ spec:
                             may be reused. The default is `168h`.
                           type: string
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    checkpoint:
+                      description: |-
+                        Checkpoint gives a `container` or `steps` the folder `$CHECKPOINT`. It is saved when an attempt fails or is told to
+                        stop, and is there again for the next attempt, also after a rerun. It is `true`, or a map such as `{every: 10m}`.
                       x-kubernetes-preserve-unknown-fields: true
                     container:
                       description: Container runs one container in a pod. It has the
@@ -1608,6 +1653,11 @@ spec:
                                   outputs may be reused. The default is `168h`.
                                 type: string
                             type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          checkpoint:
+                            description: |-
+                              Checkpoint gives a `container` or `steps` the folder `$CHECKPOINT`. It is saved when an attempt fails or is told to
+                              stop, and is there again for the next attempt, also after a rerun. It is `true`, or a map such as `{every: 10m}`.
                             x-kubernetes-preserve-unknown-fields: true
                           container:
                             description: Container runs one container in a pod. It
@@ -1896,6 +1946,7 @@ spec:
                             - type: string
                             description: |-
                               MaxFailures is the number of items that may fail without failing the loop. The default is 0.
+                              It may be a percentage of all the items, such as `5%`, which is rounded down.
                               The outputs of a failed item are null.
                             x-kubernetes-int-or-string: true
                           name:
@@ -1910,7 +1961,9 @@ spec:
                               type: string
                             type: array
                           outputs:
-                            description: Outputs are the values that the stage produces.
+                            description: |-
+                              Outputs are the values that the stage produces.
+                              A stage that has no workload computes them from their `value`, without a pod.
                             items:
                               description: |-
                                 Output declares a value that a stage produces. It has at most one source: `path`, `stdout` or `value`.
@@ -2074,13 +2127,21 @@ spec:
                                     type: string
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
+                              disruptions:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                description: |-
+                                  Disruptions is the number of further attempts after `PodLost` that do not count against `limit`, and that `when`
+                                  is not asked about. It may be an expression. The default is 0.
+                                x-kubernetes-int-or-string: true
                               limit:
                                 anyOf:
                                 - type: integer
                                 - type: string
                                 description: |-
                                   Limit is the number of attempts after the first. It may be an expression, and -1 means no limit.
-                                  It may be left out only if `maxDuration` is set, and there is then no limit.
+                                  If it is left out, there is no limit with `maxDuration`, and otherwise only `disruptions` are retried.
                                 x-kubernetes-int-or-string: true
                               maxDuration:
                                 description: |-
@@ -2331,13 +2392,16 @@ spec:
                       - type: string
                       description: |-
                         MaxFailures is the number of items that may fail without failing the loop. The default is 0.
+                        It may be a percentage of all the items, such as `5%`, which is rounded down.
                         The outputs of a failed item are null.
                       x-kubernetes-int-or-string: true
                     name:
                       description: Name is a DNS label, unique in the workflow.
                       type: string
                     outputs:
-                      description: Outputs are the values that the stage produces.
+                      description: |-
+                        Outputs are the values that the stage produces.
+                        A stage that has no workload computes them from their `value`, without a pod.
                       items:
                         description: |-
                           Output declares a value that a stage produces. It has at most one source: `path`, `stdout` or `value`.
@@ -2564,13 +2628,21 @@ spec:
                               type: string
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                        disruptions:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: |-
+                            Disruptions is the number of further attempts after `PodLost` that do not count against `limit`, and that `when`
+                            is not asked about. It may be an expression. The default is 0.
+                          x-kubernetes-int-or-string: true
                         limit:
                           anyOf:
                           - type: integer
                           - type: string
                           description: |-
                             Limit is the number of attempts after the first. It may be an expression, and -1 means no limit.
-                            It may be left out only if `maxDuration` is set, and there is then no limit.
+                            If it is left out, there is no limit with `maxDuration`, and otherwise only `disruptions` are retried.
                           x-kubernetes-int-or-string: true
                         maxDuration:
                           description: |-
@@ -2641,6 +2713,11 @@ spec:
                                   outputs may be reused. The default is `168h`.
                                 type: string
                             type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          checkpoint:
+                            description: |-
+                              Checkpoint gives a `container` or `steps` the folder `$CHECKPOINT`. It is saved when an attempt fails or is told to
+                              stop, and is there again for the next attempt, also after a rerun. It is `true`, or a map such as `{every: 10m}`.
                             x-kubernetes-preserve-unknown-fields: true
                           container:
                             description: Container runs one container in a pod. It
@@ -2929,6 +3006,7 @@ spec:
                             - type: string
                             description: |-
                               MaxFailures is the number of items that may fail without failing the loop. The default is 0.
+                              It may be a percentage of all the items, such as `5%`, which is rounded down.
                               The outputs of a failed item are null.
                             x-kubernetes-int-or-string: true
                           name:
@@ -2943,7 +3021,9 @@ spec:
                               type: string
                             type: array
                           outputs:
-                            description: Outputs are the values that the stage produces.
+                            description: |-
+                              Outputs are the values that the stage produces.
+                              A stage that has no workload computes them from their `value`, without a pod.
                             items:
                               description: |-
                                 Output declares a value that a stage produces. It has at most one source: `path`, `stdout` or `value`.
@@ -3107,13 +3187,21 @@ spec:
                                     type: string
                                 type: object
                                 x-kubernetes-preserve-unknown-fields: true
+                              disruptions:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                description: |-
+                                  Disruptions is the number of further attempts after `PodLost` that do not count against `limit`, and that `when`
+                                  is not asked about. It may be an expression. The default is 0.
+                                x-kubernetes-int-or-string: true
                               limit:
                                 anyOf:
                                 - type: integer
                                 - type: string
                                 description: |-
                                   Limit is the number of attempts after the first. It may be an expression, and -1 means no limit.
-                                  It may be left out only if `maxDuration` is set, and there is then no limit.
+                                  If it is left out, there is no limit with `maxDuration`, and otherwise only `disruptions` are retried.
                                 x-kubernetes-int-or-string: true
                               maxDuration:
                                 description: |-

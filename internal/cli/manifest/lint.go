@@ -162,6 +162,10 @@ func (l *linter) checkObject(ctx context.Context, object Object) error {
 	for _, fieldErr := range slices.Concat(envelopeErrs, result.Errors) {
 		l.addFinding(SeverityError, object, fieldErr.Field, fieldErr.ErrorBody())
 	}
+	for _, warning := range result.Warnings {
+		fieldPath, message, _ := strings.Cut(warning, ": ")
+		l.addFinding(SeverityWarning, object, fieldPath, message)
+	}
 	for _, missing := range result.Missing {
 		workflow, otherNames := findWorkflow(l.workflows, missing.Name, object)
 		if workflow != nil {

@@ -26,11 +26,12 @@ var schemaKinds = []reflect.Type{
 // customJSONTypes lists the JSON types that a Go type with its own UnmarshalJSON accepts. Such a type accepts any value
 // if it is not listed.
 var customJSONTypes = map[reflect.Type][]string{
-	reflect.TypeFor[v1alpha1.Condition](): {"string", "boolean"},
-	reflect.TypeFor[v1alpha1.Quantity]():  {"string", "number"},
-	reflect.TypeFor[resource.Quantity]():  {"string", "number"},
-	reflect.TypeFor[intstr.IntOrString](): {"string", "integer"},
-	reflect.TypeFor[metav1.Time]():        {"string", "null"},
+	reflect.TypeFor[v1alpha1.Checkpoint](): {"boolean", "object"},
+	reflect.TypeFor[v1alpha1.Condition]():  {"string", "boolean"},
+	reflect.TypeFor[v1alpha1.Quantity]():   {"string", "number"},
+	reflect.TypeFor[resource.Quantity]():   {"string", "number"},
+	reflect.TypeFor[intstr.IntOrString]():  {"string", "integer"},
+	reflect.TypeFor[metav1.Time]():         {"string", "null"},
 }
 
 // JSONSchema returns the schema with which an editor completes and checks Windlass's files. Objects of other API groups

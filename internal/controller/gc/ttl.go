@@ -124,7 +124,7 @@ func expiryOf(run *v1alpha1.WorkflowRun) time.Time {
 	if run.Status.Phase == v1alpha1.PhaseSucceeded {
 		ttlText = policy.Succeeded
 	}
-	ttl, err := time.ParseDuration(string(ttlText))
+	ttl, err := ttlText.Parse()
 	if err != nil {
 		return time.Time{} // The policy has no ttl for this outcome.
 	}

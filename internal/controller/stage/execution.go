@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -12,6 +13,7 @@ import (
 	"windlass.dev/windlass/internal/engine/attempt"
 	"windlass.dev/windlass/internal/engine/effective"
 	"windlass.dev/windlass/internal/gateway/values"
+	"windlass.dev/windlass/internal/kube/names"
 	"windlass.dev/windlass/internal/spec/httpcall"
 	"windlass.dev/windlass/internal/spec/kinds"
 	"windlass.dev/windlass/internal/workload"
@@ -155,6 +157,9 @@ func (s *reconcileState) newLaunch(e *execution) attempt.Launch {
 	if e.item != nil {
 		launch.Index = &e.item.Index
 		launch.Item = e.item.Value
+	}
+	if s.firstRoundName != "" {
+		launch.CheckpointName = names.Hash(s.firstRoundName, strconv.Itoa(int(e.index())))
 	}
 	if status.Attempt == 1 {
 		launch.PreviousRun = e.previousLaunch

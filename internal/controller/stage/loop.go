@@ -94,7 +94,7 @@ func (s *reconcileState) planLoop(resolver *effective.Resolver) (plan *loopPlan,
 	if err != nil {
 		return nil, effective.ExpressionErrorState(err)
 	}
-	policy, err := resolved.LoopPolicy()
+	policy, err := resolved.LoopPolicy(list.Len)
 	if err != nil {
 		return nil, effective.ExpressionErrorState(err)
 	}

@@ -53,6 +53,8 @@ type reconcileState struct {
 	executor workload.Executor
 	// sharesPods is true if the attempts run in shared pods.
 	sharesPods bool
+	// firstRoundName is set if the work has a checkpoint. See findFirstRoundName.
+	firstRoundName string
 	// cancel is the state in which the work must end, or nil if it is not being cancelled.
 	cancel *v1alpha1.State
 	// isBoundToFail is true if this reconcile has seen the failure for which `failFast` will cancel the other items.
@@ -158,9 +160,14 @@ func (s *reconcileState) reconcile(ctx context.Context) error {
 
 // advance brings the status up to date, and starts the launches that are due. If something stops it, the error says
 // what. See errors.go.
-func (s *reconcileState) advance(ctx context.Context) error {
+func (s *reconcileState) advance(ctx context.Context) (err error) {
 	if err := s.loadSpec(ctx); err != nil {
 		return err
+	}
+	if s.resolver.Innermost().Checkpoint.IsOn() {
+		if s.firstRoundName, err = s.findFirstRoundName(ctx); err != nil {
+			return err
+		}
 	}
 	s.cancel = s.cancelState(ctx)
 	s.cacheInputs = &cacheInputs{Reconciler: s.Reconciler, stage: s.stage}

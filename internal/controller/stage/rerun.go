@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"cmp"
 	"context"
 
 	"windlass.dev/windlass/api/v1alpha1"
@@ -27,6 +28,21 @@ func (s *reconcileState) findPreviousRounds(ctx context.Context) ([]*v1alpha1.St
 		name = previous.Spec.Origin.Previous
 	}
 	return rounds, nil
+}
+
+// findFirstRoundName returns the name of the Stage that began the work which this one resumes, or else its own. The
+// checkpoints are named after it. So they are shared by the rounds that resume one another, and a stage that starts
+// afresh, for example because a stage that it needs has run again, does not see them.
+func (s *reconcileState) findFirstRoundName(ctx context.Context) (string, error) {
+	rounds, err := s.findPreviousRounds(ctx)
+	if err != nil {
+		return "", err
+	}
+	earliest := s.specOwner
+	if len(rounds) > 0 {
+		earliest = rounds[len(rounds)-1]
+	}
+	return cmp.Or(earliest.Spec.Origin.Previous, earliest.Name), nil
 }
 
 // findPreviousLaunch returns the name of the last launch in the earlier rounds of a Stage that is not a loop, or "".

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strconv"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -42,7 +41,7 @@ func isLostByEviction(task *v1alpha1.Task, result *v1alpha1.TaskResult) bool {
 	}
 	timeout := httpcall.DefaultTimeoutOf(task.HTTP)
 	if task.Timeout != "" {
-		timeout, _ = time.ParseDuration(string(task.Timeout)) // An expression counts as no timeout.
+		timeout, _ = task.Timeout.Parse() // An expression counts as no timeout.
 	}
 	return timeout == 0 || timeout > agent.DrainTimeout
 }

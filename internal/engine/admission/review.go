@@ -66,7 +66,7 @@ type Result struct {
 	// Missing holds the Workflows that the object names and that were not found. That is not an error, because they
 	// may be applied later.
 	Missing []compile.MissingWorkflow
-	// Warnings name the other Workflows that an accepted change breaks.
+	// Warnings name what is probably a mistake although it is accepted, such as a change that breaks other Workflows.
 	Warnings []string
 	// Patch is a JSON patch for the object. It only adds or removes fields, so the user's values are never re-encoded.
 	Patch []jsonpatch.Operation

@@ -27,7 +27,7 @@ func (r *review) checkNewWorkflow(ctx context.Context, spec *v1alpha1.WorkflowSp
 	}
 	program, errs := r.compileWorkflow(r.workflows.gather(ctx, spec, path), path)
 	if len(errs) == 0 {
-		r.warnings = r.warnOfBrokenCallers(ctx, spec)
+		r.warnings = append(r.warnings, r.warnOfBrokenCallers(ctx, spec)...)
 	}
 	return slices.Concat(errs, r.checkTriggerTargets(ctx, spec, program, path), r.checkTargetsOfCallers(ctx, path))
 }
@@ -41,6 +41,7 @@ func (r *review) compileWorkflow(
 	if program == nil {
 		return nil, compile.DropErrorsInUsedWorkflows(errs)
 	}
+	r.warnings = append(r.warnings, program.FindUnguardedFinallyReads(path)...)
 	return program, program.CheckIneffectiveFields(path)
 }
 

@@ -42,24 +42,28 @@ func endAttempt(status *v1alpha1.ExecutionStatus, observation Observation, in In
 		Attempts: appendKeepingLast(status.Attempts, outcome, maxAttemptsKept),
 	}
 	failure := retry.Failure{
-		State:   outcome.State,
-		Attempt: status.Attempt,
-		Elapsed: retryTimeUsed(status, observation, in),
+		State:       outcome.State,
+		Attempt:     status.Attempt,
+		Disruptions: status.Disruptions,
+		Elapsed:     retryTimeUsed(status, observation, in),
 	}
 	layer := retryLayer(in)
-	delay, shouldRetry, err := retry.Next(layer.Retry, failure, layer.Vars.WithAttempts(nextHistory))
+	next, err := retry.Next(layer.Retry, failure, layer.Vars.WithAttempts(nextHistory))
 	if err != nil {
 		outcome.State = *effective.ExpressionErrorState(fmt.Errorf("%w (after: %s)", err, outcome.Message))
 	}
-	if !shouldRetry {
+	if next == nil {
 		finish(status, outcome, observation.Outputs, in)
 		return Actions{}
 	}
 	status.Phase = v1alpha1.PhaseRunning
 	status.AttemptHistory = nextHistory
+	if next.IsDisruption {
+		status.Disruptions++
+	}
 	message := fmt.Sprintf("attempt %d: %s; trying again in %s",
-		failure.Attempt, outcome.Message, delay.Round(time.Millisecond))
-	return prepareNextLaunch(status, delay, message, in)
+		failure.Attempt, outcome.Message, next.Delay.Round(time.Millisecond))
+	return prepareNextLaunch(status, next.Delay, message, in)
 }
 
 // prepareNextLaunch replaces the launch in the status with one that has the next number, and so a new name.

@@ -49,6 +49,8 @@ type Launch struct {
 	CachedOutputs v1alpha1.Values
 	// ImageDigests maps images to the digests in the stage's cache key. The pods must run exactly those.
 	ImageDigests map[string]string
+	// CheckpointName identifies the checkpoint of the launch's stage or item, if the work has one.
+	CheckpointName string
 	// PreviousRun names the nested run that this launch reruns, if any.
 	PreviousRun string
 	Now         time.Time

@@ -10,7 +10,8 @@ import (
 
 // PlanRerun returns the round that follows a finished one. These stages run again:
 //
-//   - those that did not succeed. A loop or a nested run among them resumes, and keeps the parts that did succeed;
+//   - those that did not succeed. A loop or a nested run among them resumes, and keeps the parts that did succeed.
+//     A stage with a checkpoint resumes from that;
 //   - those that the user has named in requested;
 //   - those that mounted a volume claim which is not among keptClaims, because what they wrote there is gone;
 //   - those that depend on any of the above;
@@ -50,7 +51,7 @@ func PlanRerun(keptClaims map[string]string, finished Input, requested []string)
 			runsAgain[node.Index] = true
 			// The last round may have ended before it created the Stage that was to resume an older one.
 			previous := cmp.Or(stageName, resumedBefore[node.Name])
-			if previous != "" && (node.HasLoop || node.Origin.Graph != nil) {
+			if previous != "" && (node.HasLoop || node.Origin.Graph != nil || node.HasCheckpoint()) {
 				next.Resumed[node.Name] = previous
 			}
 		}

@@ -74,6 +74,7 @@ func CacheKeyFields(work v1alpha1.Work) v1alpha1.Work {
 	work.When, work.ForEach, work.Matrix = nil, nil, nil
 	work.Parallelism, work.FailFast, work.MaxFailures = nil, nil, nil
 	work.Retry, work.Timeout, work.Locks, work.Cache = nil, "", nil, nil
+	work.Checkpoint = nil
 
 	// `to` is left out because a cache hit sends its outputs to their locations too.
 	work.Outputs = slices.Clone(work.Outputs)

@@ -69,8 +69,9 @@ func (r Resolved) PodLayers(history v1alpha1.AttemptHistory) []PodLayer {
 	return podLayers
 }
 
-// LoopPolicy renders `parallelism`, `maxFailures` and `failFast`. Call it on the result of Resolver.ResolveLoop.
-func (r Resolved) LoopPolicy() (policy loop.Policy, err error) {
+// LoopPolicy renders `parallelism`, `maxFailures` and `failFast` for a loop with a number of items. Call it on the
+// result of Resolver.ResolveLoop.
+func (r Resolved) LoopPolicy(items int32) (policy loop.Policy, err error) {
 	layer := r.LayerThatSets(func(work *v1alpha1.Work) bool { return work.FailFast != nil })
 	policy.FailFast = ptr.Deref(layer.FailFast, false)
 
@@ -81,7 +82,13 @@ func (r Resolved) LoopPolicy() (policy loop.Policy, err error) {
 	}
 
 	layer = r.LayerThatSets(func(work *v1alpha1.Work) bool { return work.MaxFailures != nil })
-	policy.MaxFailures, err = layer.Vars.RenderCount(layer.MaxFailures, 0, 0)
+	if layer.MaxFailures == nil {
+		return policy, nil
+	}
+	text, err := layer.Vars.Render(layer.MaxFailures.String())
+	if err == nil {
+		policy.MaxFailures, err = loop.ParseMaxFailures(text, items)
+	}
 	if err != nil {
 		return policy, fmt.Errorf("maxFailures: %w", err)
 	}

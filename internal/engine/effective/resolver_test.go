@@ -58,7 +58,7 @@ func TestLoopPolicy(t *testing.T) {
 		{"forEach: []", "parallelism: 3, uses: {template: graph}", "{0 0 false}"},
 	} {
 		resolved, _ := newTestResolver(t, c.stage, c.template).ResolveLoop()
-		if got, err := resolved.LoopPolicy(); err != nil || fmt.Sprint(got) != c.want {
+		if got, err := resolved.LoopPolicy(40); err != nil || fmt.Sprint(got) != c.want {
 			t.Errorf("%s over %s: got %v, %v, want %s", c.stage, c.template, got, err, c.want)
 		}
 	}

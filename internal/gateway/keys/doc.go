@@ -5,6 +5,7 @@
 //
 //	Blob           NAMESPACE/KIND/NAME/UID/WRITER/RANDOM
 //	Log            NAMESPACE/KIND/NAME/UID/logs/POD/CONTAINER.log
+//	Checkpoint     NAMESPACE/KIND/NAME/UID/checkpoints/HASH
 //	Hold           NAMESPACE/KIND/NAME/UID/holds/DIGEST
 //	AbsenceMarker  NAMESPACE/KIND/NAME/UID/absent
 //	Retained       NAMESPACE/retained/NAME/UID/WRITER/RANDOM

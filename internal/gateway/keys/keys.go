@@ -18,6 +18,7 @@ const (
 	cacheFolder       = "cache"
 	logsFolder        = "logs"
 	holdsFolder       = "holds"
+	checkpointsFolder = "checkpoints"
 	absenceMarkerFile = "absent"
 	logExtension      = ".log"
 )
@@ -32,6 +33,8 @@ const (
 	Blob
 	// Log is the archived log of one container.
 	Log
+	// Checkpoint names the blob that a stage or an item has saved for its next attempt.
+	Checkpoint
 	// Retained is an artifact that outlives its owner.
 	Retained
 	// Hold lists blobs that a cache entry, or a user of that entry, still needs after their owner is gone.
@@ -46,7 +49,9 @@ const (
 func (c Class) IsReadable() bool { return c == Blob || c == Log || c == Retained }
 
 // IsOwned reports whether files of this class are in an owner's folder.
-func (c Class) IsOwned() bool { return c == Blob || c == Log || c == Hold || c == AbsenceMarker }
+func (c Class) IsOwned() bool {
+	return slices.Contains([]Class{Blob, Log, Checkpoint, Hold, AbsenceMarker}, c)
+}
 
 // segmentMatcher reports whether one slash-separated segment of a key is valid.
 type segmentMatcher func(segment string) bool
@@ -70,6 +75,7 @@ var (
 var forms = map[Class][]segmentMatcher{
 	Blob:          {isLabel, isKind, isName, isUID, isWriter, isRandom},
 	Log:           {isLabel, isKind, isName, isUID, oneOf(logsFolder), isName, isLogFile},
+	Checkpoint:    {isLabel, isKind, isName, isUID, oneOf(checkpointsFolder), isHash},
 	Retained:      {isLabel, oneOf(retainedFolder), isName, isUID, isWriter, isRandom},
 	Hold:          {isLabel, isKind, isName, isUID, oneOf(holdsFolder), isHash},
 	AbsenceMarker: {isLabel, isKind, isName, isUID, oneOf(absenceMarkerFile)},

@@ -62,6 +62,9 @@ func (o Owner) LogKey(pod, container string) string {
 	return o.LogFolder(pod) + container + logExtension
 }
 
+// CheckpointKey returns the key of one of the owner's checkpoints.
+func (o Owner) CheckpointKey(name string) string { return o.Folder() + checkpointsFolder + "/" + name }
+
 // HoldsFolder returns the folder of the holds on the owner's blobs.
 func (o Owner) HoldsFolder() string { return o.Folder() + holdsFolder + "/" }
 

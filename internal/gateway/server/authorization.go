@@ -85,15 +85,24 @@ func (c caller) boundPod() (name, uid string) { return protocol.BoundPod(c.user.
 
 // hasPodEnded reports whether the pod that a caller's token is bound to has ended or is gone.
 func (g *Gateway) hasPodEnded(ctx context.Context, from caller) (bool, error) {
+	pod, err := g.findRunningPod(ctx, from)
+	return pod == nil, err
+}
+
+// findRunningPod returns the pod that a caller's token is bound to, or nil if that has ended or is gone.
+func (g *Gateway) findRunningPod(ctx context.Context, from caller) (*corev1.Pod, error) {
 	name, uid := from.boundPod()
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
 	pod, err := g.api.core.Pods(from.namespace).Get(ctx, name, metav1.GetOptions{})
 	if client.IgnoreNotFound(err) != nil {
-		return false, fmt.Errorf("the API server cannot say whether pod %s runs: %w", name, err)
+		return nil, fmt.Errorf("the API server cannot say whether pod %s runs: %w", name, err)
 	}
 	isGone := err != nil || string(pod.UID) != uid
-	return isGone || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed, nil
+	if isGone || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+		return nil, nil
+	}
+	return pod, nil
 }
 
 // authorizeDelete returns an error unless the caller may delete a namespace's retained artifacts. That takes the right

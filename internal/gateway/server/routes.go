@@ -32,6 +32,9 @@ func (g *Gateway) routes(serving context.Context) http.Handler {
 		"POST /v1/parts/{repository}/{key...}":     multipart.signPart,
 		"PUT /v1/parts/{repository}/{key...}":      multipart.putPart,
 
+		"GET /v1/checkpoints/" + scope + "/{checkpoint}": g.getCheckpoint,
+		"PUT /v1/checkpoints/" + scope + "/{checkpoint}": g.putCheckpoint,
+
 		"PUT /v1/cache/{repository}/{namespace}/{hash}":       managerOnly(g.putCacheEntry),
 		"POST /v1/cache/{repository}/{namespace}/{hash}/uses": managerOnly(g.lookupCacheEntry),
 

@@ -21,7 +21,7 @@ import (
 type environment map[string]string
 
 // pathVariables are the variables in which Windlass passes a path to a step.
-var pathVariables = []string{podenv.Inputs, podenv.Outputs, podenv.Workspace}
+var pathVariables = []string{podenv.Inputs, podenv.Outputs, podenv.Workspace, podenv.Checkpoint}
 
 func (e environment) expand(text string) string { return podenv.Expand(text, e) }
 

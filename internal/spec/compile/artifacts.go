@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -79,7 +80,8 @@ func (c *checker) checkInputSource(input *v1alpha1.Input, path *field.Path, scop
 		c.invalidf(path, "an input has one source: keep only the value, or the location")
 	default:
 		typ := c.checkValue(*input.Value, "", path.Child("value"), scope)
-		if input.SubPath != "" && typ != "" && typ != v1alpha1.TypeArtifact && typ != v1alpha1.TypeArray {
+		mayBeFiles := []v1alpha1.ValueType{"", v1alpha1.TypeArtifact, v1alpha1.TypeArray, v1alpha1.TypeObject}
+		if input.SubPath != "" && !slices.Contains(mayBeFiles, typ) {
 			c.invalidf(path.Child("subPath"), "the value is %s, and only an artifact has files within it: remove this",
 				expr.TypeWithArticle(typ))
 		}
@@ -93,9 +95,16 @@ func (c *checker) checkLocation(declared *v1alpha1.Location, path *field.Path, s
 	}
 }
 
-// checkLocationParam checks the value of an artifact param, if that is written as a location. The caller has checked
-// its expressions.
+// checkLocationParam checks the value of an artifact param, if that is written as a location or a list of them.
+// The caller has checked its expressions.
 func (c *checker) checkLocationParam(value v1alpha1.Value, path *field.Path) {
+	var entries []v1alpha1.Value
+	if json.Unmarshal(value.Raw, &entries) == nil {
+		for i, entry := range entries {
+			c.checkLocationParam(entry, path.Index(i))
+		}
+		return
+	}
 	var declared v1alpha1.Location
 	if json.Unmarshal(value.Raw, &declared) != nil || !declared.IsSet() {
 		return

@@ -62,7 +62,7 @@ func TestInputsLocationsAndCache(t *testing.T) {
 		},
 
 		{`BOX, cache: {}`, ""},
-		{`BOX, cache: {maxAge: 1d}`, "cache.maxAge: not a length of time"},
+		{`BOX, cache: {maxAge: 1w}`, "cache.maxAge: not a length of time"},
 		{`approval: {}, cache: {}`, "cache: for one run"},
 		{`BOX, daemon: true, cache: {}`, "cache: has to be up"},
 		{

@@ -19,6 +19,8 @@ type checker struct {
 	errs field.ErrorList
 	// reads holds what has been read since the last call of takeReads.
 	reads expr.Reads
+	// expressions holds the expressions that have been checked since the check of the current stage began.
+	expressions []placedExpression
 	// quiet is true for a checker that is used only to find types and reads. It does not build expression errors.
 	quiet bool
 	// inEmptyLoop is true while checking the workload of a loop that has no items, so that `item` has no type.

@@ -18,6 +18,7 @@ func (c *checker) checkExpression(e *expr.Expr, path *field.Path, scope *expr.Sh
 	for _, reference := range e.References {
 		c.reads = append(c.reads, reference.Path)
 	}
+	c.expressions = append(c.expressions, placedExpression{e, path})
 	typ, err := e.Check(scope)
 	c.report(path, err)
 	return typ, err == nil

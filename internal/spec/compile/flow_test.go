@@ -245,7 +245,7 @@ func TestRunPolicy(t *testing.T) {
 		},
 		{`timeout: "${{ stages.a.outputs.t }}"`, "spec.timeout: only later stages"},
 		{
-			`parallelism: 0, podGC: never, ttl: {failed: 1d}`,
+			`parallelism: 0, podGC: never, ttl: {failed: 1w}`,
 			"spec.parallelism: 1 or more\nspec.podGC: did you mean\nttl.failed: with a unit",
 		},
 	} {

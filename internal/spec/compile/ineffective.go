@@ -2,7 +2,6 @@ package compile
 
 import (
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -21,14 +20,12 @@ func (p *Program) CheckIneffectiveFields(path *field.Path) field.ErrorList {
 	if len(p.Workflow.Stages) == 0 {
 		c.checkIneffectiveInLibrary(p.Workflow, path)
 	}
-	outermost := p.Plan(v1alpha1.TemplateRef{})
 	for _, plan := range p.planOrder {
 		if plan.key.Workflow != "" {
 			continue
 		}
 		for _, node := range plan.Stages {
-			// A cached program may have been compiled under another path.
-			stagePath := extendPath(path, strings.TrimPrefix(node.path.String(), outermost.path.String()))
+			stagePath := p.rebasePath(node.path, path)
 			c.checkIneffectiveInWork(&node.Work, stagePath)
 			c.checkLibraryDefaultsApply(p, findLibrary(node.callee, plan), stagePath)
 		}
@@ -82,6 +79,9 @@ func (c *checker) checkIneffectiveInLibrary(spec *v1alpha1.WorkflowSpec, path *f
 func (c *checker) checkIneffectiveInWork(work *v1alpha1.Work, path *field.Path) {
 	if checkIneffective := kinds.Of(work).CheckIneffective; checkIneffective != nil {
 		checkIneffective(kindChecker{c}, work, path)
+	}
+	if work.Retry != nil && work.Retry.Disruptions != nil && work.Uses == nil && !kinds.IsPod(work) {
+		c.invalidf(path.Child("retry", "disruptions"), "only a pod can be lost, so this has no effect: remove it")
 	}
 }
 

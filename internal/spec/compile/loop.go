@@ -130,7 +130,10 @@ func (c *checker) checkMatrix(matrix ref.Val, path *field.Path, scope *expr.Shap
 // checkLoopPolicy checks `parallelism`, `failFast` and `maxFailures`, which apply only to a loop or to a nested graph.
 func (c *checker) checkLoopPolicy(node *Node, scope *expr.Shape) {
 	c.checkCount(node.Parallelism, 1, node.path.Child("parallelism"), scope)
-	c.checkCount(node.MaxFailures, 0, node.path.Child("maxFailures"), scope)
+	c.checkInteger(node.MaxFailures, node.path.Child("maxFailures"), scope, func(text string) error {
+		_, err := loop.ParseMaxFailures(text, 0)
+		return err
+	})
 	if node.HasLoop || node.mayInlineUnknown() {
 		return
 	}

@@ -9,6 +9,7 @@ import (
 
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/common/types/traits"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -191,10 +192,24 @@ func parseArgument(param v1alpha1.Param, argument v1alpha1.Value) (ref.Val, erro
 	if err != nil {
 		return nil, err
 	}
-	if artifact := expr.AsArtifact(value); artifact != nil && artifact.Location != nil {
-		if errs := location.CheckRendered(artifact.Location, nil); errs != nil {
+	if paramType(param) == v1alpha1.TypeArtifact {
+		if errs := checkRenderedLocations(value, nil); errs != nil {
 			return nil, errs.ToAggregate()
 		}
 	}
 	return value, checkEnum(value, param)
+}
+
+// checkRenderedLocations checks an artifact that is a location, or each such artifact in a list.
+func checkRenderedLocations(value ref.Val, path *field.Path) field.ErrorList {
+	if artifact := expr.AsArtifact(value); artifact != nil && artifact.Location != nil {
+		return location.CheckRendered(artifact.Location, path)
+	}
+	var errs field.ErrorList
+	if list, isList := value.(traits.Lister); isList {
+		for i := range list.Size().(types.Int) {
+			errs = append(errs, checkRenderedLocations(list.Get(i), path.Index(int(i)))...)
+		}
+	}
+	return errs
 }

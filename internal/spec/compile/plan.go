@@ -3,6 +3,7 @@ package compile
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -29,6 +30,12 @@ type Program struct {
 // Plan returns the plan of a workflow or a template, or nil if there is none. An empty Workflow in the key means the
 // outermost workflow, and an empty Template means the workflow itself. So the zero key gives the plan to run.
 func (p *Program) Plan(key v1alpha1.TemplateRef) *Plan { return p.plans[key] }
+
+// rebasePath returns the path of a field of the outermost workflow, given where that workflow is in its object.
+// A cached program may have been compiled under another path.
+func (p *Program) rebasePath(compiled, workflowPath *field.Path) *field.Path {
+	return extendPath(workflowPath, strings.TrimPrefix(compiled.String(), p.Plan(v1alpha1.TemplateRef{}).path.String()))
+}
 
 // ConfigMapKeys returns the ConfigMap keys that a run of entry may need for its `valueFrom` params, including those of
 // the templates that it calls. A param that gets an argument needs no key.
@@ -172,6 +179,8 @@ type Node struct {
 	// nested is the plan that the stage, or its last inlined template, runs as a nested run. It may be nil.
 	nested *Plan
 	shapes nodeShapes
+	// finallyExpressions holds the expressions of a stage in `finally`.
+	finallyExpressions []placedExpression
 	// keepsBody is true once keepBody has been called, which ends the recursion in a recursive template.
 	keepsBody bool
 }

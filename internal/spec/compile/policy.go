@@ -29,13 +29,14 @@ func (c *checker) checkRetry(policy *v1alpha1.RetryPolicy, path *field.Path, sco
 	if policy == nil {
 		return
 	}
-	if policy.Limit == nil && policy.MaxDuration == "" {
+	if policy.Limit == nil && policy.MaxDuration == "" && policy.Disruptions == nil {
 		c.required(path.Child("limit"), "give the number of further attempts, or -1 for no limit")
 	}
 	c.checkInteger(policy.Limit, path.Child("limit"), scope, func(string) error {
-		_, err := retry.RenderLimit(policy.Limit, nil)
+		_, err := retry.RenderLimit(*policy.Limit, nil)
 		return err
 	})
+	c.checkCount(policy.Disruptions, 0, path.Child("disruptions"), scope)
 	c.checkDuration(policy.MaxDuration, path.Child("maxDuration"), scope)
 	c.checkCondition(policy.When, path.Child("when"), scope)
 	if backoff := policy.Backoff; backoff != nil {

@@ -81,6 +81,9 @@ func (n *Node) checkRunsOnTarget(target *v1alpha1.ExecutionTarget, refuse refuse
 	if hasReuse(n) {
 		refuse(n.path.Child("pod", "reuse"), "pods are shared only in the run's own namespace; remove it")
 	}
+	if n.Checkpoint.IsOn() {
+		refuse(n.path.Child("checkpoint"), "only a pod in the run's own namespace can save one; use a volume")
+	}
 	// The agent cannot reach a daemon in another cluster. A delegate may still pass the address on to a service there.
 	work := n.InnermostWork()
 	if target.KubeconfigSecretRef == nil || !kinds.IsCall(work) || work.Delegate != nil {

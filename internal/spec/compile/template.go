@@ -53,7 +53,7 @@ func (c *checker) checkGraphTemplateFields(template *v1alpha1.Template, path *fi
 	if len(template.Stages) == 0 {
 		c.required(path.Child("stages"), "add at least one stage")
 	}
-	if workloadKind := template.WorkloadKind(); workloadKind != "" {
+	if workloadKind := template.WorkloadKind(); workloadKind != "" && workloadKind != v1alpha1.WorkloadOutputs {
 		c.invalidf(path,
 			"a template has either stages or one workload, but this also has %s: make that one of its stages",
 			workloadKind)
@@ -73,6 +73,7 @@ func (c *checker) checkGraphTemplateFields(template *v1alpha1.Template, path *fi
 		{"pod", template.Pod != nil},
 		{"daemon", template.Daemon},
 		{"inputs", template.Inputs != nil},
+		{"checkpoint", template.Checkpoint != nil},
 	})
 }
 

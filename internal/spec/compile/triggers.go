@@ -96,7 +96,7 @@ func (c *checker) checkCron(declared *v1alpha1.Cron, path *field.Path) {
 		return
 	}
 	// A run never starts at the exact moment of its slot, so a shorter deadline would miss every slot.
-	deadline, err := time.ParseDuration(string(declared.StartingDeadline))
+	deadline, err := declared.StartingDeadline.Parse()
 	if err != nil || deadline < time.Second {
 		c.invalidf(path.Child("startingDeadline"),
 			"%q is not a length of time of 1s or more: write a number with a unit, such as 90s or 1h30m",

@@ -27,7 +27,7 @@ triggers: [{%s}]`
 		{`name: t, cron: {schedules: ["@daily", "0 0 30 2 *"]}`, "schedules[1]: never fires"},
 		{`name: t, cron: {schedules: ["@daily"], timeZone: Oslo}`, "timeZone: not a time zone"},
 		{`name: t, cron: {schedules: ["@daily"], startingDeadline: 0s}`, "startingDeadline: 1s or more"},
-		{`name: t, cron: {schedules: ["@daily"], startingDeadline: 1d}`, "startingDeadline: with a unit"},
+		{`name: t, cron: {schedules: ["@daily"], startingDeadline: 1w}`, "startingDeadline: with a unit"},
 
 		{`TICK, params: {count: "${{ run.scheduledAt.getHours() }}", size: "${{ 'm' }}"}`, ""},
 		{`TICK, params: {count: "${{ true }}"}`, "params.count: the declared type is integer"},

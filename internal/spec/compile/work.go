@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -13,6 +14,7 @@ import (
 // checkWork checks everything in one stage but its name and its `needs`. scope is what the stage's plan lets it read.
 func (c *checker) checkWork(node *Node, scope *expr.Shape) {
 	work, path := &node.Work, node.path
+	c.expressions = nil
 	// The later a field is evaluated, the more it can read: a loop's item, and then the attempt's number and history.
 	itemScope := c.checkLoop(work, path, scope)
 	attemptScope := itemScope.WithAttempts()
@@ -28,6 +30,7 @@ func (c *checker) checkWork(node *Node, scope *expr.Shape) {
 	c.checkLoopPolicy(node, scope)
 	c.checkTimeout(work.Timeout, path.Child("timeout"), attemptScope)
 	c.checkRetry(work.Retry, path.Child("retry"), attemptScope)
+	c.checkCheckpoint(node, attemptScope)
 	c.checkLocks(work.Locks, path.Child("locks"), attemptScope)
 	c.checkPodSettings(work.Pod, path.Child("pod"), attemptScope.WithPod())
 	if work.Pod != nil && work.WorkloadKind() != "" && !node.runsPod() && !node.mayInlineUnknown() {
@@ -38,6 +41,9 @@ func (c *checker) checkWork(node *Node, scope *expr.Shape) {
 		c.invalidf(path.Child("outputs"), "a stage has the outputs of what it uses: declare them there")
 	} else {
 		c.checkOutputs(work, path.Child("outputs"), itemScope)
+	}
+	if node.IsFinally {
+		node.finallyExpressions = slices.Clip(c.expressions)
 	}
 }
 
@@ -76,8 +82,8 @@ func (c *checker) checkHasOneWorkload(work *v1alpha1.Work, path *field.Path) {
 		}
 	}
 	if len(setKinds) == 0 {
-		last := len(allKinds) - 1
-		c.required(path, "a stage needs a workload: set "+strings.Join(allKinds[:last], ", ")+" or "+allKinds[last])
+		c.required(path, "a stage needs a workload: set "+strings.Join(allKinds[:len(allKinds)-1], ", ")+
+			", or only outputs that each have a value")
 	} else if len(setKinds) > 1 {
 		c.invalidf(path, "a stage has exactly one workload, but this has %s: split it into stages",
 			strings.Join(setKinds, " and "))

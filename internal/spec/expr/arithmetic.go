@@ -39,6 +39,7 @@ var numberAdapters = map[string]func(original implementation) implementation{
 	"math.floor":    convertToDoubles,
 	"math.round":    convertToDoubles,
 	"math.trunc":    convertToDoubles,
+	"math.pow":      convertToDoubles,
 	"math.sqrt":     convertToDoubles,
 	"math.isInf":    convertToDoubles,
 	"math.isNaN":    convertToDoubles,
@@ -71,6 +72,8 @@ var numberAdapters = map[string]func(original implementation) implementation{
 	"string": adaptString,
 	"format": adaptFormat,
 	"double": adaptDouble,
+
+	durationFunction: adaptDuration,
 }
 
 // convertArguments wraps original so that each argument goes through convert first. The wrapper returns an error

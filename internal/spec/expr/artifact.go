@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
+	"slices"
 	"strings"
 
 	"cel.dev/cel-go/cel"
@@ -96,6 +98,22 @@ func ContainsArtifacts(value ref.Val) bool {
 		}
 	}
 	return false
+}
+
+// IsFiles reports whether a step gets a value as files, and not as JSON. That is so for an artifact, for a list with one
+// in it, and for a map whose entries are such values or null.
+func IsFiles(value ref.Val) bool {
+	if ContainsArtifacts(value) {
+		return true
+	}
+	var entries []ref.Val
+	if list, isList := value.(traits.Lister); isList {
+		entries = listEntries(list)
+	} else {
+		entries = slices.Collect(maps.Values(MapEntries(value)))
+	}
+	entries = slices.DeleteFunc(entries, func(entry ref.Val) bool { return entry == types.NullValue })
+	return len(entries) > 0 && !slices.ContainsFunc(entries, func(entry ref.Val) bool { return !IsFiles(entry) })
 }
 
 // parseStoredArtifact parses the JSON under the key v1alpha1.KeyArtifact. That is either one artifact, or a list of

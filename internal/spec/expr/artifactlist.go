@@ -70,6 +70,21 @@ func asArtifactList(list traits.Lister) (ref.Val, error) {
 	return artifactList{list}, nil
 }
 
+// coerceToArtifactList is asArtifactList for a list that a person wrote, whose entries may also be locations.
+func coerceToArtifactList(list traits.Lister) (ref.Val, error) {
+	entries := listEntries(list)
+	for i, entry := range entries {
+		if TypeOf(entry) != v1alpha1.TypeObject {
+			continue
+		}
+		var err error
+		if entries[i], err = locationToArtifact(entry); err != nil {
+			return nil, fmt.Errorf("entry %d: %w", i, err)
+		}
+	}
+	return asArtifactList(newList(entries).(traits.Lister))
+}
+
 // markArtifactList wraps the expression's result in an artifactList if the result is a list that holds only nulls,
 // or nothing, and its entries would have been artifacts. It returns any other result unchanged.
 func (e *Expr) markArtifactList(value ref.Val, vars Vars) ref.Val {
@@ -105,7 +120,7 @@ func hasArtifactsAt(value ref.Val, path Path) bool {
 // passThroughFunctions lists the functions whose result consists of their operands, or of their operands' entries.
 var passThroughFunctions = []string{
 	operators.Add, operators.Conditional, "dyn", "or", "orValue", "value", "of", "ofNonZeroValue", "first", "last",
-	"slice", "reverse", "distinct", "flatten", "@sortByAssociatedKeys",
+	"slice", "reverse", "distinct", "flatten", "@sortByAssociatedKeys", minByKeysFunction, maxByKeysFunction,
 }
 
 // findOrigins returns the paths in the scope that a node's value, or its entries, can come from. For example,

@@ -17,7 +17,7 @@
 //
 //   - Type checking: shape.go, check.go, infer.go and widen.go.
 //   - What an expression reads: reference.go and reads.go.
-//   - Functions and error messages: env.go, strftime.go, functions.go and messages.go.
+//   - Functions and error messages: env.go, aggregate.go, strftime.go, duration.go, functions.go and messages.go.
 //   - Limits on time and memory: budget.go, limiter.go and memory.go.
 //   - Values and their JSON: value.go, json.go, encode.go and stored.go.
 //   - Numbers: number.go, arithmetic.go and fractions.go.

@@ -2,6 +2,7 @@ package expr
 
 import (
 	"encoding/json"
+	"math"
 	"strings"
 	"sync"
 	_ "time/tzdata" // The image has no time zone files, which calls such as getHours('Europe/Paris') need.
@@ -42,6 +43,8 @@ var environment = sync.OnceValue(func() *cel.Env {
 		ext.Strings(),
 		ext.Lists(ext.ListsMaxRangeSize(MaxRange)),
 		ext.Math(),
+		// Later versions of this extension only add a function for CEL's own optimizer.
+		ext.Bindings(ext.BindingsVersion(0)),
 		// Later versions of this extension parse YAML, whose aliases can expand without counting towards the budget.
 		ext.Encoders(ext.EncodersVersion(1)),
 		cel.EnableIdentifierEscapeSyntax(),
@@ -52,7 +55,8 @@ var environment = sync.OnceValue(func() *cel.Env {
 	}
 	options = append(options, declareFunctions()...)
 	options = append(options, declareStrftime()...)
-	options = append(options, declareWiden())
+	options = append(options, declareAggregates()...)
+	options = append(options, declareDurationLiterals(), declareWiden())
 	options = append(options, declarePlaceholders()...)
 	env, err := cel.NewEnv(options...)
 	if err != nil {
@@ -61,7 +65,7 @@ var environment = sync.OnceValue(func() *cel.Env {
 	return env
 })
 
-// declareFunctions declares the functions that Windlass adds to CEL, except strftime.
+// declareFunctions declares those of Windlass's own functions that have no file of their own.
 func declareFunctions() []cel.EnvOption {
 	integers := cel.ListType(cel.IntType)
 	return []cel.EnvOption{
@@ -70,6 +74,9 @@ func declareFunctions() []cel.EnvOption {
 				cel.UnaryBinding(func(to ref.Val) ref.Val { return intRange(types.IntZero, to) })),
 			cel.Overload("range_from_to", []*cel.Type{cel.IntType, cel.IntType}, integers,
 				cel.BinaryBinding(intRange))),
+		cel.Function("math.pow",
+			cel.Overload("math_pow", []*cel.Type{cel.DoubleType, cel.DoubleType}, cel.DoubleType,
+				cel.BinaryBinding(power))),
 		cel.Function(fromJSONFunction,
 			cel.Overload(fromJSONFunction, []*cel.Type{cel.StringType}, cel.DynType, cel.UnaryBinding(fromJSON))),
 		cel.Function("isJSON",
@@ -114,6 +121,10 @@ func intRange(fromValue, toValue ref.Val) ref.Val {
 		items[i] = from + int64(i)
 	}
 	return types.NewList(types.DefaultTypeAdapter, items)
+}
+
+func power(base, exponent ref.Val) ref.Val {
+	return types.Double(math.Pow(float64(base.(types.Double)), float64(exponent.(types.Double))))
 }
 
 func isJSON(text ref.Val) ref.Val { return types.Bool(json.Valid([]byte(text.(types.String)))) }

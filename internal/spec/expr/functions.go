@@ -27,6 +27,10 @@ var macros = map[string]Function{
 	"filter":     {"filter", []string{"list.filter(x, condition) -> list"}},
 	"map":        {"map", []string{"list.map(x, result) -> list", "list.map(x, condition, result) -> list"}},
 	"sortBy":     {"sortBy", []string{"list.sortBy(x, key) -> list"}},
+	"sumBy":      {"sumBy", []string{"list.sumBy(x, key) -> int, double or duration"}},
+	"minBy":      {"minBy", []string{"list.minBy(x, key) -> entry"}},
+	"maxBy":      {"maxBy", []string{"list.maxBy(x, key) -> entry"}},
+	"bind":       {"cel.bind", []string{"cel.bind(name, value, result) -> result"}},
 	"optMap":     {"optMap", []string{"optional.optMap(x, result) -> optional"}},
 	"optFlatMap": {"optFlatMap", []string{"optional.optFlatMap(x, optionalResult) -> optional"}},
 	"least": {"math.least", []string{

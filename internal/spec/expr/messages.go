@@ -64,6 +64,8 @@ func (e celError) Unwrap() error { return e.cause }
 // internalNames replaces the names that CEL uses internally with what the author wrote.
 var internalNames = strings.NewReplacer(
 	"@sortByAssociatedKeys", "sortBy",
+	minByKeysFunction, "minBy",
+	maxByKeysFunction, "maxBy",
 	"math.@max", "math.greatest",
 	"math.@min", "math.least",
 	"'"+operators.In+"'", "'in'",

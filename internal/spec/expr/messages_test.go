@@ -31,7 +31,7 @@ func firstError(source string, vars Vars) string {
 
 func TestAnUnknownFunctionGetsARealSuggestionAndThePage(t *testing.T) {
 	for source, want := range map[string]string{
-		"min(1, 2)":            `did you mean "math.least"?`,
+		"math.min(1, 2)":       `did you mean "math.least"?`,
 		"math.max(1, 2)":       `did you mean "math.greatest"?`,
 		"math.gretest(1, 2)":   `unknown function "math.gretest"`,
 		"ceil(1.5)":            `did you mean "math.ceil"?`,

@@ -41,6 +41,13 @@ type Reference struct {
 	implied bool
 }
 
+// AllowsAbsence reports whether the expression copes if the value at the first length elements of the path is absent,
+// because it tests for that value with has() or selects it with .?.
+func (r *Reference) AllowsAbsence(length int) bool {
+	step := r.steps[length-1]
+	return step.optional || step.inHas
+}
+
 // pathStep describes the syntax of one element of a Reference's path.
 type pathStep struct {
 	// node is the ID of the element's node in the syntax tree. It is 0 for the elements that a loop variable replaces.

@@ -132,9 +132,9 @@ func (v Vars) RenderDuration(duration v1alpha1.Duration, fallback time.Duration)
 	if err != nil {
 		return 0, err
 	}
-	parsed, err := time.ParseDuration(text)
+	parsed, err := v1alpha1.Duration(text).Parse()
 	if err != nil || parsed < 0 {
-		return 0, fmt.Errorf("%q is not a length of time: write a number with a unit, such as 500ms, 90s or 1h30m",
+		return 0, fmt.Errorf("%q is not a length of time: write a number with a unit, such as 500ms, 90s, 1h30m or 7d",
 			names.Truncate(text, maxQuoted))
 	}
 	return parsed, nil

@@ -253,6 +253,7 @@ func (s *Shape) WithLoopItems(item *Shape, outputs map[string]*Shape) *Shape {
 	entry := fieldsShape(map[string]*Shape{
 		"item":    item.AfterStorage().OrNull(),
 		"phase":   phaseShape,
+		"message": stringShape,
 		"outputs": outputsShape(outputs),
 	})
 	return s.With(map[string]*Shape{"items": ListOf(entry)})

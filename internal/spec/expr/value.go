@@ -115,14 +115,15 @@ func FromText(text string, declared v1alpha1.ValueType) (ref.Val, error) {
 }
 
 // Coerce is a more lenient Convert, for a value that a person wrote. It also accepts a string that parses as the
-// declared type, such as "3" for an integer, and a location for an artifact. It does not accept a number for a
+// declared type, such as "3" for an integer, and locations for artifacts. It does not accept a number for a
 // string, because by then YAML has turned a version such as 1.10 into 1.1.
 func Coerce(value ref.Val, declared v1alpha1.ValueType) (ref.Val, error) {
 	celText, isText := value.(types.String)
 	text := string(celText)
+	list, isList := value.(traits.Lister)
 	isStructured := declared == v1alpha1.TypeArray || declared == v1alpha1.TypeObject
 	switch {
-	case declared == v1alpha1.TypeArtifact && strings.HasPrefix(text, "{") && json.Valid([]byte(text)):
+	case declared == v1alpha1.TypeArtifact && strings.IndexAny(text, "{[") == 0 && json.Valid([]byte(text)):
 		parsed, err := parseJSON([]byte(text), true)
 		if err != nil {
 			return nil, err
@@ -130,6 +131,8 @@ func Coerce(value ref.Val, declared v1alpha1.ValueType) (ref.Val, error) {
 		return Coerce(parsed, declared)
 	case declared == v1alpha1.TypeArtifact && TypeOf(value) == v1alpha1.TypeObject:
 		return locationToArtifact(value)
+	case declared == v1alpha1.TypeArtifact && isList:
+		return coerceToArtifactList(list)
 	case isText && (isStructured || strings.TrimSpace(text) == text):
 		return FromText(text, declared)
 	case !isText && declared == v1alpha1.TypeString && TypeOf(value) != declared:

@@ -12,6 +12,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/spec/kinds/approval"
+	"windlass.dev/windlass/internal/spec/kinds/computed"
 	"windlass.dev/windlass/internal/spec/kinds/container"
 	"windlass.dev/windlass/internal/spec/kinds/delegate"
 	"windlass.dev/windlass/internal/spec/kinds/fail"
@@ -48,6 +49,8 @@ func Get(workloadKind v1alpha1.WorkloadKind) *kind.Definition {
 		return &approval.Definition
 	case v1alpha1.WorkloadUses:
 		return &uses.Definition
+	case v1alpha1.WorkloadOutputs:
+		return &computed.Definition
 	}
 	return &noWorkload
 }
@@ -64,14 +67,14 @@ func IsPod(work *v1alpha1.Work) bool { return Of(work).Executor == kind.Executor
 // IsCall reports whether the work is a request that the agent sends.
 func IsCall(work *v1alpha1.Work) bool { return Of(work).Executor == kind.ExecutorCall }
 
-// MovesFiles reports whether the work has inputs, or has outputs that are read from files or standard output.
+// MovesFiles reports whether the work has inputs, a checkpoint, or outputs that are read from files or standard output.
 // The pod of such work needs the runner.
 func MovesFiles(work *v1alpha1.Work) bool {
 	if !Of(work).HasFiles {
 		return false
 	}
 	isReadFromPod := func(output v1alpha1.Output) bool { return output.Value == nil }
-	return len(work.Inputs) > 0 || slices.ContainsFunc(work.Outputs, isReadFromPod)
+	return len(work.Inputs) > 0 || work.Checkpoint.IsOn() || slices.ContainsFunc(work.Outputs, isReadFromPod)
 }
 
 // Container returns the one container that the work runs, or nil if its kind is not a single container.

@@ -16,7 +16,7 @@ import (
 // fieldsThatAreNotWorkloads lists the other fields of v1alpha1.Work, by their JSON names.
 var fieldsThatAreNotWorkloads = []string{
 	"when", "forEach", "matrix", "parallelism", "failFast", "maxFailures", "retry", "timeout", "locks", "cache",
-	"inputs", "outputs", "daemon", "pod", "with",
+	"inputs", "outputs", "daemon", "pod", "with", "checkpoint",
 }
 
 // workWith returns work in which only one field is set.
@@ -42,7 +42,7 @@ func workWith(t *testing.T, field reflect.StructField) *v1alpha1.Work {
 }
 
 func TestEveryWorkloadFieldHasAKind(t *testing.T) {
-	var fieldKinds []v1alpha1.WorkloadKind
+	fieldKinds := []v1alpha1.WorkloadKind{v1alpha1.WorkloadOutputs} // It is a workload only if there is no other.
 	for _, field := range reflect.VisibleFields(reflect.TypeFor[v1alpha1.Work]()) {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 		if slices.Contains(fieldsThatAreNotWorkloads, name) {

@@ -106,6 +106,7 @@ func (c collector) itemEntry(item ref.Val, index int32) ref.Val {
 	return expr.NewMap(map[string]ref.Val{
 		"item":    item,
 		"phase":   types.String(c.phase(index)),
+		"message": types.String(c.messages[index]),
 		"outputs": expr.NewMap(values),
 	})
 }

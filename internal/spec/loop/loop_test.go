@@ -82,7 +82,7 @@ func TestOutcomeAndOutputs(t *testing.T) {
 		if problem != nil {
 			got += " over the limit"
 		} else if stored == nil &&
-			!strings.HasSuffix(string(status.Loop.Items.Raw), `,{"item":"c","outputs":{"o":1},"phase":"Succeeded"}]`) {
+			!strings.HasSuffix(string(status.Loop.Items.Raw), `"c","message":"","outputs":{"o":1},"phase":"Succeeded"}]`) {
 			t.Errorf("%s: items are %s", c.records, status.Loop.Items.Raw)
 		}
 		if got != c.want {

@@ -26,6 +26,9 @@ const (
 	maxItemMessage  = 300
 	maxItemAttempts = 5
 
+	// maxCollectedMessages is how many entries of `stages.NAME.items` have a message, so that the messages of a loop
+	// in which everything fails do not take it over MaxOutputSize.
+	maxCollectedMessages = 1000
 	// minItemSize is the size of the smallest possible entry of `stages.NAME.items`, in bytes.
 	minItemSize = 40
 )

@@ -18,6 +18,8 @@ type Results struct {
 	// phases holds each item's phase by its index. The entry is zero for an item that never began.
 	phases  []unique.Handle[v1alpha1.Phase]
 	outputs map[string]*outputColumn
+	// messages holds the items' messages by their indexes, if `stages.NAME.items` is collected.
+	messages map[int32]string
 	// failures holds the first item that is Failed, and the first that is Error.
 	failures map[v1alpha1.Phase]*v1alpha1.ItemStatus
 	// willFail is true if too many items have failed, so that the loop's message has to name one.
@@ -39,6 +41,7 @@ func NewResults(selection OutputSelection, policy Policy, counts *v1alpha1.LoopS
 		selection: selection,
 		willFail:  counts.Failed > policy.MaxFailures,
 		outputs:   map[string]*outputColumn{},
+		messages:  map[int32]string{},
 		failures:  map[v1alpha1.Phase]*v1alpha1.ItemStatus{},
 	}
 	selectsAnything := selection.All || selection.Items || len(selection.Names) > 0
@@ -77,6 +80,10 @@ func (r *Results) Add(records []v1alpha1.ItemStatus) {
 
 func (r *Results) addOutputs(record *v1alpha1.ItemStatus) {
 	r.phases[record.Index] = unique.Make(record.Phase)
+	isUnsuccessful := record.Phase != v1alpha1.PhaseSucceeded && record.Phase != v1alpha1.PhaseSkipped
+	if r.selection.Items && isUnsuccessful && len(r.messages) < maxCollectedMessages {
+		r.messages[record.Index] = record.Message
+	}
 	for name, value := range record.Outputs {
 		if !r.selection.includes(name) {
 			continue

@@ -13,6 +13,8 @@ const (
 	Outputs = "OUTPUTS"
 	// Workspace names the variable that holds the folder which the steps of one stage share.
 	Workspace = "WORKSPACE"
+	// Checkpoint names the variable that holds the folder which is saved for the stage's next attempt.
+	Checkpoint = "CHECKPOINT"
 )
 
 var variableReference = regexp.MustCompile(`\$\$|\$\([^)]*\)`)

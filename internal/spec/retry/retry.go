@@ -31,37 +31,73 @@ type Failure struct {
 	v1alpha1.State
 	// Attempt is the attempt's number, starting from 1.
 	Attempt int32
+	// Disruptions is how many of the earlier attempts were lost, and retried as disruptions.
+	Disruptions int32
 	// Elapsed is the time since the first attempt began, not counting the time spent waiting for permits.
 	Elapsed time.Duration
 }
 
-// Next reports whether a failed attempt is to be retried, and returns the delay before the retry. policy may be nil.
+// Retry describes the attempt that follows a failed one.
+type Retry struct {
+	// Delay is the pause before the attempt.
+	Delay time.Duration
+	// IsDisruption is true if the attempt counts against `retry.disruptions`, and not against `retry.limit`.
+	IsDisruption bool
+}
+
+// Next returns the retry of a failed attempt, or nil if there is to be none. policy may be nil.
 // In vars, `last` must be the failed attempt, and `attempt` the number of the one that would follow.
-func Next(policy *v1alpha1.RetryPolicy, failure Failure, vars expr.Vars) (delay time.Duration, retry bool, err error) {
+func Next(policy *v1alpha1.RetryPolicy, failure Failure, vars expr.Vars) (*Retry, error) {
 	if policy == nil || failure.Phase != v1alpha1.PhaseFailed && failure.Phase != v1alpha1.PhaseError {
-		return 0, false, nil
+		return nil, nil
 	}
-	limit, err := RenderLimit(policy.Limit, vars)
+	maxDisruptions, err := vars.RenderCount(policy.Disruptions, 0, 0)
 	if err != nil {
-		return 0, false, fmt.Errorf("retry.limit: %w", err)
+		return nil, fmt.Errorf("retry.disruptions: %w", err)
 	}
-	if limit != unlimited && int(failure.Attempt) > limit {
-		return 0, false, nil
+	next := &Retry{IsDisruption: failure.Reason == v1alpha1.ReasonPodLost && failure.Disruptions < maxDisruptions}
+
+	// A disruption says nothing about the work, so it is followed by the shortest pause, and does not lengthen others.
+	failureCount := int32(1)
+	if !next.IsDisruption {
+		failureCount = failure.Attempt - failure.Disruptions
+		isAllowed, err := isWithinLimit(policy, failureCount, vars)
+		if err != nil || !isAllowed {
+			return nil, err
+		}
+		retryable, err := isRetryable(policy, failure, vars)
+		if err != nil {
+			return nil, fmt.Errorf("retry.when: %w", err)
+		}
+		if !retryable {
+			return nil, nil
+		}
 	}
-	retryable, err := isRetryable(policy, failure, vars)
+
+	next.Delay, err = computeBackoff(ptr.Deref(policy.Backoff, v1alpha1.Backoff{}), failureCount, vars)
 	if err != nil {
-		return 0, false, fmt.Errorf("retry.when: %w", err)
-	}
-	delay, err = computeBackoff(ptr.Deref(policy.Backoff, v1alpha1.Backoff{}), failure.Attempt, vars)
-	if err != nil {
-		return 0, false, err
+		return nil, err
 	}
 	maxDuration, err := vars.RenderDuration(policy.MaxDuration, math.MaxInt64)
 	if err != nil {
-		return 0, false, fmt.Errorf("retry.maxDuration: %w", err)
+		return nil, fmt.Errorf("retry.maxDuration: %w", err)
 	}
-	timeLeft := maxDuration - max(failure.Elapsed, 0)
-	return delay, retryable && delay <= timeLeft, nil
+	if timeLeft := maxDuration - max(failure.Elapsed, 0); next.Delay > timeLeft {
+		return nil, nil
+	}
+	return next, nil
+}
+
+// isWithinLimit reports whether `retry.limit` allows another attempt after a number of failures.
+func isWithinLimit(policy *v1alpha1.RetryPolicy, failureCount int32, vars expr.Vars) (bool, error) {
+	if policy.Limit == nil {
+		return policy.MaxDuration != "", nil
+	}
+	limit, err := RenderLimit(*policy.Limit, vars)
+	if err != nil {
+		return false, fmt.Errorf("retry.limit: %w", err)
+	}
+	return limit == unlimited || int(failureCount) <= limit, nil
 }
 
 // isRetryable evaluates `retry.when`. Without one, every failure is retried except a call that may have taken effect.
@@ -79,10 +115,7 @@ func isRetryable(policy *v1alpha1.RetryPolicy, failure Failure, vars expr.Vars) 
 }
 
 // RenderLimit renders `retry.limit`, the number of attempts after the first. It returns -1 for no limit.
-func RenderLimit(limit *intstr.IntOrString, vars expr.Vars) (int, error) {
-	if limit == nil {
-		return unlimited, nil
-	}
+func RenderLimit(limit intstr.IntOrString, vars expr.Vars) (int, error) {
 	text, err := vars.Render(limit.String())
 	if err != nil {
 		return 0, err
@@ -94,8 +127,8 @@ func RenderLimit(limit *intstr.IntOrString, vars expr.Vars) (int, error) {
 	return number, nil
 }
 
-// computeBackoff returns the delay after the attempt with the given number.
-func computeBackoff(policy v1alpha1.Backoff, attempt int32, vars expr.Vars) (time.Duration, error) {
+// computeBackoff returns the delay after a number of failures.
+func computeBackoff(policy v1alpha1.Backoff, failureCount int32, vars expr.Vars) (time.Duration, error) {
 	initial, err := vars.RenderDuration(policy.Initial, DefaultInitial)
 	if err != nil {
 		return 0, fmt.Errorf("retry.backoff.initial: %w", err)
@@ -108,7 +141,7 @@ func computeBackoff(policy v1alpha1.Backoff, attempt int32, vars expr.Vars) (tim
 		return 0, nil
 	}
 	// The delay is computed as a float, because it can overflow a Duration.
-	delay := float64(initial) * math.Pow(ptr.Deref(policy.Factor, DefaultFactor), float64(attempt-1))
+	delay := float64(initial) * math.Pow(ptr.Deref(policy.Factor, DefaultFactor), float64(failureCount-1))
 	if delay < float64(maxDelay) {
 		return time.Duration(delay), nil
 	}

@@ -77,6 +77,8 @@ func FindObstacle(work *v1alpha1.Work, workPath *field.Path) *Obstacle {
 		return &Obstacle{workPath.Child("steps"), "each step is a container of its own; make them stages"}
 	case work.Container == nil:
 		return &Obstacle{workPath.Child(string(work.WorkloadKind())), "only a `container` can"}
+	case work.Checkpoint.IsOn():
+		return &Obstacle{workPath.Child("checkpoint"), "it is saved when its own pod stops; keep only one of the two"}
 	}
 	if obstacle := findInContainer(work.Container, workPath.Child("container")); obstacle != nil {
 		return obstacle

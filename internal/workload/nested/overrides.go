@@ -54,7 +54,7 @@ func renderOverrides(launch attempt.Launch) (compile.Overrides, error) {
 		return overrides, err
 	}
 	resolved.Layers = resolved.Layers[firstInside:]
-	policy, err := resolved.LoopPolicy()
+	policy, err := resolved.LoopPolicy(0) // A graph has no items.
 	overrides.Parallelism = policy.Parallelism
 	overrides.FailFast = resolved.LayerThatSets(setsFailFast).FailFast
 	return overrides, err

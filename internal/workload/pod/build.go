@@ -112,6 +112,9 @@ func newBasePod(launch attempt.Launch) *corev1.Pod {
 			TerminationGracePeriodSeconds: new(int64(gracePeriodSeconds)),
 		},
 	}
+	if launch.Work.Checkpoint.IsOn() {
+		pod.Spec.TerminationGracePeriodSeconds = new(int64(checkpointGracePeriodSeconds))
+	}
 	pod.Labels[v1alpha1.LabelComponent] = v1alpha1.ComponentStep
 	pod.Labels[v1alpha1.LabelExcludeFromBackup] = "true"
 	// The pod may outlast its Stage, so it records its permits and its place for logs itself.

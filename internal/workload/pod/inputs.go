@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"path"
 	"slices"
 	"strconv"
@@ -27,6 +28,9 @@ import (
 // maxInlineTextSize limits the text that all of a pod's inputs carry in its annotation.
 // Any further text goes through the gateway.
 const maxInlineTextSize = 32 << 10
+
+// maxFileNameSize is Linux's limit on one part of a path.
+const maxFileNameSize = 255
 
 // renderedInput is an input as the runner gets it, with the path at which the step expects it.
 type renderedInput struct {
@@ -93,14 +97,14 @@ func (r *fileRenderer) renderInput(declared *v1alpha1.Input) (*renderedInput, er
 
 // addValue makes a value the content of an input: the files of its artifacts, or else its text.
 func (r *fileRenderer) addValue(input *renderedInput, value ref.Val) error {
-	if expr.ContainsArtifacts(value) {
-		// A reference says only that there are artifacts somewhere in the value. If they are inside objects, the value
-		// is written as JSON like any other, and that shows only once it is loaded.
+	if expr.IsFiles(value) {
+		// A reference says only that there are artifacts somewhere in the value. If they are beside other fields of an
+		// object, the value is written as JSON like any other, and that shows only once it is loaded.
 		loaded, err := r.vars.Load(value)
 		if err != nil {
 			return err
 		}
-		if expr.ContainsArtifacts(loaded) {
+		if expr.IsFiles(loaded) {
 			artifact := expr.AsArtifact(loaded)
 			input.IsDir = artifact == nil || artifact.Folder
 			return r.addArtifacts(input, "", loaded)
@@ -114,8 +118,8 @@ func (r *fileRenderer) addValue(input *renderedInput, value ref.Val) error {
 	return err
 }
 
-// addArtifacts adds an artifact to an input, at a relative path. For a list, it adds each artifact under its index.
-// A null in the list, such as the output of a failed item, leaves its index unused.
+// addArtifacts adds an artifact to an input, at a relative path. For a list, it adds each artifact under its index,
+// and for a map under its key. A null, such as the output of a failed item, leaves its name unused.
 func (r *fileRenderer) addArtifacts(input *renderedInput, entry string, value ref.Val) error {
 	artifact := expr.AsArtifact(value)
 	list, isList := value.(traits.Lister)
@@ -133,9 +137,23 @@ func (r *fileRenderer) addArtifacts(input *renderedInput, entry string, value re
 				return err
 			}
 		}
+	case expr.IsFiles(value):
+		return r.addArtifactsByKey(input, entry, expr.MapEntries(value))
 	case value != types.NullValue:
 		return fmt.Errorf("entry %s is %s, in a list of artifacts: make it an input of its own",
 			entry, expr.Describe(value))
+	}
+	return nil
+}
+
+func (r *fileRenderer) addArtifactsByKey(input *renderedInput, entry string, byKey map[string]ref.Val) error {
+	for _, key := range slices.Sorted(maps.Keys(byKey)) {
+		if key == "" || key == "." || key == ".." || strings.ContainsAny(key, "/\x00") || len(key) > maxFileNameSize {
+			return fmt.Errorf("the key %.80q cannot name a file: use up to 255 bytes without a slash", key)
+		}
+		if err := r.addArtifacts(input, path.Join(entry, key), byKey[key]); err != nil {
+			return err
+		}
 	}
 	return nil
 }

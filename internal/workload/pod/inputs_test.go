@@ -144,14 +144,36 @@ outputs: [{name: o, path: "${{ '../o' }}"}]`)
 	g.Expect(inputFlags(pod.Spec.Containers[0])).To(HavePrefix("j=/j i=/data/a..b/c |"))
 }
 
-func TestObjectsWithArtifactsAreJSONAtAnySize(t *testing.T) {
+func TestAMapOfArtifactsIsAFolder(t *testing.T) {
+	g := NewWithT(t)
+	buildWith := func(value string) (*corev1.Pod, error) {
+		launch := newLaunch(t, `{container: {image: i, script: s}, inputs: [{name: i, value: "${{ `+value+` }}"}]}`)
+		launch.Spec.Scope.Params = map[string]v1alpha1.TypedValue{
+			"file": {Value: v1alpha1.Artifact{Blob: &v1alpha1.Blob{Key: "k"}}.Value()},
+		}
+		launch.Vars = varsOf(t, launch)
+		return Build(launch, Image{})
+	}
+	pod, err := buildWith("{'a.txt': params.file, 'gap': null, 'all': [{'b': params.file}]}")
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(planOf(g, pod).Inputs).To(ConsistOf(And(
+		HaveField("IsDir", true),
+		HaveField("Parts", HaveExactElements(HaveField("Entry", "a.txt"), HaveField("Entry", "all/0/b"))))))
+
+	for _, key := range []string{"", "..", "../x", "/etc"} {
+		g.Expect(buildWith("{'" + key + "': params.file}")).Error().To(MatchError(ContainSubstring("cannot name a file")))
+	}
+}
+
+func TestObjectsWithArtifactsAndOtherFieldsAreJSONAtAnySize(t *testing.T) {
 	g, store := NewWithT(t), &exprtest.Store{}
 	launch := newLaunch(t, "container: {image: i, script: s}\ninputs: [{name: i, value: '${{ params.items }}'}]")
 	launch.Spec.Scope.Params["file"] = v1alpha1.TypedValue{
 		Value: v1alpha1.Artifact{Blob: &v1alpha1.Blob{Key: "k"}}.Value(),
 	}
 	vars := varsOf(t, launch).WithStore(store)
-	items, err := vars.RenderKeepingRef(v1alpha1.Value{Raw: []byte(`"${{ range(50).map(i, {'file': params.file}) }}"`)})
+	const objects = `"${{ range(50).map(i, {'file': params.file, 'number': i}) }}"`
+	items, err := vars.RenderKeepingRef(v1alpha1.Value{Raw: []byte(objects)})
 	g.Expect(err).NotTo(HaveOccurred())
 	stored, err := vars.EncodeOrSave(items, 0)
 	g.Expect(err).NotTo(HaveOccurred())

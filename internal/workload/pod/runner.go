@@ -47,6 +47,9 @@ func addRunner(pod *corev1.Pod, launch attempt.Launch, image Image) error {
 	if err != nil {
 		return err
 	}
+	if err := addCheckpoint(pod, &plan, launch); err != nil {
+		return err
+	}
 	prepareForMesh(pod, &plan, inputs)
 	planMount := AddPlan(pod, plan)
 	pod.Spec.Volumes = append(pod.Spec.Volumes, emptyDirVolume(sharedVolume))

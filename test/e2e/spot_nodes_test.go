@@ -1,0 +1,64 @@
+//go:build e2e
+
+package e2e
+
+import (
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	policyv1 "k8s.io/api/policy/v1"
+
+	api "windlass.dev/windlass/api/v1alpha1"
+	. "windlass.dev/windlass/test/scenario"
+)
+
+var _ = Describe("A stage with a checkpoint", func() {
+	It("resumes after an eviction from what it wrote while stopping, without using up its retries", func(ctx SpecContext) {
+		run := ns.Start(`
+			stages:
+			- name: train
+			  checkpoint: true
+			  retry: {disruptions: 1}
+			  pod: {securityContext: {runAsUser: 1234}}
+			  container:
+			    image: $IMAGE
+			    script: |
+			      if test -e "$CHECKPOINT/state"; then exec cat "$CHECKPOINT/state"; fi
+			      trap 'echo stopped >"$CHECKPOINT/state"; exit 0' TERM
+			      touch /tmp/up; sleep 600 & wait
+			  outputs: [{name: from, stdout: true}]
+			outputs: [{name: from, value: "${{ stages.train.outputs.from }}"}]`)
+		pod := run.RunningPod("train")
+		kubectl("exec", pod.Name, "--", "sh", "-c", "until test -e /tmp/up; do sleep 0.1; done")
+		Expect(ns.SubResource("eviction").Create(ctx, pod, &policyv1.Eviction{})).To(Succeed())
+
+		Expect(run.WaitForEnd()).To(HaveOutputs("from: stopped"))
+		Expect(run.Stage("train").Status).To(And(
+			HaveField("Disruptions", BeEquivalentTo(1)),
+			HaveField("Attempts", ConsistOf(HaveField("Reason", api.ReasonPodLost)))))
+	})
+
+	It("keeps the last whole checkpoint if the attempt is killed while the next is being saved", func() {
+		// The folder never stops changing after the first save, so no later save completes. The probe's short grace
+		// period has the kubelet kill the runner while the step is still writing.
+		run := ns.Start(`
+			stages:
+			- name: train
+			  checkpoint: {every: 1s}
+			  retry: {limit: 1}
+			  container:
+			    image: $IMAGE
+			    livenessProbe: {exec: {command: [test, "!", -e, /tmp/kill]}, periodSeconds: 1, failureThreshold: 1, terminationGracePeriodSeconds: 1}
+			    script: |
+			      cd "$CHECKPOINT"
+			      if test -e state; then cat state; exec ls; fi
+			      trap '' TERM
+			      echo whole >state; sleep 3
+			      (while true; do echo >>log; done) &
+			      head -c 30000000 /dev/urandom >weights; echo half >state
+			      touch /tmp/kill; wait
+			  outputs: [{name: found, stdout: true}]
+			outputs: [{name: found, value: "${{ stages.train.outputs.found }}"}]`)
+
+		Expect(run.WaitForEnd()).To(HaveOutputs(`found: "whole\nstate"`))
+	})
+})
