@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"windlass.dev/windlass/internal/storage/archive"
@@ -19,9 +20,14 @@ const (
 	restoredMarker = "checkpoint-restored"
 	// busyRetryDelay is the pause before a folder that changed while it was being saved is saved again.
 	busyRetryDelay = time.Second
+	// minQuietTime is how long the folder must have been unchanged when a command is killed, for it to be saved.
+	minQuietTime = time.Second
 )
 
-var errCheckpointChanged = errors.New("the folder changed while it was being read")
+var (
+	errCheckpointChanged  = errors.New("the folder changed while it was being read")
+	errKilledWhileWriting = errors.New("the command was killed while it was writing to the folder")
+)
 
 // Checkpoint describes the folder that is saved for a stage's next attempt.
 type Checkpoint struct {
@@ -31,12 +37,18 @@ type Checkpoint struct {
 	Interval time.Duration `json:"interval,omitempty"`
 }
 
-// folderVersion is a hash of the names, sizes and times of a folder's files. It changes when the folder does.
-type folderVersion uint64
+// folderVersion changes when a folder does.
+type folderVersion struct {
+	// hash covers the names, modes, sizes and times of the folder's files.
+	hash uint64
+	// lastChange is the latest of those times, in Unix nanoseconds.
+	lastChange int64
+}
 
 var folderVersionSeed = maphash.MakeSeed()
 
 func readFolderVersion(dir string) (folderVersion, error) {
+	var version folderVersion
 	var hash maphash.Hash
 	hash.SetSeed(folderVersionSeed)
 	err := filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
@@ -46,13 +58,15 @@ func readFolderVersion(dir string) (folderVersion, error) {
 		info, err := entry.Info()
 		if err == nil {
 			fmt.Fprintln(&hash, path, info.Mode(), info.Size(), info.ModTime().UnixNano())
+			version.lastChange = max(version.lastChange, info.ModTime().UnixNano())
 		}
 		return err
 	})
 	if errors.Is(err, fs.ErrNotExist) {
 		err = errCheckpointChanged // A file was removed during the walk.
 	}
-	return folderVersion(hash.Sum64()), err
+	version.hash = hash.Sum64()
+	return version, err
 }
 
 func (s *Session) checkpointDir() string { return filepath.Join(s.sharedDir, CheckpointDir) }
@@ -112,12 +126,27 @@ func (s *Session) startSavingCheckpoints() (stop func()) {
 	}
 }
 
-// saveCheckpoint replaces the stored checkpoint with the folder, unless that has not changed. If the folder changes
-// meanwhile, nothing is stored, because the copy could have parts of two states.
-func (s *Session) saveCheckpoint(ctx context.Context) error {
+// saveLastCheckpoint is saveCheckpoint for a command that has just ended. One that was killed had no chance to finish a
+// write, so if it was busy with the folder, the previous checkpoint is kept.
+func (s *Session) saveLastCheckpoint(exit commandExit) error {
 	if s.Checkpoint == nil {
 		return nil
 	}
+	if exit.code == exitBySignal+int(syscall.SIGKILL) {
+		version, err := readFolderVersion(s.checkpointDir())
+		if err != nil || version == s.savedCheckpoint {
+			return err
+		}
+		if time.Since(time.Unix(0, version.lastChange)) < minQuietTime {
+			return errKilledWhileWriting
+		}
+	}
+	return s.saveCheckpoint(context.Background())
+}
+
+// saveCheckpoint replaces the stored checkpoint with the folder, unless that has not changed. If the folder changes
+// meanwhile, nothing is stored, because the copy could have parts of two states.
+func (s *Session) saveCheckpoint(ctx context.Context) error {
 	dir := s.checkpointDir()
 	version, err := readFolderVersion(dir)
 	if err != nil || version == s.savedCheckpoint {

@@ -127,11 +127,11 @@ func (s *Session) saveOutputs(options Options, exit commandExit, stdout *headBuf
 	}
 	// After a failure, the checkpoint goes first, because the next attempt needs it and the grace period may be short.
 	if !succeeded {
-		reportUnsavedCheckpoint(s.saveCheckpoint(context.Background()))
+		reportUnsavedCheckpoint(s.saveLastCheckpoint(exit))
 	}
 	s.uploadOutputs(context.Background(), &result, succeeded, writeSoFar)
 	if succeeded && result.Failure != nil {
-		reportUnsavedCheckpoint(s.saveCheckpoint(context.Background()))
+		reportUnsavedCheckpoint(s.saveLastCheckpoint(exit))
 	}
 	err := write(s.FitResult(context.Background(), result, options.ContainerCount))
 	if err != nil || !succeeded || result.Failure != nil {

@@ -37,9 +37,7 @@ var _ = Describe("A stage with a checkpoint", func() {
 			HaveField("Attempts", ConsistOf(HaveField("Reason", api.ReasonPodLost)))))
 	})
 
-	It("keeps the last whole checkpoint if the attempt is killed while the next is being saved", func() {
-		// The folder never stops changing after the first save, so no later save completes. The probe's short grace
-		// period has the kubelet kill the runner while the step is still writing.
+	It("keeps the last whole checkpoint if the step is killed while it writes the next", func() {
 		run := ns.Start(`
 			stages:
 			- name: train
@@ -47,15 +45,11 @@ var _ = Describe("A stage with a checkpoint", func() {
 			  retry: {limit: 1}
 			  container:
 			    image: $IMAGE
-			    livenessProbe: {exec: {command: [test, "!", -e, /tmp/kill]}, periodSeconds: 1, failureThreshold: 1, terminationGracePeriodSeconds: 1}
 			    script: |
 			      cd "$CHECKPOINT"
 			      if test -e state; then cat state; exec ls; fi
-			      trap '' TERM
-			      echo whole >state; sleep 3
-			      (while true; do echo >>log; done) &
-			      head -c 30000000 /dev/urandom >weights; echo half >state
-			      touch /tmp/kill; wait
+			      echo whole >state; sleep 5
+			      echo half >state; kill -KILL $$
 			  outputs: [{name: found, stdout: true}]
 			outputs: [{name: found, value: "${{ stages.train.outputs.found }}"}]`)
 

@@ -37,7 +37,7 @@ var _ = Describe("A checkpoint", func() {
 			stages:
 			  - {name: before, sleep: 0s}
 			  - {name: nested, needs: [before], uses: {template: graph}}`)
-		for _, rerun := range []string{"count: 1", "count: 2, stages: [before]", "count: 3", "count: 4"} {
+		for _, rerun := range []string{"count: 1", "count: 2, stages: [before]", "count: 3, stages: null", "count: 4"} {
 			Expect(run.WaitForEnd().Phase).To(Equal(api.PhaseFailed))
 			run.Patch("{rerun: {" + rerun + "}}")
 		}

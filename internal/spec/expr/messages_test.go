@@ -109,10 +109,10 @@ func TestNoErrorShowsGoSyntax(t *testing.T) {
 	scope := RecordOf("name", map[string]*Shape{"a": ShapeOf(""), "b": ShapeOf("")})
 	for _, source := range forms {
 		e, err := Parse(source)
-		if err != nil {
-			t.Fatal(err)
+		if err == nil {
+			_, err = e.Check(scope)
 		}
-		if _, err := e.Check(scope); err != nil {
+		if err != nil {
 			expectPlainMessage(t, source, err.Error())
 			continue
 		}

@@ -161,7 +161,8 @@ func TestAMapOfArtifactsIsAFolder(t *testing.T) {
 		HaveField("Parts", HaveExactElements(HaveField("Entry", "a.txt"), HaveField("Entry", "all/0/b"))))))
 
 	for _, key := range []string{"", "..", "../x", "/etc"} {
-		g.Expect(buildWith("{'" + key + "': params.file}")).Error().To(MatchError(ContainSubstring("cannot name a file")))
+		_, err := buildWith("{'" + key + "': params.file}")
+		g.Expect(err).To(MatchError(ContainSubstring("cannot name a file")))
 	}
 }
 
