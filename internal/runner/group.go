@@ -57,6 +57,7 @@ func (g processGroup) wait(signals <-chan os.Signal, killAfter time.Duration) (c
 		reaped    = make(chan struct{})
 		cause     = EndedByItself
 		killAt    time.Time
+		killedAt  time.Time
 		killTimer <-chan time.Time
 	)
 	go func() {
@@ -79,10 +80,13 @@ func (g processGroup) wait(signals <-chan os.Signal, killAfter time.Duration) (c
 		case <-killTimer:
 			g.kill()
 		case <-reaped:
-			if cause == EndedByStop {
-				g.killRemaining(killAt)
+			if code == exitKilled {
+				killedAt = time.Now()
 			}
-			return commandExit{code: code, cause: cause}, err
+			if cause == EndedByStop && !g.killRemaining(killAt) && killedAt.IsZero() {
+				killedAt = killAt
+			}
+			return commandExit{code: code, cause: cause, killedAt: killedAt}, err
 		}
 	}
 }
@@ -101,10 +105,11 @@ func (g processGroup) forward(signal os.Signal) {
 
 // killRemaining gives the rest of a stopped group until killAt to shut down, and then kills it, so that nothing writes
 // to the outputs while they are saved. This is needed because a shell often exits before the program that it started.
-func (g processGroup) killRemaining(killAt time.Time) {
-	g.waitUntilEmpty(killAt)
+func (g processGroup) killRemaining(killAt time.Time) (endedInTime bool) {
+	endedInTime = g.waitUntilEmpty(killAt)
 	g.kill()
 	g.waitUntilEmpty(time.Now().Add(killTimeout))
+	return endedInTime
 }
 
 // kill kills the group. If the runner is the container's first process, it also kills processes that left the group.
@@ -115,15 +120,16 @@ func (g processGroup) kill() {
 	}
 }
 
-func (g processGroup) waitUntilEmpty(deadline time.Time) {
+func (g processGroup) waitUntilEmpty(deadline time.Time) (isEmpty bool) {
 	for time.Now().Before(deadline) {
 		// A process that has ended stays in its group until it is reaped.
 		if pid, _ := syscall.Wait4(-1, nil, syscall.WNOHANG, nil); pid > 0 {
 			continue
 		}
 		if errors.Is(syscall.Kill(-int(g), 0), syscall.ESRCH) {
-			return
+			return true
 		}
 		time.Sleep(groupPollInterval)
 	}
+	return false
 }

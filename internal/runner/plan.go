@@ -123,8 +123,10 @@ type Session struct {
 	sharedDir  string
 	// downloadDir is where a staged input is downloaded before it is packed.
 	downloadDir string
-	// savedCheckpoint is the version of the checkpoint's folder that the gateway has, if that is known.
-	savedCheckpoint folderVersion
+	// savedCheckpoint is the hash of the version of the checkpoint's folder that the gateway has.
+	savedCheckpoint string
+	// checkpointSaver is set when the command starts.
+	checkpointSaver *periodicSaver
 	// variables has $INPUTS and $OUTPUTS for an attempt in a shared pod. Otherwise they are this process's.
 	variables map[string]string
 }

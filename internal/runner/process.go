@@ -17,6 +17,7 @@ const (
 	exitNotFound      = 127
 	exitBySignal      = 128
 	exitStopped       = exitBySignal + int(syscall.SIGTERM)
+	exitKilled        = exitBySignal + int(syscall.SIGKILL)
 )
 
 // stdoutDrainTimeout is how long the runner waits for a background process to close the command's standard output.
@@ -26,6 +27,8 @@ const stdoutDrainTimeout = time.Second
 type commandExit struct {
 	code  int
 	cause EndCause
+	// killedAt is when the command, or a process that it left behind, was ended by SIGKILL. It is zero if none was.
+	killedAt time.Time
 }
 
 // supervise runs a command in its own process group, forwards signals to it, and waits for it to end. It returns an

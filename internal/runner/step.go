@@ -60,12 +60,20 @@ func (s *Session) runCommand(options Options, command []string) (int, map[string
 		stdout = &headBuffer{}
 	}
 	killDelay := KillDelay(options.GracePeriod, len(s.Outputs) > 0 || s.Checkpoint != nil)
-	stopSavingCheckpoints := s.startSavingCheckpoints()
+	s.checkpointSaver = s.startSavingCheckpoints()
+	defer s.checkpointSaver.abandon()
 	exit, err := supervise(command, stdout, signals, killDelay)
-	stopSavingCheckpoints()
+	s.checkpointSaver.stopWaiting()
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", Program, err)
 		return exit.code, nil, options.writeResult(Result{StartError: fmt.Sprintf("%.200s", err)})
+	}
+	// The checkpoint is saved between two steps, since the next one may never start. That can take a while.
+	if s.Checkpoint != nil && options.HasNextStep && exit.code == 0 && exit.cause != EndedByStop {
+		reportUnsavedCheckpoint(s.saveLastCheckpoint(exit))
+		if hasStopSignal(signals) {
+			exit.cause = EndedByStop
+		}
 	}
 	// A command that was told to stop may exit with 0 although its work is half done. The kubelet must not start the
 	// next step after that, and the outputs must not be sent to their locations.
@@ -74,6 +82,16 @@ func (s *Session) runCommand(options Options, command []string) (int, map[string
 	}
 	toSend, err := s.saveOutputs(options, exit, stdout)
 	return exit.code, toSend, err
+}
+
+// hasStopSignal takes the signals that have arrived, and reports whether one of them asks for a stop.
+func hasStopSignal(signals <-chan os.Signal) bool {
+	for len(signals) > 0 {
+		if isStopSignal(<-signals) {
+			return true
+		}
+	}
+	return false
 }
 
 // prepareFiles puts the step's inputs in place, and changes to its working folder.
@@ -129,6 +147,7 @@ func (s *Session) saveOutputs(options Options, exit commandExit, stdout *headBuf
 	if !succeeded {
 		reportUnsavedCheckpoint(s.saveLastCheckpoint(exit))
 	}
+	s.checkpointSaver.abandon()
 	s.uploadOutputs(context.Background(), &result, succeeded, writeSoFar)
 	if succeeded && result.Failure != nil {
 		reportUnsavedCheckpoint(s.saveLastCheckpoint(exit))

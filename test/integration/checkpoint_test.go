@@ -30,6 +30,38 @@ var _ = Describe("A checkpoint", func() {
 		Expect(steps.marks()).To(HaveExactElements("1", "2", "3", "1", "2", "3"))
 	})
 
+	It("keeps the order in which its files and folders were written", func() {
+		run := startRun(`
+			stages:
+			  - name: train
+			    checkpoint: true
+			    retry: {limit: 1, backoff: {initial: 0s}}
+			    container:
+			      image: x
+			      script: |
+			        cd "$CHECKPOINT"
+			        if [ -e c ]; then echo $(ls -t); exit; fi
+			        touch c; sleep 0.05; mkdir a; touch a/file; sleep 0.05; touch d; sleep 0.05; touch b; exit 1
+			    outputs: [{name: newestFirst, stdout: true}]
+			outputs: [{name: newestFirst, value: "${{ stages.train.outputs.newestFirst }}"}]`)
+
+		Expect(run.WaitForEnd()).To(HaveOutputs("newestFirst: b d a c"))
+	})
+
+	It("has the work of a step when the next one cannot start", func() {
+		run := startRun(`
+			stages:
+			  - name: count
+			    checkpoint: true
+			    retry: {limit: 1, when: "true", backoff: {initial: 0s}}
+			    steps:
+			      - {name: first, image: x, script: 'echo x >> "$CHECKPOINT/lines"; mark $(wc -l < "$CHECKPOINT/lines")'}
+			      - {name: second, image: x, command: [no-such-program]}`)
+
+		Expect(run.WaitForEnd().Phase).NotTo(Equal(api.PhaseSucceeded))
+		Expect(steps.marks()).To(HaveExactElements("1", "2"))
+	})
+
 	It("lasts through reruns, also in a nested run, until a stage that it needs runs again", func() {
 		run := startRun(`
 			templates:

@@ -15,7 +15,7 @@ func (c *Client) FindCheckpoint(ctx context.Context, scope protocol.Scope, name 
 	return sendJSON[*protocol.Blob](ctx, c, http.MethodGet, struct{}{}, checkpointRoute(scope, name)...)
 }
 
-// ReplaceCheckpoint makes a checkpoint name a blob that this pod has uploaded, and deletes the one that it named before.
+// ReplaceCheckpoint makes a checkpoint name a blob that this pod has uploaded, and deletes the previous blob.
 func (c *Client) ReplaceCheckpoint(ctx context.Context, scope protocol.Scope, name string, blob protocol.Blob) error {
 	_, err := sendJSON[struct{}](ctx, c, http.MethodPut, blob, checkpointRoute(scope, name)...)
 	return err

@@ -46,8 +46,9 @@ func (s limitedStore) Put(ctx context.Context, key string, body io.Reader, uploa
 	for _, account := range budget.accounts {
 		account.finish(key, err == nil)
 	}
-	// A log is never deleted, because it may have replaced an earlier copy.
-	if err == nil && budget.policy != nil && s.service.options.HasPeers && kind != wholeLog {
+	// A file that may have replaced an earlier one is never deleted.
+	isReplaceable := kind == wholeLog || keys.Parse(key).Class == keys.Checkpoint
+	if err == nil && budget.policy != nil && s.service.options.HasPeers && !isReplaceable {
 		err = s.service.keepIfItFits(ctx, budget.policy, s.Store, key)
 	}
 	return size, s.service.countRefusal(err)

@@ -34,6 +34,8 @@ type Options struct {
 	Mode *fs.FileMode
 	// SizeLimit is the limit on the uncompressed size, in bytes. Zero means MaxSize.
 	SizeLimit int64
+	// KeepTimes gives the files and folders inside a tar the modification times that they have there.
+	KeepTimes bool
 }
 
 func (options Options) fileMode(packedMode fs.FileMode) fs.FileMode {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 )
 
 type entryKind int
@@ -67,6 +68,16 @@ func (x *extractor) add(entry archiveEntry) error {
 	default:
 		return fmt.Errorf("cannot write %s: %w", quoteName(entry.name), stripPath(err))
 	}
+}
+
+// setTimes sets the modification times of entries, by name. Call it last, since writing to a folder changes its time.
+func (x *extractor) setTimes(times map[string]time.Time) error {
+	for name, modified := range times {
+		if err := x.folders.target().Chtimes(name, time.Time{}, modified); err != nil {
+			return fmt.Errorf("cannot set the time of %s: %w", quoteName(name), stripPath(err))
+		}
+	}
+	return nil
 }
 
 // splitName returns the elements of an entry's path. isLocal is false if the path could lead out of the folder.

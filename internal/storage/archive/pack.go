@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"time"
+	"unicode/utf8"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -32,6 +33,16 @@ func Pack(w io.Writer, path string) error {
 
 // PackAndMeasure is like Pack, and also returns the number of bytes in the regular files that it has packed.
 func PackAndMeasure(w io.Writer, path string) (size int64, err error) {
+	return pack(w, path, noTimes)
+}
+
+// PackWithTimes is like Pack, and also stores modification times, for Options.KeepTimes.
+func PackWithTimes(w io.Writer, path string) error {
+	_, err := pack(w, path, exactTimes)
+	return err
+}
+
+func pack(w io.Writer, path string, times timePrecision) (size int64, err error) {
 	info, err := statPackable(path)
 	if err != nil {
 		return 0, err
@@ -50,7 +61,7 @@ func PackAndMeasure(w io.Writer, path string) (size int64, err error) {
 	// failed halfway does not look complete.
 	defer encoder.Reset(io.Discard)
 
-	out := tarWriter{Writer: tar.NewWriter(encoder)}
+	out := tarWriter{Writer: tar.NewWriter(encoder), times: times}
 	if info.IsDir() {
 		if _, err := out.startEntry(rootFolderName, info, ""); err != nil {
 			return 0, err
@@ -77,7 +88,7 @@ func WriteTar(w io.Writer, path string) error {
 	}
 	buffered := bufio.NewWriterSize(w, bufferSize)
 	encoder := gzip.NewWriter(buffered)
-	out := tarWriter{Writer: tar.NewWriter(encoder), keepTimes: true}
+	out := tarWriter{Writer: tar.NewWriter(encoder), times: wholeSeconds}
 	if err := walk(out.startEntry, path, filepath.Base(path), info); err != nil {
 		return err
 	}
@@ -94,9 +105,18 @@ func closeAndFlush(buffered *bufio.Writer, layers ...io.Closer) error {
 	return buffered.Flush()
 }
 
+// timePrecision says how much of a modification time a tar keeps.
+type timePrecision int
+
+const (
+	noTimes timePrecision = iota
+	wholeSeconds
+	exactTimes
+)
+
 type tarWriter struct {
 	*tar.Writer
-	keepTimes bool
+	times timePrecision
 }
 
 // startEntry is the entryWriter for a tar.
@@ -107,8 +127,11 @@ func (t tarWriter) startEntry(name string, info fs.FileInfo, link string) (io.Wr
 		Mode:    int64(info.Mode().Perm()),
 		ModTime: time.Unix(0, 0),
 	}
-	if t.keepTimes {
+	if t.times != noTimes {
 		header.ModTime = info.ModTime()
+	}
+	if t.times == exactTimes && utf8.ValidString(name) && utf8.ValidString(link) {
+		header.Format = tar.FormatPAX // Only this format has fractions of a second.
 	}
 	switch info.Mode().Type() {
 	case fs.ModeDir:

@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"io"
 	"io/fs"
+	"time"
 )
 
 // Unpack recreates at target the file or the folder that Pack wrote, and reads r to its end.
@@ -56,10 +57,14 @@ func headerPermissions(header *tar.Header) fs.FileMode {
 
 // extractEntries passes the remaining entries of the tar to the extractor.
 func (t *tarStream) extractEntries(x *extractor) error {
+	times := map[string]time.Time{}
 	for {
 		header, err := t.next()
-		if header == nil {
+		if err != nil {
 			return err
+		}
+		if header == nil {
+			return x.setTimes(times)
 		}
 		entry := archiveEntry{name: header.Name, mode: headerPermissions(header), link: header.Linkname}
 		switch header.Typeflag {
@@ -79,6 +84,9 @@ func (t *tarStream) extractEntries(x *extractor) error {
 		}
 		if err := x.add(entry); err != nil {
 			return err
+		}
+		if x.options.KeepTimes && (entry.kind == kindFile || entry.kind == kindFolder) {
+			times[entry.name] = header.ModTime
 		}
 	}
 }
