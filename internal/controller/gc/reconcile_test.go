@@ -8,6 +8,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/events"
+	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"windlass.dev/windlass/api/v1alpha1"
@@ -133,8 +134,24 @@ func TestWhenTheRecordFinalizerIsRemoved(t *testing.T) {
 		kubetest.Reconcile(t, &recordReconciler{
 			client: cluster, apiReader: cluster, clock: kubetest.NewClock(),
 			history: c.history, logs: noArchiver.NewWatcher(), gate: throttle.NewScheduler().NewGate(),
-			leaderSince: func() time.Time { return kubetest.Now.Add(-c.leaderFor) },
+			leaderSince:   func() time.Time { return kubetest.Now.Add(-c.leaderFor) },
+			lastInBacklog: lru.New(1),
 		}, run)
 		NewWithT(t).Expect(awaitsRecord(kubetest.Reload(t, cluster, run))).To(Equal(!c.wantRemoved), name)
 	}
+}
+
+func TestTheWaitForARecordStartsAgainAfterABacklog(t *testing.T) {
+	g, clock := NewWithT(t), kubetest.NewClock()
+	run := newRun(t, `finalizers: [windlass.dev/record], deletionTimestamp: "2030-01-01T11:00:00Z"`, "phase: Failed")
+	cluster := newClient(kubetest.Decode[corev1.Namespace](t, `metadata: {name: ns}`))
+	r := &recordReconciler{apiReader: cluster, clock: clock, history: historyIsBehind, lastInBacklog: lru.New(1)}
+	leaderSince := kubetest.Now.Add(-time.Hour)
+	g.Expect(r.shouldGiveUp(t.Context(), run, leaderSince)).To(BeFalse())
+
+	r.history = historyIsDown
+	clock.SetTime(kubetest.Now.Add(recordTimeout))
+	g.Expect(r.shouldGiveUp(t.Context(), run, leaderSince)).To(BeFalse())
+	clock.SetTime(kubetest.Now.Add(recordTimeout + time.Second))
+	g.Expect(r.shouldGiveUp(t.Context(), run, leaderSince)).To(BeTrue())
 }

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
+	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -40,6 +41,8 @@ const (
 	deletedRunRecheckInterval = 3 * time.Second
 	// slotRecheckInterval is how often a run is reconciled while its Workflow has not recorded the run's slot.
 	slotRecheckInterval = time.Second
+	// maxRunsInBacklog limits how many deleted runs are remembered to have waited in history's backlog.
+	maxRunsInBacklog = 50_000
 )
 
 // recordReconciler removes FinalizerRecord from a run once history has the run and its logs are archived. The run of a
@@ -54,19 +57,23 @@ type recordReconciler struct {
 	gate      *throttle.Gate
 	// leaderSince returns the time of the first reconcile. Time before that does not count towards giving up.
 	leaderSince func() time.Time
+	// lastInBacklog maps the UID of a deleted run to the time.Time at which history last said that it was only behind.
+	// Time before that does not count either.
+	lastInBacklog *lru.Cache
 }
 
 func setupRecords(mgr manager.Manager, options Options) error {
 	store := values.NewAsyncStore(options.Gateway)
 	r := &recordReconciler{
-		client:      mgr.GetClient(),
-		apiReader:   mgr.GetAPIReader(),
-		recorder:    mgr.GetEventRecorder("windlass.dev/history"),
-		clock:       options.Clock,
-		history:     store,
-		logs:        options.Logs.NewWatcher(),
-		gate:        options.Scheduler.NewGate(),
-		leaderSince: sync.OnceValue(options.Clock.Now),
+		client:        mgr.GetClient(),
+		apiReader:     mgr.GetAPIReader(),
+		recorder:      mgr.GetEventRecorder("windlass.dev/history"),
+		clock:         options.Clock,
+		history:       store,
+		logs:          options.Logs.NewWatcher(),
+		gate:          options.Scheduler.NewGate(),
+		leaderSince:   sync.OnceValue(options.Clock.Now),
+		lastInBacklog: lru.New(maxRunsInBacklog),
 	}
 	onlyAwaitingRecord := predicate.NewPredicateFuncs(func(run client.Object) bool {
 		return awaitsRecord(run.(*v1alpha1.WorkflowRun))
@@ -146,13 +153,17 @@ func (r *recordReconciler) shouldGiveUp(
 	ctx context.Context, run *v1alpha1.WorkflowRun, leaderSince time.Time,
 ) (bool, error) {
 	if r.history.IsInBacklog(run) {
+		r.lastInBacklog.Add(run.UID, r.clock.Now())
 		return false, nil
 	}
-	timeAsLeader := r.clock.Since(leaderSince)
-	if min(timeAsLeader, r.clock.Since(run.DeletionTimestamp.Time)) < deletedRunRecheckInterval {
+	timeWithoutAnswer := r.clock.Since(leaderSince)
+	if answeredAt, found := r.lastInBacklog.Get(run.UID); found {
+		timeWithoutAnswer = r.clock.Since(answeredAt.(time.Time))
+	}
+	if min(timeWithoutAnswer, r.clock.Since(run.DeletionTimestamp.Time)) < deletedRunRecheckInterval {
 		return false, nil
 	}
-	if min(timeAsLeader, r.clock.Since(history.FinishedAt(run))) > recordTimeout {
+	if min(timeWithoutAnswer, r.clock.Since(history.FinishedAt(run))) > recordTimeout {
 		return true, nil
 	}
 	var namespace corev1.Namespace

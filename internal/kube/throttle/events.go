@@ -2,6 +2,7 @@ package throttle
 
 import (
 	"context"
+	"net/http"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -44,9 +45,14 @@ func (r limitedRecorder) Eventf(
 
 // acquireEventSlot waits until an event may be sent: for the end of a burst of Normal writes, and then for a write
 // slot. Only one event at a time queues for a slot, so that thousands of them cannot crowd out the clean-up.
-func (s *Scheduler) acquireEventSlot(ctx context.Context) (release func(), err error) {
+func (s *Scheduler) acquireEventSlot(ctx context.Context, method string) (release func(), err error) {
 	s.waitingEvents.Add(1)
 	defer s.waitingEvents.Add(-1)
+	// client-go patches the count of a repeated event while it holds a lock that all new events need. They would pile
+	// up behind that lock, where they cannot be counted.
+	if method == http.MethodPatch {
+		return s.acquireWriteSlot(ctx, Cleanup)
+	}
 	deadline := time.Now().Add(maxEventDelay)
 	if err := s.eventWaiter.Acquire(ctx, 1); err != nil {
 		return nil, err

@@ -40,7 +40,7 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 
 	ctx := request.Context()
 	if strings.Contains(request.URL.Path, "/apis/events.k8s.io/") {
-		release, err := t.scheduler.acquireEventSlot(ctx)
+		release, err := t.scheduler.acquireEventSlot(ctx, request.Method)
 		if err != nil {
 			return nil, err
 		}

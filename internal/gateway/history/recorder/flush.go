@@ -87,8 +87,8 @@ func (r *Recorder) reopenAfterFailure(ctx context.Context) error {
 }
 
 // flushSpool moves the records that are in the spool to the database. It asks the API server for each namespace only
-// once, because a busy API server would otherwise limit how many runs can be recorded. The answer holds for all of these
-// records, since they were captured before it was asked.
+// once, because a busy API server would otherwise limit how many runs can be recorded. The answer holds for all of
+// these records, since they were captured before it was asked.
 func (r *Recorder) flushSpool(ctx context.Context) error {
 	known := map[string]namespaces.Identity{}
 	return r.spool.drain(func(run *v1alpha1.WorkflowRun, record io.Reader) (err error) {

@@ -81,7 +81,8 @@ type Recorder struct {
 	// all is well. They differ when, for example, the database's disk is full.
 	readErr  atomic.Pointer[error]
 	writeErr atomic.Pointer[error]
-	// lastStored is when a record last reached the database, in real time as Unix nanoseconds.
+	// lastStored is when a record last reached the database, or else when the Recorder started. It is in real time, as
+	// Unix nanoseconds.
 	lastStored atomic.Int64
 	// firstOpenDone is closed after the first attempt to open the database, whether or not it succeeded.
 	firstOpenDone chan struct{}
@@ -127,6 +128,7 @@ func New(
 // Start starts the recorder's goroutines and adds them to tasks. They run until ctx ends.
 func (r *Recorder) Start(ctx context.Context, tasks *sync.WaitGroup) {
 	r.queue = newQueue()
+	r.lastStored.Store(time.Now().UnixNano())
 	context.AfterFunc(ctx, r.queue.ShutDown)
 	r.spool.removeTempFiles()
 	tasks.Go(func() {
