@@ -3,7 +3,12 @@ package v1alpha1
 // ItemStatus is the status of one item of a loop.
 type ItemStatus struct {
 	// Index is the item's position in the whole loop.
-	Index           int32 `json:"index"`
+	Index int32 `json:"index"`
+	// Label is the item's value as one short line, for display. It is empty for an artifact, and for a value that is
+	// the same as the index.
+	// +optional
+	Label string `json:"label,omitempty"`
+
 	ExecutionStatus `json:",inline"`
 }
 

@@ -39,8 +39,9 @@ type Work struct {
 	// Retry runs the stage, or an item of its loop, again when it does not succeed.
 	// +optional
 	Retry *RetryPolicy `json:"retry,omitempty"`
-	// Checkpoint gives a `container` or `steps` the folder `$CHECKPOINT`. It is saved when an attempt fails or is told to
-	// stop, and is there again for the next attempt, also after a rerun. It is `true`, or a map such as `{every: 10m}`.
+	// Checkpoint gives a `container` or `steps` the folder `$CHECKPOINT`. It is saved when an attempt fails or is told
+	// to stop, and is there again for the next attempt, also after a rerun.
+	// It is `true`, or a map such as `{every: 10m}`.
 	// +optional
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:pruning:PreserveUnknownFields

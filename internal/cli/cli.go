@@ -118,7 +118,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.approveCommand(), a.rejectCommand(), a.suspendCommand(), a.resumeCommand(), a.stopCommand(),
 		a.terminateCommand(), a.deleteCommand())
 	addGroup(root, "Write workflows",
-		a.lintCommand(), a.convertCommand(), a.schemaCommand())
+		a.lintCommand(), a.testCommand(), a.convertCommand(), a.schemaCommand())
 	root.AddCommand(a.versionCommand(), a.doctorCommand(), a.storageCommand(), a.uninstallCommand())
 	return root
 }

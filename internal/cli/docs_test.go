@@ -22,11 +22,7 @@ func TestTutorialWorksInLocalMode(t *testing.T) {
 	page, err := manual.ReadPage("../../docs/tutorial.md")
 	g.Expect(err).NotTo(HaveOccurred())
 
-	// The test binary acts as the CLI when it is called by the CLI's name.
-	testBinary, err := os.Executable()
-	g.Expect(err).NotTo(HaveOccurred())
-	bin := t.TempDir()
-	g.Expect(os.Symlink(testBinary, filepath.Join(bin, programName))).To(Succeed())
+	bin := installCLI(t)
 
 	// Local mode takes seconds to start. So only the first run starts it, exactly as the page says. Each later run
 	// gets a new namespace in the local mode that this package's tests share.
@@ -41,6 +37,27 @@ func TestTutorialWorksInLocalMode(t *testing.T) {
 	}}
 
 	g.Expect(reader.Follow(t.Context(), page, "On your own machine")).To(Succeed())
+}
+
+func TestThePageOnTestingAWorkflow(t *testing.T) {
+	t.Parallel()
+	g := NewWithT(t)
+	page, err := manual.ReadPage("../../docs/tasks/test-a-workflow.md")
+	g.Expect(err).NotTo(HaveOccurred())
+	bin := installCLI(t)
+	reader := manual.Reader{Dir: t.TempDir(), Script: func(command string) string {
+		return fmt.Sprintf("PATH=%q:$PATH; %s", bin, command)
+	}}
+	g.Expect(reader.Follow(t.Context(), page, "Write and run the cases")).To(Succeed())
+}
+
+// installCLI returns a folder that has the CLI. The test binary acts as the CLI when it is called by the CLI's name.
+func installCLI(t *testing.T) string {
+	g, bin := NewWithT(t), t.TempDir()
+	testBinary, err := os.Executable()
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(os.Symlink(testBinary, filepath.Join(bin, programName))).To(Succeed())
+	return bin
 }
 
 func TestManifestsInTheDocsPassLint(t *testing.T) {

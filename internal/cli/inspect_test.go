@@ -211,3 +211,14 @@ func TestItWorksAsAPluginOfKubectl(t *testing.T) {
 		NewWithT(t).Expect(string(command.out.Contents()) + string(command.err.Contents())).To(ContainSubstring(c.says))
 	}
 }
+
+func TestAnItemIsShownWithItsValueAndItsEarlierAttempts(t *testing.T) {
+	t.Parallel()
+	g, box := NewWithT(t), newSandbox(t)
+	input := object("WorkflowRun", "name: r", `{workflow: {stages: [{name: load, forEach: [oslo, "li\ema"], `+
+		`retry: {limit: 1, backoff: {initial: 0s}}, container: {image: i, script: "exit $((${{ index }} * ${{ attempt }}))"}}]}}`)
+	g.Expect(box.run(t, input, "-")).To(says(1, `^\[load#1\] Failed .*\(item: li\\x1bma\)`))
+	g.Expect(box.do(t, "get", "r", "load")).To(says(0, `✓ #0 oslo `, `✗ #1 li\\x1bma `))
+	g.Expect(box.do(t, "get", "r", "load#1")).To(says(0, `^Earlier attempts\n  1  Failed  exit code 1`))
+	g.Expect(box.do(t, "why", "r")).To(says(0, `^Item load#1 \(li\\x1bma\) failed after 2 attempts`))
+}

@@ -38,7 +38,7 @@ func (a *app) lintCommand() *cobra.Command {
 		RunE:    o.run,
 	}
 	o.output = addOutputFlag(command, formatJSON, formatYAML)
-	command.Flags().BoolVar(&o.strict, "strict", false, "Also fail if a file refers to a Workflow that no file has")
+	command.Flags().BoolVar(&o.strict, "strict", false, "Count warnings as mistakes")
 	return command
 }
 
@@ -77,7 +77,7 @@ func (o *lintOptions) printReport(report manifest.LintReport) error {
 		if finding.Severity == manifest.SeverityError {
 			o.stdout.Error(finding.String())
 		} else {
-			o.stdout.Warn(finding.String() + ", so the params given to it were not checked")
+			o.stdout.Warn(finding.String())
 		}
 	}
 	o.stderr.Printf("%s checked, %s", pluralize(report.Checked, "object"), pluralize(report.ErrorCount(), "mistake"))

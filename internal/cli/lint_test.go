@@ -132,7 +132,7 @@ func TestLintForPrograms(t *testing.T) {
 	g.Expect(got.Out).To(MatchJSON(`{"checked": 1, "findings": [{
 		"file": "standard input", "line": 5, "column": 22, "severity": "warning",
 		"object": "WorkflowRun r", "field": "spec.workflowRef.name",
-		"message": "Workflow \"w\" is not in the files given"}]}`))
+		"message": "Workflow \"w\" is not in the files given, so the params given to it were not checked"}]}`))
 }
 
 func TestTheSchemaTakesTheExamplesAndRefusesATypo(t *testing.T) {
@@ -154,6 +154,15 @@ func TestTheSchemaTakesTheExamplesAndRefusesATypo(t *testing.T) {
 		objects, _ := manifest.Read([]string{"-"}, strings.NewReader(object("Workflow", "name: w", spec)))
 		g.Expect(schema.Validate(objects[0].Object)).To(MatchError(ContainSubstring(slip)))
 	}
+}
+
+func TestLintWarnsOfAnUnguardedReadInFinally(t *testing.T) {
+	g := NewWithT(t)
+	workflow := object("Workflow", "name: w", `{stages: [{name: a, container: {image: i}, outputs: [{name: o}]}], `+
+		`finally: [{name: f, fail: "${{ stages.a.outputs.o }}"}]}`)
+	const warning = `^warning: .*spec.finally\[0\].fail: stages.a.outputs.o can be absent .* with has\(\)$`
+	g.Expect(windlass(t, workflow, "lint", "-")).To(says(0, warning))
+	g.Expect(windlass(t, workflow, "lint", "--strict", "-")).To(says(1, warning))
 }
 
 func TestLintPrefersTheWorkflowInTheRunsOwnFile(t *testing.T) {

@@ -81,6 +81,7 @@ func newItemsView(loop *runtree.Node, here pageURL, now time.Time) *itemsView {
 	for _, item := range items {
 		row := itemRow{
 			Name:     item.Name,
+			Value:    item.ItemLabel,
 			Link:     here.WithStage(item.Path).String(),
 			Duration: formatNodeDuration(item, now),
 			Message:  cmp.Or(item.Message, item.Reason),

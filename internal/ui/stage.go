@@ -32,6 +32,8 @@ type stageView struct {
 	Duration  string
 	StartedAt timeView
 
+	// ItemLabel is the value of the item that this is, or is a stage of.
+	ItemLabel string
 	// Loop is set for an item, and links to its loop.
 	Loop *link
 	// NestedRunLink is set for a stage that has a nested run, and opens that run's graph.
@@ -96,6 +98,7 @@ func (s *Server) buildStagePanel(
 	view := &stageView{
 		Name:      path.Base(node.Path),
 		Path:      node.Path,
+		ItemLabel: node.ItemLabel,
 		Kind:      workloadLabel(node.Work()),
 		Status:    nodeStatus(node),
 		Duration:  formatNodeDuration(node, now),
@@ -198,8 +201,7 @@ func newAttemptViews(node *runtree.Node, here pageURL, shownLog *logView, now ti
 }
 
 func newAttemptView(execution *v1alpha1.ExecutionStatus, number int32, now time.Time) attemptView {
-	// The status has only the latest outcomes, and an item that has ended has none but its last. Of the other attempts,
-	// all that is known is that they did not succeed.
+	// The status has only the latest outcomes. Of the other attempts, all that is known is that they did not succeed.
 	view := attemptView{Number: number, Status: statusView{Label: "Did not succeed", Class: "failed"}}
 	outcomes := append(slices.Clone(execution.Attempts), execution.Outcome)
 	attemptsAgo := int(execution.Attempt - number)

@@ -102,7 +102,7 @@ func newTimelineRow(source *runtree.TimelineRow, axis timeAxis, here pageURL) ti
 	node := source.Node
 	row := timelineRow{
 		ElementID:  "stage-" + node.Name,
-		Name:       node.Name,
+		Name:       node.DisplayName(),
 		Link:       here.WithStage(node.Path).String(),
 		StageName:  node.Name,
 		Status:     nodeStatus(node),

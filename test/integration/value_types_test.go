@@ -120,6 +120,23 @@ var _ = Describe("A value keeps its type", func() {
 			outputs: [{name: files, value: "${{ stages.nested.outputs.files }}"}]`)
 		Expect(run.WaitForEnd()).To(And(HaveSucceeded(), HaveOutputs(`files: []`)))
 	})
+
+	It("if it is a map of artifacts that are all missing, which arrives as an empty folder", func() {
+		run := startRun(`
+			stages:
+			  - name: train
+			    forEach: [a]
+			    maxFailures: 1
+			    container: {image: x, script: "false"}
+			    outputs: [{name: model, type: artifact}, {name: note}]
+			  - name: read
+			    inputs:
+			      - {name: yaml, value: {first: "${{ stages.train.outputs.model[0] }}"}}
+			      - {name: cel, value: "${{ {'first': stages.train.outputs.model[0]} }}"}
+			      - {name: json, value: {first: "${{ stages.train.outputs.note[0] }}"}}
+			    container: {image: x, script: 'cd "$INPUTS"; rmdir yaml cel; grep -q null json'}`)
+		Expect(run.WaitForEnd()).To(HaveSucceeded())
+	})
 })
 
 var _ = Describe("A run's time zone", func() {

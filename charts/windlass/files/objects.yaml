@@ -750,8 +750,9 @@ CustomResourceDefinition/stages.windlass.dev:
                   type: string
                 checkpoint:
                   description: |-
-                    Checkpoint gives a `container` or `steps` the folder `$CHECKPOINT`. It is saved when an attempt fails or is told to
-                    stop, and is there again for the next attempt, also after a rerun. It is `true`, or a map such as `{every: 10m}`.
+                    Checkpoint gives a `container` or `steps` the folder `$CHECKPOINT`. It is saved when an attempt fails or is told
+                    to stop, and is there again for the next attempt, also after a rerun.
+                    It is `true`, or a map such as `{every: 10m}`.
                   x-kubernetes-preserve-unknown-fields: true
                 container:
                   description: Container runs one container in a pod. It has the fields
@@ -3146,8 +3147,9 @@ CustomResourceDefinition/workflows.windlass.dev:
                         x-kubernetes-preserve-unknown-fields: true
                       checkpoint:
                         description: |-
-                          Checkpoint gives a `container` or `steps` the folder `$CHECKPOINT`. It is saved when an attempt fails or is told to
-                          stop, and is there again for the next attempt, also after a rerun. It is `true`, or a map such as `{every: 10m}`.
+                          Checkpoint gives a `container` or `steps` the folder `$CHECKPOINT`. It is saved when an attempt fails or is told
+                          to stop, and is there again for the next attempt, also after a rerun.
+                          It is `true`, or a map such as `{every: 10m}`.
                         x-kubernetes-preserve-unknown-fields: true
                       container:
                         description: Container runs one container in a pod. It has
@@ -3901,8 +3903,9 @@ CustomResourceDefinition/workflows.windlass.dev:
                         x-kubernetes-preserve-unknown-fields: true
                       checkpoint:
                         description: |-
-                          Checkpoint gives a `container` or `steps` the folder `$CHECKPOINT`. It is saved when an attempt fails or is told to
-                          stop, and is there again for the next attempt, also after a rerun. It is `true`, or a map such as `{every: 10m}`.
+                          Checkpoint gives a `container` or `steps` the folder `$CHECKPOINT`. It is saved when an attempt fails or is told
+                          to stop, and is there again for the next attempt, also after a rerun.
+                          It is `true`, or a map such as `{every: 10m}`.
                         x-kubernetes-preserve-unknown-fields: true
                       container:
                         description: Container runs one container in a pod. It has
@@ -4486,8 +4489,9 @@ CustomResourceDefinition/workflows.windlass.dev:
                         x-kubernetes-preserve-unknown-fields: true
                       checkpoint:
                         description: |-
-                          Checkpoint gives a `container` or `steps` the folder `$CHECKPOINT`. It is saved when an attempt fails or is told to
-                          stop, and is there again for the next attempt, also after a rerun. It is `true`, or a map such as `{every: 10m}`.
+                          Checkpoint gives a `container` or `steps` the folder `$CHECKPOINT`. It is saved when an attempt fails or is told
+                          to stop, and is there again for the next attempt, also after a rerun.
+                          It is `true`, or a map such as `{every: 10m}`.
                         x-kubernetes-preserve-unknown-fields: true
                       container:
                         description: Container runs one container in a pod. It has
@@ -4630,8 +4634,9 @@ CustomResourceDefinition/workflows.windlass.dev:
                               x-kubernetes-preserve-unknown-fields: true
                             checkpoint:
                               description: |-
-                                Checkpoint gives a `container` or `steps` the folder `$CHECKPOINT`. It is saved when an attempt fails or is told to
-                                stop, and is there again for the next attempt, also after a rerun. It is `true`, or a map such as `{every: 10m}`.
+                                Checkpoint gives a `container` or `steps` the folder `$CHECKPOINT`. It is saved when an attempt fails or is told
+                                to stop, and is there again for the next attempt, also after a rerun.
+                                It is `true`, or a map such as `{every: 10m}`.
                               x-kubernetes-preserve-unknown-fields: true
                             container:
                               description: Container runs one container in a pod.
@@ -5703,8 +5708,9 @@ CustomResourceDefinition/workflows.windlass.dev:
                               x-kubernetes-preserve-unknown-fields: true
                             checkpoint:
                               description: |-
-                                Checkpoint gives a `container` or `steps` the folder `$CHECKPOINT`. It is saved when an attempt fails or is told to
-                                stop, and is there again for the next attempt, also after a rerun. It is `true`, or a map such as `{every: 10m}`.
+                                Checkpoint gives a `container` or `steps` the folder `$CHECKPOINT`. It is saved when an attempt fails or is told
+                                to stop, and is there again for the next attempt, also after a rerun.
+                                It is `true`, or a map such as `{every: 10m}`.
                               x-kubernetes-preserve-unknown-fields: true
                             container:
                               description: Container runs one container in a pod.

@@ -113,8 +113,9 @@ spec:
                 type: string
               checkpoint:
                 description: |-
-                  Checkpoint gives a `container` or `steps` the folder `$CHECKPOINT`. It is saved when an attempt fails or is told to
-                  stop, and is there again for the next attempt, also after a rerun. It is `true`, or a map such as `{every: 10m}`.
+                  Checkpoint gives a `container` or `steps` the folder `$CHECKPOINT`. It is saved when an attempt fails or is told
+                  to stop, and is there again for the next attempt, also after a rerun.
+                  It is `true`, or a map such as `{every: 10m}`.
                 x-kubernetes-preserve-unknown-fields: true
               container:
                 description: Container runs one container in a pod. It has the fields

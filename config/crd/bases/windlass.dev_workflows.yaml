@@ -186,8 +186,9 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     checkpoint:
                       description: |-
-                        Checkpoint gives a `container` or `steps` the folder `$CHECKPOINT`. It is saved when an attempt fails or is told to
-                        stop, and is there again for the next attempt, also after a rerun. It is `true`, or a map such as `{every: 10m}`.
+                        Checkpoint gives a `container` or `steps` the folder `$CHECKPOINT`. It is saved when an attempt fails or is told
+                        to stop, and is there again for the next attempt, also after a rerun.
+                        It is `true`, or a map such as `{every: 10m}`.
                       x-kubernetes-preserve-unknown-fields: true
                     container:
                       description: Container runs one container in a pod. It has the
@@ -933,8 +934,9 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     checkpoint:
                       description: |-
-                        Checkpoint gives a `container` or `steps` the folder `$CHECKPOINT`. It is saved when an attempt fails or is told to
-                        stop, and is there again for the next attempt, also after a rerun. It is `true`, or a map such as `{every: 10m}`.
+                        Checkpoint gives a `container` or `steps` the folder `$CHECKPOINT`. It is saved when an attempt fails or is told
+                        to stop, and is there again for the next attempt, also after a rerun.
+                        It is `true`, or a map such as `{every: 10m}`.
                       x-kubernetes-preserve-unknown-fields: true
                     container:
                       description: Container runs one container in a pod. It has the
@@ -1513,8 +1515,9 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     checkpoint:
                       description: |-
-                        Checkpoint gives a `container` or `steps` the folder `$CHECKPOINT`. It is saved when an attempt fails or is told to
-                        stop, and is there again for the next attempt, also after a rerun. It is `true`, or a map such as `{every: 10m}`.
+                        Checkpoint gives a `container` or `steps` the folder `$CHECKPOINT`. It is saved when an attempt fails or is told
+                        to stop, and is there again for the next attempt, also after a rerun.
+                        It is `true`, or a map such as `{every: 10m}`.
                       x-kubernetes-preserve-unknown-fields: true
                     container:
                       description: Container runs one container in a pod. It has the
@@ -1656,8 +1659,9 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                           checkpoint:
                             description: |-
-                              Checkpoint gives a `container` or `steps` the folder `$CHECKPOINT`. It is saved when an attempt fails or is told to
-                              stop, and is there again for the next attempt, also after a rerun. It is `true`, or a map such as `{every: 10m}`.
+                              Checkpoint gives a `container` or `steps` the folder `$CHECKPOINT`. It is saved when an attempt fails or is told
+                              to stop, and is there again for the next attempt, also after a rerun.
+                              It is `true`, or a map such as `{every: 10m}`.
                             x-kubernetes-preserve-unknown-fields: true
                           container:
                             description: Container runs one container in a pod. It
@@ -2716,8 +2720,9 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                           checkpoint:
                             description: |-
-                              Checkpoint gives a `container` or `steps` the folder `$CHECKPOINT`. It is saved when an attempt fails or is told to
-                              stop, and is there again for the next attempt, also after a rerun. It is `true`, or a map such as `{every: 10m}`.
+                              Checkpoint gives a `container` or `steps` the folder `$CHECKPOINT`. It is saved when an attempt fails or is told
+                              to stop, and is there again for the next attempt, also after a rerun.
+                              It is `true`, or a map such as `{every: 10m}`.
                             x-kubernetes-preserve-unknown-fields: true
                           container:
                             description: Container runs one container in a pod. It

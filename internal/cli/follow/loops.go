@@ -81,7 +81,11 @@ func (s *session) printFailedItems(ctx context.Context, stage *v1alpha1.Stage, p
 		loopTracker.printedFailures = append(loopTracker.printedFailures, item.Index)
 		waitForLogs(ctx, loopTracker, func(pod string) bool { return pod == item.Launch.Name })
 		itemTracker := &tracker{prefix: bracket(itemPath(position.path, int(item.Index)))}
-		s.printIfNew(itemTracker, newExecutionLine(&item.ExecutionStatus))
+		line := newExecutionLine(&item.ExecutionStatus)
+		if item.Label != "" {
+			line.detail += " (item: " + item.Label + ")"
+		}
+		s.printIfNew(itemTracker, line)
 	}
 }
 

@@ -14,8 +14,8 @@ import (
 	"windlass.dev/windlass/internal/spec/suggest"
 )
 
-// The severities of a finding. The only warning is a reference to a Workflow that is not in the files. Whether that is
-// a mistake depends on the cluster that the files will be applied to.
+// The severities of a finding. A warning is one of admission's, or a reference to a Workflow that is not in the files.
+// Whether that is a mistake depends on the cluster that the files will be applied to.
 const (
 	SeverityError   = "error"
 	SeverityWarning = "warning"
@@ -175,6 +175,7 @@ func (l *linter) checkObject(ctx context.Context, object Object) error {
 		if nearest, ok := suggest.Nearest(missing.Name, otherNames); ok {
 			message += fmt.Sprintf(" (did you mean %q?)", nearest)
 		}
+		message += ", so the params given to it were not checked"
 		l.addFinding(SeverityWarning, object, missing.Path.String(), message)
 	}
 	return nil

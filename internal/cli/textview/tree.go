@@ -74,7 +74,7 @@ func (t Tree) drawRows(rows []row) []string {
 	branches := drawBranches(rows)
 	nameColumnWidth, durationColumnWidth := 0, 0
 	for i, row := range rows {
-		nameColumnWidth = max(nameColumnWidth, ansi.StringWidth(branches[i]+row.Name))
+		nameColumnWidth = max(nameColumnWidth, ansi.StringWidth(branches[i]+console.Escape(row.DisplayName(), "")))
 		durationColumnWidth = max(durationColumnWidth, len(t.duration(row.Node)))
 	}
 	if t.Width > 0 {
@@ -84,7 +84,7 @@ func (t Tree) drawRows(rows []row) []string {
 	var lines []string
 	for i, row := range rows {
 		nameWidth := nameColumnWidth - ansi.StringWidth(branches[i])
-		name := ansi.Truncate(console.Escape(row.Name, ""), max(minNameWidth, nameWidth), "…")
+		name := ansi.Truncate(console.Escape(row.DisplayName(), ""), max(minNameWidth, nameWidth), "…")
 		nameCell := t.Paint(console.Faint, branches[i]) + t.symbol(row.Node) + " " + pad(name, nameWidth)
 		var phaseCell string
 		if !t.isNarrow() {
@@ -102,7 +102,7 @@ func (t Tree) isNarrow() bool { return t.Width > 0 && t.Width < narrowWidth }
 func (t Tree) maxNameWidth() int { return t.Width * 2 / 5 }
 
 func (t Tree) heading(top *runtree.Node, childrenShown bool) string {
-	name := console.Escape(cmp.Or(top.Path, top.Name), "")
+	name := console.Escape(strings.TrimSpace(cmp.Or(top.Path, top.Name)+" "+top.ItemLabel), "")
 	if t.Width > 0 {
 		const extraHeadingWidth = 8
 		name = ansi.Truncate(name, t.maxNameWidth()+extraHeadingWidth, "…")

@@ -18,11 +18,6 @@ var (
 		Reason:  v1alpha1.ReasonDeleted,
 		Message: "its Stage was deleted",
 	}
-	// A daemon runs until it is cancelled, so for it that is a success.
-	daemonStopped = v1alpha1.State{Phase: v1alpha1.PhaseSucceeded, Message: "the daemon is no longer needed"}
-
-	cancelledByLoopFailFast = dag.CancelledStageState("by failFast, because the loop was bound to fail")
-
 	suspended = v1alpha1.State{Reason: v1alpha1.ReasonSuspended, Message: "suspended"}
 )
 
@@ -34,7 +29,7 @@ func (s *reconcileState) cancelState(ctx context.Context) *v1alpha1.State {
 	case s.stage.Spec.Cancel == "":
 		return nil
 	case s.resolver.IsDaemon():
-		return &daemonStopped
+		return &dag.DaemonStopped
 	}
 	return new(dag.CancelledStageState(s.cancelCause(ctx)))
 }

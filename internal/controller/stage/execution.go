@@ -137,27 +137,13 @@ func (s *reconcileState) applyObservation(ctx context.Context, e *execution, obs
 // newLaunch describes the execution's current launch for an executor.
 func (s *reconcileState) newLaunch(e *execution) attempt.Launch {
 	status := e.status
-	layer := e.input.WorkloadLayer()
-	launch := attempt.Launch{
-		Stage:       s.stage,
-		Spec:        &s.specOwner.Spec,
-		Work:        layer.Work,
-		PodLayers:   e.input.PodLayers(status.AttemptHistory),
-		Scope:       &e.input.Scope,
-		Vars:        layer.Vars.WithAttempts(status.AttemptHistory),
-		Storage:     workload.StageStorageScope(s.specOwner),
-		Status:      status.Launch,
-		History:     status.AttemptHistory,
-		HeldPermits: s.enclosingPermits(e),
-		Daemon:      s.resolver.IsDaemon(),
-		Now:         s.now,
-	}
-	launch.Timeout, _ = attempt.Timeout(status, e.input) // Package attempt starts no launch if this fails.
+	launch := e.input.NewLaunch(status, e.item)
+	launch.Stage = s.stage
+	launch.Spec = &s.specOwner.Spec
+	launch.Storage = workload.StageStorageScope(s.specOwner)
+	launch.HeldPermits = s.enclosingPermits(e)
+	launch.Daemon = s.resolver.IsDaemon()
 	applyCacheLookup(&launch, status.Cache)
-	if e.item != nil {
-		launch.Index = &e.item.Index
-		launch.Item = e.item.Value
-	}
 	if s.firstRoundName != "" {
 		launch.CheckpointName = names.Hash(s.firstRoundName, strconv.Itoa(int(e.index())))
 	}

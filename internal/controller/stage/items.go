@@ -10,6 +10,7 @@ import (
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/controller/lockmanager"
 	"windlass.dev/windlass/internal/engine/attempt"
+	"windlass.dev/windlass/internal/engine/dag"
 	"windlass.dev/windlass/internal/engine/effective"
 	"windlass.dev/windlass/internal/engine/semaphore"
 	"windlass.dev/windlass/internal/gateway/values"
@@ -43,7 +44,7 @@ func (s *reconcileState) advanceItems(ctx context.Context, plan *loopPlan, itemR
 		previousItems:  previousItems,
 	}
 	if it.isCancelledByFailFast() {
-		s.cancel = &cancelledByLoopFailFast
+		s.cancel = &dag.CancelledByLoopFailFast
 	}
 	if err := it.observeItems(ctx); err != nil {
 		return err
@@ -107,7 +108,7 @@ func (it *itemsState) observeItems(ctx context.Context) error {
 func (it *itemsState) newExecution(item *v1alpha1.ItemStatus) *execution {
 	e := &execution{
 		status:  &item.ExecutionStatus,
-		item:    &effective.Item{Index: item.Index, Value: it.plan.list.At(item.Index)},
+		item:    &effective.Item{Index: item.Index, Value: it.plan.List.At(item.Index)},
 		session: it.newSession(),
 	}
 	e.onEnd = func() { it.plan.outputs.CompactRecord(e.status, it.stage.Status.Loop.Total, e.session) }
@@ -177,6 +178,7 @@ func (it *itemsState) addItemWhenPermitted(item *v1alpha1.ItemStatus, permit v1a
 }
 
 func (it *itemsState) addItem(item *v1alpha1.ItemStatus) {
+	item.Label = it.plan.List.Label(item.Index)
 	it.items[item.Index] = item
 	it.changedItems = append(it.changedItems, item)
 	if it.isBatched() && !item.Phase.Ended() {

@@ -16,8 +16,7 @@ import (
 // loopPlan is what a loop's expressions evaluate to. It is kept in loopLists between reconciles, and the loop's shards
 // share it.
 type loopPlan struct {
-	loop.Policy
-	list loop.List
+	effective.Loop
 	// outputs says which of the items' outputs are kept, because something reads them.
 	outputs loop.OutputSelection
 	// Only the loop's own reconciles use these two. shardResults is set once all shards of a long loop have ended.
@@ -37,7 +36,7 @@ func (s *reconcileState) advanceLoop(ctx context.Context) error {
 		return err
 	}
 
-	itemRange := *cmp.Or(s.stage.Spec.Origin.Shard, &v1alpha1.Shard{Count: plan.list.Len})
+	itemRange := *cmp.Or(s.stage.Spec.Origin.Shard, &v1alpha1.Shard{Count: plan.List.Len})
 	if status.Loop == nil {
 		status.Loop = &v1alpha1.LoopStatus{Total: itemRange.Count, Parallelism: plan.Parallelism}
 	}
@@ -57,7 +56,7 @@ func (s *reconcileState) loadLoopPlan(ctx context.Context) (*loopPlan, error) {
 			return nil, err
 		}
 		plan = evaluated
-		queued = s.loopLists.put(s.specOwner, plan, plan.list.EstimateMemory(), s.now)
+		queued = s.loopLists.put(s.specOwner, plan, plan.List.EstimateMemory(), s.now)
 		if s.isShard() {
 			s.forgetListIfLoopIsOver(ctx)
 		}
@@ -73,7 +72,7 @@ func (s *reconcileState) loadLoopPlan(ctx context.Context) (*loopPlan, error) {
 // `when` is false or an expression fails. The loop's outputs then have their defaults.
 func (s *reconcileState) evaluateLoop() (*loopPlan, error) {
 	session := s.newSession()
-	plan, endState := s.planLoop(s.resolver.WithValueStore(session))
+	evaluated, endState := s.resolver.WithValueStore(session).EvaluateLoop()
 	if err := session.Err(); err != nil {
 		return nil, err
 	}
@@ -81,24 +80,7 @@ func (s *reconcileState) evaluateLoop() (*loopPlan, error) {
 		s.stage.Status.Outputs = loop.DefaultOutputs(s.resolver.Innermost().Outputs)
 		return nil, &permanentError{state: *endState}
 	}
-	return plan, nil
-}
-
-func (s *reconcileState) planLoop(resolver *effective.Resolver) (plan *loopPlan, endState *v1alpha1.State) {
-	resolved, endState := resolver.ResolveLoop()
-	if endState != nil {
-		return nil, endState
-	}
-	layer := resolved.WorkloadLayer()
-	list, err := loop.Evaluate(layer.Work, layer.Vars)
-	if err != nil {
-		return nil, effective.ExpressionErrorState(err)
-	}
-	policy, err := resolved.LoopPolicy(list.Len)
-	if err != nil {
-		return nil, effective.ExpressionErrorState(err)
-	}
-	return &loopPlan{Policy: policy, list: list, outputs: loop.SelectOutputs(&s.specOwner.Spec)}, nil
+	return &loopPlan{Loop: *evaluated, outputs: loop.SelectOutputs(&s.specOwner.Spec)}, nil
 }
 
 // forgetListIfLoopIsOver is for a shard that has just stored its loop's list. A list is normally dropped by the loop's
@@ -110,22 +92,19 @@ func (s *reconcileState) forgetListIfLoopIsOver(ctx context.Context) {
 	}
 }
 
-// finishLoop ends a loop or a shard in which nothing is running any more. Items that never began count as cancelled.
+// finishLoop ends a loop or a shard in which nothing is running any more.
 // If collecting the outputs has to wait for the gateway, it leaves the status as it is.
 func (s *reconcileState) finishLoop(plan *loopPlan, results *loop.Results) error {
 	status := s.stage.Status
 	status.Loop = status.Loop.DeepCopy()
-	status.Loop.Cancelled += status.Loop.Total - loop.CountEnded(status.Loop)
-	state := plan.Outcome(status.Loop, results.Failures(), s.cancel)
-
-	if !s.isShard() {
+	var state v1alpha1.State
+	if s.isShard() {
+		state = results.Outcome(status.Loop, s.cancel)
+	} else {
 		session := s.newSession()
-		failure := results.Collect(&status, plan.list, session)
+		state = results.Finish(&status, plan.List, s.cancel, session)
 		if err := session.Err(); err != nil {
 			return err
-		}
-		if failure != nil && state.Phase == v1alpha1.PhaseSucceeded {
-			state = *failure
 		}
 	}
 	attempt.Abort(&status.ExecutionStatus, state, s.now)

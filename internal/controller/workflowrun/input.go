@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -56,7 +55,7 @@ func (s *reconcileState) newInput(ctx context.Context, program *compile.Program)
 	s.session.FailOnOutage = s.isEnding()
 	input.ValueStore = s.session
 
-	if err := s.bindParams(input); err != nil {
+	if err := input.BindParams(run); err != nil {
 		return nil, permanent(v1alpha1.ReasonInvalidSpec, err)
 	}
 	if err := input.ApplyPlanSettings(run.UID); err != nil {
@@ -89,24 +88,6 @@ func (s *reconcileState) isEnding() bool {
 	round := &s.run.Status.Round
 	hasTimedOut := round.Deadline != nil && round.Deadline.Time.Before(s.now)
 	return s.run.Spec.Cancel != "" || round.Interruption != nil || hasTimedOut
-}
-
-// bindParams checks the run's arguments against the plan's params, and sets input.Params.
-func (s *reconcileState) bindParams(input *dag.Input) error {
-	declared := input.Plan.Params
-	path := field.NewPath("spec", "params")
-	if s.run.Spec.Nesting != nil {
-		path = field.NewPath("with") // That is where the user wrote the arguments of a nested run.
-	}
-	given := compile.ResolveArguments(declared, s.run.Spec.Params, nil)
-	if errs := compile.CheckArguments(declared, given, path); errs != nil {
-		return errs.ToAggregate()
-	}
-
-	withLookups := compile.ResolveArguments(declared, s.run.Spec.Params, input.Lookups)
-	params, err := compile.BindParams(declared, withLookups, input.Run, input.ValueStore)
-	input.Params = params
-	return err
 }
 
 // addStagesToInput adds a run's Stages and its recorded progress to an input. It returns the Stages that the run owns,

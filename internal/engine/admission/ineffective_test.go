@@ -60,6 +60,18 @@ spec.archiveLogs: no effect`},
 			`workflow: {stages: [{name: s, fail: stop, cache: {}}]}`,
 			"spec.workflow.stages[0].cache: no effect",
 		},
+		{
+			"Workflow",
+			`templates: [{name: g, stages: [{name: s, container: {image: i}}]}], ` +
+				`stages: [{name: s, uses: {template: g}, retry: {disruptions: 1}}]`,
+			"spec.stages[0].retry.disruptions: only a pod can be lost",
+		},
+		{
+			"Workflow",
+			`templates: [{name: t, container: {image: i}}], ` +
+				`stages: [{name: s, uses: {template: t}, retry: {disruptions: 1}}]`,
+			"",
+		},
 		{"Stage", uses, "spec.uses: they read its param limit"},
 		{"Stage", `sleep: 1s, serviceAccountName: a`, "spec.serviceAccountName: this Stage has none"},
 		{"Stage", `sleep: 1s, scope: {item: 1}`, "spec.scope.index: give one"},

@@ -56,6 +56,27 @@ type Launch struct {
 	Now         time.Time
 }
 
+// NewLaunch returns the current launch of an execution, with the fields that do not depend on its Stage. The item is
+// nil outside a loop.
+func (in *Input) NewLaunch(status *v1alpha1.ExecutionStatus, item *effective.Item) Launch {
+	layer := in.WorkloadLayer()
+	launch := Launch{
+		Work:      layer.Work,
+		PodLayers: in.PodLayers(status.AttemptHistory),
+		Scope:     &in.Scope,
+		Vars:      layer.Vars.WithAttempts(status.AttemptHistory),
+		Status:    status.Launch,
+		History:   status.AttemptHistory,
+		Now:       in.Now,
+	}
+	launch.Timeout, _ = Timeout(status, *in) // Advance starts no launch if this fails.
+	if item != nil {
+		launch.Index = &item.Index
+		launch.Item = item.Value
+	}
+	return launch
+}
+
 // IsCreationRecorded reports whether the Stage's status says that the launch's pod, TaskSet or run was created.
 // It tells an executor what a missing object means. Without the record, the launch has yet to be started, as after a
 // retry, which gives the status a new launch. With the record, the object was deleted or the cache is behind.

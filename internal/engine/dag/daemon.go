@@ -10,6 +10,9 @@ import (
 // A daemon is a stage whose pod keeps running for other stages to use, such as a database for tests. The stages that
 // need it start once it is ready, and the run stops it when they have all ended.
 
+// DaemonStopped is the state of a daemon that has been cancelled. A daemon runs until then, so that is a success.
+var DaemonStopped = v1alpha1.State{Phase: v1alpha1.PhaseSucceeded, Message: "the daemon is no longer needed"}
+
 // isServing reports whether a stage is a daemon that is ready and has not ended.
 func (w *walk) isServing(node *compile.Node) bool {
 	result := w.results[node.Index]

@@ -14,7 +14,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/spec/compile"
-	"windlass.dev/windlass/internal/spec/expr/exprtest"
+	"windlass.dev/windlass/internal/spec/expr/memorystore"
 )
 
 // These tests check single decisions. test/model checks whole runs against a model.
@@ -136,7 +136,7 @@ func TestAStageCarriesOnlyWhatItReads(t *testing.T) {
 	g.Expect(starts[0].Spec.Scope.Stages["a"].Outputs).To(And(HaveLen(1), HaveKey("read")))
 	g.Expect(starts[0].Spec.Scope.Run).To(BeNil())
 
-	in, store := input(g, reader, `a: {phase: Succeeded, outputs: {read: `+large+`}}`), &exprtest.Store{}
+	in, store := input(g, reader, `a: {phase: Succeeded, outputs: {read: `+large+`}}`), &memorystore.Store{}
 	in.ValueStore = store
 	g.Expect(Decide(in).Start[0].Spec.Scope.Stages["a"].Outputs["read"].Value.Ref()).
 		To(HaveField("Size", int64(len(large))))

@@ -22,6 +22,9 @@ func CancelledState(cause string) v1alpha1.State {
 	return cancelledState(runCancelledPrefix, cause)
 }
 
+// CancelledByLoopFailFast is the state of an item that its loop's `failFast` has cancelled.
+var CancelledByLoopFailFast = CancelledStageState("by failFast, because the loop was bound to fail")
+
 // CancelledStageState returns the state of a Stage, or of a loop's item, that was cancelled. The cause may be empty.
 func CancelledStageState(cause string) v1alpha1.State {
 	return cancelledState(stageCancelledPrefix, cause)

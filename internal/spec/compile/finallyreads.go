@@ -54,9 +54,11 @@ func describeUnguardedRead(path *field.Path, value expr.Path) string {
 
 // findUnguardedReads returns the values that one of a `finally` stage's expressions relies on, and that may be absent.
 func (n *Node) findUnguardedReads(e placedExpression) []expr.Path {
-	// The stage's outputs are computed after its work is done, and can have defaults.
-	if strings.HasPrefix(e.path.String(), n.path.Child("outputs").String()) {
-		return nil
+	for i, output := range n.Outputs {
+		outputPath := n.path.Child("outputs").Index(i).String()
+		if (output.Default != nil || output.Optional) && strings.HasPrefix(e.path.String(), outputPath) {
+			return nil
+		}
 	}
 	var when *expr.Expr
 	if n.When != nil {
@@ -65,10 +67,10 @@ func (n *Node) findUnguardedReads(e placedExpression) []expr.Path {
 	var unguarded []expr.Path
 	for _, reference := range e.References {
 		value := n.plan.findValueThatMayBeAbsent(reference.Path)
-		if value == nil || testsFor(e.Expr, value) || slices.ContainsFunc(e.Comparisons, comparesPhase) {
+		if value == nil || testsFor(e.Expr, value) || len(findPhaseTests(e.Expr, value)) > 0 {
 			continue
 		}
-		if when == nil || !testsFor(when, value) && !slices.ContainsFunc(when.Comparisons, rulesOutFailure) {
+		if when == nil || !testsFor(when, value) && !slices.ContainsFunc(findPhaseTests(when, value), requiresSuccess) {
 			unguarded = append(unguarded, value)
 		}
 	}
@@ -95,7 +97,8 @@ func (p *Plan) findValueThatMayBeAbsent(read expr.Path) expr.Path {
 		}
 	case "outputs":
 		hasDefault := func(output v1alpha1.Output) bool { return output.Name == read[3] && output.Default != nil }
-		if len(read) > 3 && (mayNotStart || !stage.HasLoop) && !slices.ContainsFunc(stage.DeclaredOutputs(), hasDefault) {
+		mayLackOutputs := mayNotStart || !stage.HasLoop
+		if len(read) > 3 && mayLackOutputs && !slices.ContainsFunc(stage.DeclaredOutputs(), hasDefault) {
 			return read[:4]
 		}
 	}
@@ -113,17 +116,16 @@ func testsFor(e *expr.Expr, value expr.Path) bool {
 	})
 }
 
-func comparesPhase(comparison expr.Comparison) bool {
-	return comparison.Path[len(comparison.Path)-1] == "phase"
+// findPhaseTests returns an expression's comparisons of the run's phase, and of that of the stage which gives a value.
+func findPhaseTests(e *expr.Expr, value expr.Path) []expr.Comparison {
+	return slices.DeleteFunc(slices.Clone(e.Comparisons), func(comparison expr.Comparison) bool {
+		return !slices.Equal(comparison.Path, expr.Path{"run", "phase"}) &&
+			!slices.Equal(comparison.Path, expr.Path{"stages", value[1], "phase"})
+	})
 }
 
-// rulesOutFailure reports whether a comparison is one such as `run.phase == 'Succeeded'` or `run.phase != 'Failed'`.
-func rulesOutFailure(comparison expr.Comparison) bool {
-	isListed := func(phase v1alpha1.Phase) bool {
-		return slices.Contains(comparison.Literals, ref.Val(types.String(phase)))
-	}
-	if comparison.Negated {
-		return comparesPhase(comparison) && isListed(v1alpha1.PhaseFailed)
-	}
-	return comparesPhase(comparison) && isListed(v1alpha1.PhaseSucceeded) && !isListed(v1alpha1.PhaseFailed)
+// requiresSuccess reports whether a comparison is `== 'Succeeded'`. `!= 'Failed'` is not enough, since an error or a
+// cancellation leaves values absent too.
+func requiresSuccess(comparison expr.Comparison) bool {
+	return !comparison.Negated && slices.Equal(comparison.Literals, []ref.Val{types.String(v1alpha1.PhaseSucceeded)})
 }

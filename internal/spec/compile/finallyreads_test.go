@@ -22,6 +22,8 @@ finally:
 		{"stages.build.outputs.digest", "true", "stages.build.outputs.digest"},
 		{"stages.build.outputs.digest", "run.phase != 'Succeeded'", "stages.build.outputs.digest"},
 		{"stages.build.outputs.digest", "run.phase == 'Failed'", "stages.build.outputs.digest"},
+		{"stages.build.outputs.digest", "run.phase != 'Failed'", "stages.build.outputs.digest"},
+		{"stages.build.outputs.digest", "stages.first.phase == 'Succeeded'", "stages.build.outputs.digest"},
 		{"stages.build.exitCode", "true", "stages.build.exitCode"},
 		{"size(stages.later.items)", "true", "stages.later.items"},
 

@@ -27,6 +27,9 @@ func (p *Program) CheckIneffectiveFields(path *field.Path) field.ErrorList {
 		for _, node := range plan.Stages {
 			stagePath := p.rebasePath(node.path, path)
 			c.checkIneffectiveInWork(&node.Work, stagePath)
+			if node.Uses != nil && !node.usesUnknown() {
+				c.checkDisruptions(node.Retry, node.InnermostWork(), stagePath)
+			}
 			c.checkLibraryDefaultsApply(p, findLibrary(node.callee, plan), stagePath)
 		}
 	}
@@ -80,8 +83,16 @@ func (c *checker) checkIneffectiveInWork(work *v1alpha1.Work, path *field.Path) 
 	if checkIneffective := kinds.Of(work).CheckIneffective; checkIneffective != nil {
 		checkIneffective(kindChecker{c}, work, path)
 	}
-	if work.Retry != nil && work.Retry.Disruptions != nil && work.Uses == nil && !kinds.IsPod(work) {
-		c.invalidf(path.Child("retry", "disruptions"), "only a pod can be lost, so this has no effect: remove it")
+	if work.Uses == nil {
+		c.checkDisruptions(work.Retry, work, path)
+	}
+}
+
+// checkDisruptions refuses a retry's `disruptions` unless the work that is retried is a pod.
+func (c *checker) checkDisruptions(retry *v1alpha1.RetryPolicy, retried *v1alpha1.Work, path *field.Path) {
+	if retry != nil && retry.Disruptions != nil && !kinds.IsPod(retried) {
+		c.invalidf(path.Child("retry", "disruptions"),
+			"only a pod can be lost, so this has no effect: give it to the stages that have a container or steps")
 	}
 }
 

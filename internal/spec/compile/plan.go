@@ -234,12 +234,8 @@ func (n *Node) DeclaredOutputs() []v1alpha1.Output {
 // OutputTypes returns the types of the stage's outputs that cannot be recovered from JSON. Those are `number`, because
 // 1.0 is stored as 1, and `artifact`, because a list of them may be empty. For a loop, it is the type of the entries.
 func (n *Node) OutputTypes() map[string]v1alpha1.ValueType {
-	shapes := n.shapes.outputs
-	if n.shapes.loop != nil {
-		shapes = n.shapes.loop.itemOutputs
-	}
 	types := map[string]v1alpha1.ValueType{}
-	for name, shape := range shapes {
+	for name, shape := range n.outputShapes() {
 		if shape.ContainsArtifacts() {
 			types[name] = v1alpha1.TypeArtifact
 		} else if shape.Type() == v1alpha1.TypeNumber {
@@ -247,4 +243,19 @@ func (n *Node) OutputTypes() map[string]v1alpha1.ValueType {
 		}
 	}
 	return types
+}
+
+// OutputType returns the type of one output, or "" if that is not known. For a loop, it is the type of the entries.
+func (n *Node) OutputType(name string) v1alpha1.ValueType {
+	if shape := n.outputShapes()[name]; shape != nil {
+		return shape.Type()
+	}
+	return ""
+}
+
+func (n *Node) outputShapes() map[string]*expr.Shape {
+	if n.shapes.loop != nil {
+		return n.shapes.loop.itemOutputs
+	}
+	return n.shapes.outputs
 }

@@ -20,7 +20,8 @@ const (
 func declareAggregates() []cel.EnvOption {
 	var sumOverloads []cel.FunctionOpt
 	for _, typ := range []*cel.Type{cel.IntType, cel.DoubleType, cel.DurationType} {
-		sumOverloads = append(sumOverloads, cel.MemberOverload("sum_"+typ.String(), []*cel.Type{cel.ListType(typ)}, typ))
+		sumOverloads = append(sumOverloads,
+			cel.MemberOverload("sum_"+typ.String(), []*cel.Type{cel.ListType(typ)}, typ))
 	}
 	options := []cel.EnvOption{
 		cel.Function("sum", append(sumOverloads, cel.SingletonUnaryBinding(sum, traits.ListerType))...),
@@ -93,7 +94,8 @@ func sum(list ref.Val) ref.Val {
 	return total
 }
 
-// findExtreme returns the first entry of a list whose key is the smallest if direction is -1, or the largest if it is 1.
+// findExtreme returns the first entry of a list whose key is the smallest if direction is -1, or the largest if it
+// is 1.
 func findExtreme(function string, list, keyList ref.Val, direction int) ref.Val {
 	keys := listEntries(keyList.(traits.Lister))
 	if len(keys) == 0 {

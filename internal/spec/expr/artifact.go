@@ -100,8 +100,8 @@ func ContainsArtifacts(value ref.Val) bool {
 	return false
 }
 
-// IsFiles reports whether a step gets a value as files, and not as JSON. That is so for an artifact, for a list with one
-// in it, and for a map whose entries are such values or null.
+// IsFiles reports whether a step gets a value as files, and not as JSON. That is so for an artifact, for a list with
+// one in it, and for a map whose entries are such values or null.
 func IsFiles(value ref.Val) bool {
 	if ContainsArtifacts(value) {
 		return true

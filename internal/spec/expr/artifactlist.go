@@ -89,17 +89,50 @@ func coerceToArtifactList(list traits.Lister) (ref.Val, error) {
 // or nothing, and its entries would have been artifacts. It returns any other result unchanged.
 func (e *Expr) markArtifactList(value ref.Val, vars Vars) ref.Val {
 	list, isList := value.(traits.Lister)
-	if !isList || !hasOnlyNulls(list) || ContainsArtifacts(list) {
-		return value
-	}
-	declared, _ := vars[artifactsKey].(artifactPaths)
-	for _, origin := range findOrigins(e.tree.NativeRep().Expr(), nil) {
-		isDeclared := slices.ContainsFunc(declared.paths, func(path Path) bool { return slices.Equal(path, origin) })
-		if isDeclared || hasArtifactsAt(vars[origin[0]], origin[1:]) {
-			return artifactList{list}
-		}
+	if isList && hasOnlyNulls(list) && !ContainsArtifacts(list) && vars.mayGiveArtifacts(e.tree.NativeRep().Expr()) {
+		return artifactList{list}
 	}
 	return value
+}
+
+// mayGiveArtifacts reports whether a node's value, or its entries, can come from a place that has artifacts.
+func (v Vars) mayGiveArtifacts(node ast.Expr) bool {
+	declared, _ := v[artifactsKey].(artifactPaths)
+	return slices.ContainsFunc(findOrigins(node, nil), func(origin Path) bool {
+		isDeclared := slices.ContainsFunc(declared.paths, func(path Path) bool { return slices.Equal(path, origin) })
+		return isDeclared || hasArtifactsAt(v[origin[0]], origin[1:])
+	})
+}
+
+// IsMapOfMissingArtifacts reports whether a value was rendered as a map of nulls, each of which stands for an artifact.
+// That can be told if the map is written out, in YAML or in an expression.
+func (v Vars) IsMapOfMissingArtifacts(written v1alpha1.Value, rendered ref.Val) bool {
+	entries := slices.Collect(maps.Values(MapEntries(rendered)))
+	if len(entries) == 0 || slices.ContainsFunc(entries, func(entry ref.Val) bool { return entry != types.NullValue }) {
+		return false
+	}
+	tree, _ := FromValue(written) // It has been rendered, so it parses.
+	var nodes []ast.Expr
+	for _, entry := range MapEntries(tree) {
+		nodes = append(nodes, parseSoleExpression(entry))
+	}
+	if node := parseSoleExpression(tree); node != nil && node.Kind() == ast.MapKind {
+		for _, entry := range node.AsMap().Entries() {
+			nodes = append(nodes, entry.AsMapEntry().Value())
+		}
+	}
+	isSomethingElse := func(node ast.Expr) bool { return node == nil || !v.mayGiveArtifacts(node) }
+	return len(nodes) > 0 && !slices.ContainsFunc(nodes, isSomethingElse)
+}
+
+// parseSoleExpression returns the syntax tree of a string that consists of one expression, and nil for anything else.
+func parseSoleExpression(value ref.Val) ast.Expr {
+	text, _ := value.(types.String)
+	template, err := ParseTemplate(string(text))
+	if err != nil || template.SoleExpr() == nil {
+		return nil
+	}
+	return template.SoleExpr().tree.NativeRep().Expr()
 }
 
 // hasArtifactsAt reports whether a value has artifacts at a path. It looks into every entry of a list on the way.

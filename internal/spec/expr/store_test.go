@@ -11,7 +11,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/spec/expr"
-	"windlass.dev/windlass/internal/spec/expr/exprtest"
+	"windlass.dev/windlass/internal/spec/expr/memorystore"
 )
 
 func quoted(text string) v1alpha1.Value {
@@ -24,7 +24,7 @@ func file(key, sum string) v1alpha1.Value {
 }
 
 // newVarsWithValues returns a scope whose params and outputs of stage a are these values, stored as outputs are.
-func newVarsWithValues(g Gomega, store *exprtest.Store, values map[string]v1alpha1.TypedValue) expr.Vars {
+func newVarsWithValues(g Gomega, store *memorystore.Store, values map[string]v1alpha1.TypedValue) expr.Vars {
 	for name, typed := range values {
 		value, err := expr.FromValue(typed.Value)
 		g.Expect(err).NotTo(HaveOccurred())
@@ -40,7 +40,7 @@ func newVarsWithValues(g Gomega, store *exprtest.Store, values map[string]v1alph
 }
 
 func TestALargeValueReadsAsASmallOneAndIsLoadedOnlyThen(t *testing.T) {
-	g, store := NewWithT(t), &exprtest.Store{}
+	g, store := NewWithT(t), &memorystore.Store{}
 	long := strings.Repeat("é\n\"", 30_000)
 	vars := newVarsWithValues(g, store, map[string]v1alpha1.TypedValue{
 		"text": {Value: quoted(long)}, "small": {Value: quoted("s")},
@@ -67,12 +67,12 @@ func TestALargeValueReadsAsASmallOneAndIsLoadedOnlyThen(t *testing.T) {
 	} {
 		g.Expect(vars.Render("${{ "+source+" }}")).To(Equal(want), source)
 	}
-	_, err = vars.WithStore(&exprtest.Store{}).Render("${{ stages.a.outputs.text }}")
+	_, err = vars.WithStore(&memorystore.Store{}).Render("${{ stages.a.outputs.text }}")
 	g.Expect(err).To(MatchError("reading stages.a.outputs.text: it is gone"))
 }
 
 func TestTheLimitOfAValueIsOnItsText(t *testing.T) {
-	g, vars := NewWithT(t), expr.Vars{}.WithStore(&exprtest.Store{})
+	g, vars := NewWithT(t), expr.Vars{}.WithStore(&memorystore.Store{})
 	stored, err := vars.EncodeOrSave(types.String(strings.Repeat("\n", expr.MaxValueSize)), expr.MaxInlineSize)
 	g.Expect(stored.Ref(), err).To(HaveField("Size", int64(expr.MaxValueSize)))
 	_, err = vars.EncodeOrSave(types.String(strings.Repeat("x", expr.MaxValueSize+1)), expr.MaxInlineSize)
@@ -98,7 +98,7 @@ func TestDataCannotPassForAnArtifactOrAReference(t *testing.T) {
 }
 
 func TestArtifactsSurviveBeingStored(t *testing.T) {
-	g, store := NewWithT(t), &exprtest.Store{}
+	g, store := NewWithT(t), &memorystore.Store{}
 	many := "[" + strings.Repeat(string(file("k", "sum").Raw)+",", 1000) + "null]"
 	vars := newVarsWithValues(g, store, map[string]v1alpha1.TypedValue{
 		"one": {Value: file("elsewhere", "sum")}, "many": {Value: v1alpha1.Value{Raw: []byte(many)}},
@@ -123,7 +123,7 @@ func TestAFingerprintGoesByWhatIsRenderedAndByContent(t *testing.T) {
 	sum := func(text, word, key, content string) string {
 		fingerprint := expr.NewFingerprint()
 		values := map[string]v1alpha1.TypedValue{"word": {Value: quoted(word)}, "file": {Value: file(key, content)}}
-		fingerprint.AddValue(quoted(text), newVarsWithValues(g, &exprtest.Store{}, values))
+		fingerprint.AddValue(quoted(text), newVarsWithValues(g, &memorystore.Store{}, values))
 		g.Expect(fingerprint.Err).NotTo(HaveOccurred())
 		return fingerprint.Sum()
 	}

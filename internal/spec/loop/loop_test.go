@@ -7,7 +7,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/spec/expr"
-	"windlass.dev/windlass/internal/spec/expr/exprtest"
+	"windlass.dev/windlass/internal/spec/expr/memorystore"
 	"windlass.dev/windlass/test/literal"
 )
 
@@ -61,7 +61,7 @@ func TestOutcomeAndOutputs(t *testing.T) {
 	} {
 		status := literal.Decode[v1alpha1.StageStatus](t, "{loop: {total: 3}, items: ["+c.records+"]}")
 		selection := OutputSelection{Names: []string{"o"}, Items: true}
-		store := &exprtest.Store{}
+		store := &memorystore.Store{}
 		for i := range status.Items {
 			selection.CompactRecord(&status.Items[i].ExecutionStatus, 3, store)
 		}

@@ -25,6 +25,8 @@ const (
 	// A Stage holds up to MaxUnsharded item records, so each keeps less history than a stage without a loop does.
 	maxItemMessage  = 300
 	maxItemAttempts = 5
+	// maxEarlierAttemptMessage replaces maxItemMessage for the earlier attempts of an item that has ended.
+	maxEarlierAttemptMessage = 100
 
 	// maxCollectedMessages is how many entries of `stages.NAME.items` have a message, so that the messages of a loop
 	// in which everything fails do not take it over MaxOutputSize.
@@ -82,7 +84,10 @@ func TrimRecord(record *v1alpha1.ExecutionStatus) {
 // A selected output that does not fit in the item's share of the Stage is saved in store. An output that is not
 // selected is kept only if it is small, or an artifact. If saving fails, the record gets that failure as its state.
 func (s OutputSelection) CompactRecord(record *v1alpha1.ExecutionStatus, itemCount int32, store expr.ValueStore) {
-	record.Attempts = nil
+	record.Attempts = slices.Clone(record.Attempts)
+	for i := range record.Attempts {
+		record.Attempts[i].Message = names.TruncateMiddle(record.Attempts[i].Message, maxEarlierAttemptMessage)
+	}
 	record.Launch = v1alpha1.Launch{Number: record.Launch.Number, Name: record.Launch.Name, Pod: record.Launch.Pod}
 	record.Outputs = maps.Clone(record.Outputs)
 	bytesLeft := maxRecordOutputs / int(itemCount)

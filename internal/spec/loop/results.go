@@ -7,12 +7,14 @@ import (
 	"unique"
 
 	"windlass.dev/windlass/api/v1alpha1"
+	"windlass.dev/windlass/internal/spec/expr"
 )
 
 // Results gathers what a finished loop needs from the records of its items. Besides the text of the selected outputs,
 // it takes only a few bytes for each item. So the reconciler can read a long loop's shards one at a time.
 type Results struct {
 	selection OutputSelection
+	policy    Policy
 	// total is the number of items, or 0 if no output is collected.
 	total int32
 	// phases holds each item's phase by its index. The entry is zero for an item that never began.
@@ -39,6 +41,7 @@ type textRange struct{ start, end int32 }
 func NewResults(selection OutputSelection, policy Policy, counts *v1alpha1.LoopStatus) *Results {
 	r := &Results{
 		selection: selection,
+		policy:    policy,
 		willFail:  counts.Failed > policy.MaxFailures,
 		outputs:   map[string]*outputColumn{},
 		messages:  map[int32]string{},
@@ -106,6 +109,24 @@ func (r *Results) ensureColumn(name string) *outputColumn {
 
 // Failures returns the failed items to pass to Policy.Outcome.
 func (r *Results) Failures() iter.Seq[*v1alpha1.ItemStatus] { return maps.Values(r.failures) }
+
+// Outcome returns the state of a loop or a shard in which nothing is running any more. It counts the items that never
+// began as cancelled. cancelled is as for Policy.Outcome.
+func (r *Results) Outcome(counts *v1alpha1.LoopStatus, cancelled *v1alpha1.State) v1alpha1.State {
+	counts.Cancelled += counts.Total - CountEnded(counts)
+	return r.policy.Outcome(counts, r.Failures(), cancelled)
+}
+
+// Finish is Outcome for a whole loop, and also collects its outputs.
+func (r *Results) Finish(
+	status *v1alpha1.StageStatus, list List, cancelled *v1alpha1.State, store expr.ValueStore,
+) v1alpha1.State {
+	state := r.Outcome(status.Loop, cancelled)
+	if failure := r.Collect(status, list, store); failure != nil && state.Phase == v1alpha1.PhaseSucceeded {
+		return *failure
+	}
+	return state
+}
 
 // outputNames returns the sorted names of the collected outputs.
 func (r *Results) outputNames() []string { return slices.Sorted(maps.Keys(r.outputs)) }

@@ -10,7 +10,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/spec/expr"
-	"windlass.dev/windlass/internal/spec/expr/exprtest"
+	"windlass.dev/windlass/internal/spec/expr/memorystore"
 )
 
 func TestCollect(t *testing.T) {
@@ -18,7 +18,7 @@ func TestCollect(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	vars = vars.WithStore(&exprtest.Store{})
+	vars = vars.WithStore(&memorystore.Store{})
 	large := strings.Repeat("x", expr.MaxInlineSize-len(`""`))
 	texts := map[string]string{
 		"id":     "9007199254740993",

@@ -28,7 +28,7 @@ var adviceByReason = map[string]string{
 
 	// Errors around the work.
 	v1alpha1.ReasonPodLost: "The pod was evicted, preempted or deleted. " +
-		"Give the stage a retry to recover from this automatically.",
+		"Give the stage retry.disruptions to recover from this automatically.",
 	v1alpha1.ReasonEntrypointLookup: "Give the container a command, so that Windlass need not ask the registry for it.",
 	v1alpha1.ReasonImagePull:        "Check the image's name and tag, and for a private registry pod.imagePullSecrets.",
 	v1alpha1.ReasonContainerConfig:  "Create the ConfigMap or the Secret that the container reads.",

@@ -11,15 +11,27 @@ import (
 	"windlass.dev/windlass/internal/spec/outputs"
 )
 
-// Title names the node for use in a sentence, as in "stage deploy".
+// Title names the node for use in a sentence, as in "stage deploy" or "item deploy#1 (lima)".
 func (n *Node) Title() string {
-	switch {
-	case n.IsRoot():
+	if n.IsRoot() {
 		return "run " + n.Name
-	case n.Index != nil:
-		return "item " + n.Path
 	}
-	return "stage " + n.Path
+	title := "stage " + n.Path
+	if n.Index != nil {
+		title = "item " + n.Path
+	}
+	if n.ItemLabel != "" {
+		title += " (" + n.ItemLabel + ")"
+	}
+	return title
+}
+
+// DisplayName names the node in a list of its siblings, as in "deploy" or "#1 lima".
+func (n *Node) DisplayName() string {
+	if n.Index == nil || n.ItemLabel == "" {
+		return n.Name
+	}
+	return n.Name + " " + n.ItemLabel
 }
 
 // Work returns the workload of a stage or an item. It is empty if that is not known.

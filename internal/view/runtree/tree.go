@@ -34,6 +34,9 @@ type Node struct {
 	Execution *v1alpha1.ExecutionStatus
 	// Index is set only for an item.
 	Index *int32
+	// ItemLabel is the value of an item, shortened. For a stage, it is that of the innermost item around it. It may be
+	// empty: see v1alpha1.ItemStatus.
+	ItemLabel string
 	// Loop is set on a loop once the number of its items is known.
 	Loop *v1alpha1.LoopStatus
 	// Run is the outermost run for the root, and the latest nested run for a stage or an item that has one.
@@ -121,6 +124,7 @@ func (n *Node) newStageNode(name string, summary v1alpha1.State, definition *com
 		Path:       path.Join(n.Path, name),
 		State:      summary,
 		Definition: definition,
+		ItemLabel:  n.ItemLabel,
 		snapshot:   n.snapshot,
 	}
 	round := &n.Run.Status.Round
@@ -174,6 +178,7 @@ func (n *Node) newItemNode(statusOwner *v1alpha1.Stage, item *v1alpha1.ItemStatu
 		Path:        n.Path + name,
 		Stage:       n.Stage,
 		Index:       &item.Index,
+		ItemLabel:   item.Label,
 		StatusOwner: statusOwner,
 		snapshot:    n.snapshot,
 	}

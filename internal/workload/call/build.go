@@ -78,6 +78,14 @@ func (b taskBuilder) buildTaskSet(launches []attempt.Launch) (*v1alpha1.TaskSet,
 
 func isUnderLock(launch attempt.Launch) bool { return locks.OnlyLocks(launch.HeldPermits) != nil }
 
+// CheckRenders returns the error that rendering a launch's request would give, if any.
+func CheckRenders(launch attempt.Launch) error {
+	request := &delegateRequest{}
+	request.Stage.Stage = &v1alpha1.Stage{}
+	_, err := taskBuilder{delegateRequest: request}.buildTask(launch)
+	return err
+}
+
 // buildTask returns the task of a launch, with its request rendered.
 func (b taskBuilder) buildTask(launch attempt.Launch) (*v1alpha1.Task, error) {
 	task := &v1alpha1.Task{Name: taskName(launch), Outputs: launch.Work.Outputs}

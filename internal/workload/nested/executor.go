@@ -24,19 +24,28 @@ type Executor struct{ workload.Clients }
 
 // Start implements workload.Executor.
 func (e Executor) Start(ctx context.Context, launch attempt.Launch) (attempt.Observation, error) {
-	if launch.Spec.Origin.Depth >= MaxDepth {
-		return attempt.EndedInError(v1alpha1.ReasonTooDeep,
-			"the recursion is over the limit of 100 levels of nesting depth: give it a `when` that ends it sooner"), nil
-	}
-	run, err := Build(launch)
-	if err != nil {
-		return attempt.EndedInError(v1alpha1.ReasonExpression, err.Error()), nil
+	run, whyNot := BuildIfPossible(launch)
+	if run == nil {
+		return whyNot, nil
 	}
 	created, whyNot, err := e.CreateChild(ctx, launch, run, &v1alpha1.WorkflowRun{})
 	if created == nil {
 		return whyNot, err
 	}
 	return ObserveRun(created.(*v1alpha1.WorkflowRun), launch), nil
+}
+
+// BuildIfPossible returns the WorkflowRun of a launch, or else nil and the observation that says why there can be none.
+func BuildIfPossible(launch attempt.Launch) (*v1alpha1.WorkflowRun, attempt.Observation) {
+	if launch.Spec.Origin.Depth >= MaxDepth {
+		return nil, attempt.EndedInError(v1alpha1.ReasonTooDeep,
+			"the recursion is over the limit of 100 levels of nesting depth: give it a `when` that ends it sooner")
+	}
+	run, err := Build(launch)
+	if err != nil {
+		return nil, attempt.EndedInError(v1alpha1.ReasonExpression, err.Error())
+	}
+	return run, attempt.Observation{}
 }
 
 // Observe implements workload.Executor. It also suspends or resumes the run to match the Stage.

@@ -15,15 +15,15 @@ import (
 	"windlass.dev/windlass/internal/gateway/protocol"
 	"windlass.dev/windlass/internal/runner"
 	"windlass.dev/windlass/internal/spec/expr"
-	"windlass.dev/windlass/internal/spec/expr/exprtest"
+	"windlass.dev/windlass/internal/spec/expr/memorystore"
 )
 
 var remoteRun = keys.Owner{Namespace: "ns", Kind: "runs", Name: "r", UID: "11111111-1111-1111-1111-111111111111"}
 
 // newRemoteLaunch is newLaunch for a pod in the namespace "away". It has params as well as params.v.
-func newRemoteLaunch(t *testing.T, spec string, params v1alpha1.Values) (attempt.Launch, *exprtest.Store) {
+func newRemoteLaunch(t *testing.T, spec string, params v1alpha1.Values) (attempt.Launch, *memorystore.Store) {
 	t.Helper()
-	launch, store := newLaunch(t, spec+"\norigin: {execution: {namespace: away}}"), &exprtest.Store{}
+	launch, store := newLaunch(t, spec+"\norigin: {execution: {namespace: away}}"), &memorystore.Store{}
 	for name, value := range params {
 		launch.Spec.Scope.Params[name] = v1alpha1.TypedValue{Value: value}
 	}

@@ -89,6 +89,10 @@ func (r *fileRenderer) renderInput(declared *v1alpha1.Input) (*renderedInput, er
 	if err != nil || declared.Optional && value == types.NullValue {
 		return nil, err
 	}
+	if r.vars.IsMapOfMissingArtifacts(*declared.Value, value) {
+		input.IsDir = true
+		return input, nil
+	}
 	if err := r.addValue(input, value); err != nil {
 		return nil, err
 	}

@@ -11,7 +11,7 @@ import (
 
 	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/runner"
-	"windlass.dev/windlass/internal/spec/expr/exprtest"
+	"windlass.dev/windlass/internal/spec/expr/memorystore"
 )
 
 func planOf(g Gomega, pod *corev1.Pod) (plan runner.Plan) {
@@ -109,7 +109,7 @@ inputs: [{name: i, value: x, path: `+c.input+`}]`).Spec.Containers[0]
 }
 
 func TestAPodStaysSmallWhateverItsInputs(t *testing.T) {
-	g, store := NewWithT(t), &exprtest.Store{}
+	g, store := NewWithT(t), &memorystore.Store{}
 	launch := newLaunch(t, `
 container: {image: i, script: s}
 inputs:
@@ -167,7 +167,7 @@ func TestAMapOfArtifactsIsAFolder(t *testing.T) {
 }
 
 func TestObjectsWithArtifactsAndOtherFieldsAreJSONAtAnySize(t *testing.T) {
-	g, store := NewWithT(t), &exprtest.Store{}
+	g, store := NewWithT(t), &memorystore.Store{}
 	launch := newLaunch(t, "container: {image: i, script: s}\ninputs: [{name: i, value: '${{ params.items }}'}]")
 	launch.Spec.Scope.Params["file"] = v1alpha1.TypedValue{
 		Value: v1alpha1.Artifact{Blob: &v1alpha1.Blob{Key: "k"}}.Value(),

@@ -1,5 +1,6 @@
-// Package exprtest provides an in-memory expr.ValueStore for the tests of other packages.
-package exprtest
+// Package memorystore provides an in-memory expr.ValueStore for `windlass test`, and for the tests of other
+// packages.
+package memorystore
 
 import (
 	"crypto/sha256"
