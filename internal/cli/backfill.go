@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"windlass.dev/windlass/api/v1alpha1"
 	"windlass.dev/windlass/internal/cli/follow"
 	"windlass.dev/windlass/internal/view/actions"
 	"windlass.dev/windlass/internal/view/runtree"
@@ -16,6 +17,7 @@ const backfillHelp = `Start the runs that a cron trigger would have started in t
 
 A slot is one time at which the schedule was due. The oldest slot goes first. A slot never gets a
 second run, so after an interruption you can repeat the command, and it continues where it stopped.
+With --rerun-failed, the run of a slot that did not succeed is rerun.
 
 Times are in the trigger's time zone. TRIGGER can be left out if the Workflow has only one schedule.
 
@@ -30,10 +32,11 @@ const backfillExample = `  # See which runs January would get
 // backfillOptions holds the flags of `windlass backfill`.
 type backfillOptions struct {
 	*app
-	from, to string
-	parallel uint16
-	detach   bool
-	dryRun   bool
+	from, to    string
+	parallel    uint16
+	detach      bool
+	dryRun      bool
+	rerunFailed bool
 }
 
 func (a *app) backfillCommand() *cobra.Command {
@@ -53,6 +56,7 @@ func (a *app) backfillCommand() *cobra.Command {
 	flags.StringVar(&o.to, "to", "", "End at this date or `time`. A date includes the whole day (default now)")
 	flags.Uint16Var(&o.parallel, "parallel", 1, "Run this `number` of slots at the same time")
 	flags.BoolVarP(&o.detach, "detach", "d", false, "Start all the runs at once, print their names, and return")
+	flags.BoolVar(&o.rerunFailed, "rerun-failed", false, "Rerun the slots whose runs have ended without success")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "List the slots, and start nothing")
 	cobra.CheckErr(command.MarkFlagRequired("from"))
 	command.MarkFlagsMutuallyExclusive("parallel", "detach")
@@ -109,7 +113,11 @@ func (o *backfillOptions) runSlot(ctx context.Context, c *cluster, slot actions.
 	if err != nil {
 		return follow.Result{}, err
 	}
-	if !created {
+	if o.rerunFailed && slot.Run.IsFinished() && slot.Run.Status.Phase != v1alpha1.PhaseSucceeded {
+		if err := o.startRerun(ctx, c, slot.Run, nil); err != nil {
+			return follow.Result{}, err
+		}
+	} else if !created {
 		o.stderr.Printf("%s has a run already", slotTime)
 	}
 	if o.detach {

@@ -116,6 +116,8 @@ func TestABackfillRunsEachSlotOnce(t *testing.T) {
 	g.Expect(backfill("--to", "2024-03-04", "--parallel", "2")).To(says(0, `03-04T\S+ w-daily-\S+ Succeeded`))
 	g.Expect(backfill("--to", "2024-03-05")).
 		To(says(1, `03-03T\S+ has a run already`, `03-05T.* Failed .*nothing on the 05th`))
+	g.Expect(backfill("--to", "2024-03-05", "--rerun-failed")).
+		To(says(1, `03-04T\S+ has a run already`, `^WorkflowRun w-daily-20240304-2330-\S+ runs again`))
 	g.Expect(strings.Fields(box.do(t, "list", "-l", "windlass.dev/backfill=daily", "-o", "name").Out)).To(HaveLen(3))
 	g.Expect(backfill("--to", "March")).To(says(2, `to: "March" is not a time`))
 	g.Expect(box.do(t, "backfill", "w", "--from", "1990-01-01")).To(says(2, "more than 1000 slots"))
