@@ -82,8 +82,11 @@ var _ = Describe("A step that is stopped", func() {
 		registry.waitForPull()
 		name := kubectl("get", "pods", "-l", api.LabelStage+"=deploy", "-o", "jsonpath={.items[0].metadata.name}")
 		stopConfigMap := Getter[corev1.ConfigMap](ns, name+"-stopped")
+		// The pull can begin before the node reports the pod. The cancel would then delete the pod itself, and the
+		// garbage collector would leave its ConfigMap alone.
+		Eventually(Getter[corev1.Pod](ns, name)).Should(HaveField("Status.StartTime", Not(BeNil())))
 		run.Patch("{cancel: Terminate}")
-		Eventually(stopConfigMap).ShouldNot(BeNil())
+		Eventually(Getter[corev1.Pod](ns, name)).Should(HaveField("Spec.ActiveDeadlineSeconds", Not(BeNil())))
 		first, err := stopConfigMap()
 		Expect(err).NotTo(HaveOccurred())
 
