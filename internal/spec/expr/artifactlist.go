@@ -114,9 +114,9 @@ func (v Vars) IsMapOfMissingArtifacts(written v1alpha1.Value, rendered ref.Val) 
 	tree, _ := FromValue(written) // It has been rendered, so it parses.
 	var nodes []ast.Expr
 	for _, entry := range MapEntries(tree) {
-		nodes = append(nodes, parseSoleExpression(entry))
+		nodes = append(nodes, syntaxTreeOf(entry))
 	}
-	if node := parseSoleExpression(tree); node != nil && node.Kind() == ast.MapKind {
+	if node := syntaxTreeOf(tree); node != nil && node.Kind() == ast.MapKind {
 		for _, entry := range node.AsMap().Entries() {
 			nodes = append(nodes, entry.AsMapEntry().Value())
 		}
@@ -125,14 +125,13 @@ func (v Vars) IsMapOfMissingArtifacts(written v1alpha1.Value, rendered ref.Val) 
 	return len(nodes) > 0 && !slices.ContainsFunc(nodes, isSomethingElse)
 }
 
-// parseSoleExpression returns the syntax tree of a string that consists of one expression, and nil for anything else.
-func parseSoleExpression(value ref.Val) ast.Expr {
+// syntaxTreeOf returns the syntax tree of a string that consists of one expression, and nil for anything else.
+func syntaxTreeOf(value ref.Val) ast.Expr {
 	text, _ := value.(types.String)
-	template, err := ParseTemplate(string(text))
-	if err != nil || template.SoleExpr() == nil {
-		return nil
+	if sole := parseSoleExpr(string(text)); sole != nil {
+		return sole.tree.NativeRep().Expr()
 	}
-	return template.SoleExpr().tree.NativeRep().Expr()
+	return nil
 }
 
 // hasArtifactsAt reports whether a value has artifacts at a path. It looks into every entry of a list on the way.

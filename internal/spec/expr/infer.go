@@ -107,8 +107,8 @@ func shapeOfType(typ *cel.Type) *Shape {
 func ShapeOfLiteral(value ref.Val, scope *Shape) *Shape {
 	switch v := value.(type) {
 	case types.String:
-		if template, err := ParseTemplate(string(v)); err == nil && template.SoleExpr() != nil {
-			return template.SoleExpr().InferShape(scope)
+		if sole := parseSoleExpr(string(v)); sole != nil {
+			return sole.InferShape(scope)
 		}
 	case types.Null:
 		return nullShape

@@ -106,8 +106,8 @@ func (v Vars) RenderValue(value v1alpha1.Value) (ref.Val, error) {
 // RenderTree is RenderValue for a value that has been parsed already.
 func (v Vars) RenderTree(tree ref.Val) (ref.Val, error) {
 	return MapStrings(tree, "", func(_, text string) (ref.Val, error) {
-		if template, err := ParseTemplate(text); err == nil && template.SoleExpr() != nil {
-			return template.SoleExpr().Eval(v)
+		if sole := parseSoleExpr(text); sole != nil {
+			return sole.Eval(v)
 		}
 		rendered, err := v.Render(text)
 		return types.String(rendered), err

@@ -202,8 +202,8 @@ func (v Vars) RenderKeepingRef(value v1alpha1.Value) (ref.Val, error) {
 		return nil, err
 	}
 	if text, ok := tree.(types.String); ok {
-		if template, err := ParseTemplate(string(text)); err == nil && template.SoleExpr() != nil {
-			return template.SoleExpr().evalKeepingRef(v)
+		if sole := parseSoleExpr(string(text)); sole != nil {
+			return sole.evalKeepingRef(v)
 		}
 	}
 	return v.RenderTree(tree)

@@ -210,3 +210,12 @@ func escapeStageNames(source string) string {
 func isPathCharacter(c byte) bool {
 	return c == '.' || c == '_' || '0' <= c && c <= '9' || 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'
 }
+
+// parseSoleExpr returns the expression of a text that consists of exactly one valid expression, and otherwise nil.
+func parseSoleExpr(text string) *Expr {
+	template, err := ParseTemplate(text)
+	if err != nil {
+		return nil
+	}
+	return template.SoleExpr()
+}

@@ -74,8 +74,12 @@ func TrimRecord(record *v1alpha1.ExecutionStatus) {
 	record.Worked = nil
 	record.Message = names.TruncateMiddle(record.Message, maxItemMessage)
 	record.Attempts = record.Attempts[max(0, len(record.Attempts)-maxItemAttempts):]
-	for i := range record.Attempts {
-		record.Attempts[i].Message = names.TruncateMiddle(record.Attempts[i].Message, maxItemMessage)
+	truncateMessages(record.Attempts, maxItemMessage)
+}
+
+func truncateMessages(attempts []v1alpha1.Outcome, limit int) {
+	for i := range attempts {
+		attempts[i].Message = names.TruncateMiddle(attempts[i].Message, limit)
 	}
 }
 
@@ -85,9 +89,7 @@ func TrimRecord(record *v1alpha1.ExecutionStatus) {
 // selected is kept only if it is small, or an artifact. If saving fails, the record gets that failure as its state.
 func (s OutputSelection) CompactRecord(record *v1alpha1.ExecutionStatus, itemCount int32, store expr.ValueStore) {
 	record.Attempts = slices.Clone(record.Attempts)
-	for i := range record.Attempts {
-		record.Attempts[i].Message = names.TruncateMiddle(record.Attempts[i].Message, maxEarlierAttemptMessage)
-	}
+	truncateMessages(record.Attempts, maxEarlierAttemptMessage)
 	record.Launch = v1alpha1.Launch{Number: record.Launch.Number, Name: record.Launch.Name, Pod: record.Launch.Pod}
 	record.Outputs = maps.Clone(record.Outputs)
 	bytesLeft := maxRecordOutputs / int(itemCount)
